@@ -1,0 +1,3 @@
+//! An OMG CORBA Notification Service with durable queues, proxy clean-up and a native protocol.
+
+mod model;

@@ -1,0 +1,3 @@
+//! The `cosnotify` command.
+
+fn main() {}
