@@ -1,3 +1,4 @@
 //! An OMG CORBA Notification Service with durable queues, proxy clean-up and a native protocol.
 
+mod cdr;
 mod model;

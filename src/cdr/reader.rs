@@ -1,0 +1,256 @@
+//! Reads CDR primitives from borrowed bytes.
+
+use std::borrow::Cow;
+
+use super::{Error, Result, codeset};
+use crate::model::{ByteOrder, Encoding, WideText};
+
+/// The data of a GIOP 1.1 fragment aligns as if it still followed its 12-byte header.
+const FRAGMENT_HEADER: usize = 12;
+
+/// A cursor over CDR. Positions index the whole buffer, also inside encapsulations.
+#[derive(Clone, Debug)]
+pub(crate) struct Reader<'a> {
+    /// From the start of the buffer to the end of what may be read.
+    bytes: &'a [u8],
+    position: usize,
+    /// The position that alignment counts from. It wraps when that lies before the buffer.
+    origin: usize,
+    /// Where the current fragment ends, or else the data. No primitive straddles it.
+    limit: usize,
+    /// Where each later GIOP 1.1 fragment starts.
+    fragments: &'a [usize],
+    fragmented: bool,
+    encoding: Encoding,
+}
+
+macro_rules! numbers {
+    ($($name:ident),*) => {$(
+        #[inline]
+        pub(crate) fn $name(&mut self) -> Result<$name> {
+            let bytes = self.aligned(size_of::<$name>())?;
+            Ok(match self.encoding.order {
+                ByteOrder::Little => $name::from_le_bytes(bytes),
+                ByteOrder::Big => $name::from_be_bytes(bytes),
+            })
+        }
+    )*};
+}
+
+impl<'a> Reader<'a> {
+    /// Reads `bytes`, whose first byte is aligned to 8.
+    pub(crate) fn new(bytes: &'a [u8], encoding: Encoding) -> Self {
+        Self::at_offset(bytes, 0, encoding)
+    }
+
+    /// Reads `bytes` that were cut from `offset` in their stream.
+    pub(crate) fn at_offset(bytes: &'a [u8], offset: usize, encoding: Encoding) -> Self {
+        let origin = offset.wrapping_neg();
+        Self { bytes, position: 0, origin, limit: bytes.len(), fragments: &[], fragmented: false, encoding }
+    }
+
+    /// Reads the contents of an encapsulation, which start with their byte order.
+    pub(crate) fn encapsulated(bytes: &'a [u8], encoding: Encoding) -> Result<Self> {
+        Self::new(bytes, encoding).read_byte_order()
+    }
+
+    /// Declares the ascending positions at which the data of GIOP 1.1 fragments was appended.
+    pub(crate) fn with_fragments(mut self, starts: &'a [usize]) -> Self {
+        self.fragmented = !starts.is_empty();
+        self.set_fragments(starts);
+        self
+    }
+
+    pub(crate) fn encoding(&self) -> Encoding {
+        self.encoding
+    }
+
+    pub(crate) fn set_encoding(&mut self, encoding: Encoding) {
+        self.encoding = encoding;
+    }
+
+    #[inline]
+    pub(crate) fn position(&self) -> usize {
+        self.position
+    }
+
+    /// The distance from the alignment origin, modulo 8.
+    #[inline]
+    pub(crate) fn phase(&self) -> usize {
+        self.position.wrapping_sub(self.origin) % 8
+    }
+
+    #[inline]
+    pub(crate) fn remaining(&self) -> usize {
+        self.bytes.len() - self.position
+    }
+
+    /// Whether alignment restarts within the buffer, so that its bytes cannot be copied as they are.
+    pub(crate) fn is_fragmented(&self) -> bool {
+        self.fragmented
+    }
+
+    /// The bytes from an earlier position up to the current one.
+    pub(crate) fn since(&self, start: usize) -> &'a [u8] {
+        &self.bytes[start..self.position]
+    }
+
+    /// Skips padding, which may be missing at the very end.
+    #[inline]
+    pub(crate) fn align(&mut self, alignment: usize) {
+        while self.padded(alignment) >= self.limit && self.next_fragment() {}
+        self.position = self.padded(alignment).min(self.bytes.len());
+    }
+
+    /// Unaligned bytes.
+    #[inline]
+    pub(crate) fn take(&mut self, count: usize) -> Result<&'a [u8]> {
+        let taken = self.bytes[self.position..].get(..count).ok_or(Error::Truncated)?;
+        self.position += count;
+        Ok(taken)
+    }
+
+    #[inline]
+    pub(crate) fn u8(&mut self) -> Result<u8> {
+        Ok(self.take(1)?[0])
+    }
+
+    #[inline]
+    pub(crate) fn bool(&mut self) -> Result<bool> {
+        Ok(self.u8()? != 0)
+    }
+
+    numbers!(i16, u16, i32, u32, i64, u64, f32, f64);
+
+    /// The bits of a `long double`.
+    pub(crate) fn long_double(&mut self) -> Result<u128> {
+        let (first, second) = (u128::from(self.u64()?), u128::from(self.u64()?));
+        Ok(match self.encoding.order {
+            ByteOrder::Little => second << 64 | first,
+            ByteOrder::Big => first << 64 | second,
+        })
+    }
+
+    /// The length of a sequence whose elements take at least `element_size` bytes each.
+    #[inline]
+    pub(crate) fn count(&mut self, element_size: usize) -> Result<usize> {
+        let count = self.u32()?;
+        match (count as usize).checked_mul(element_size) {
+            Some(size) if size <= self.remaining() => Ok(count as usize),
+            _ => Err(Error::Count(count)),
+        }
+    }
+
+    /// A sequence whose elements `read` reads and which take at least `element_size` bytes each.
+    pub(crate) fn sequence<T, E: From<Error>>(
+        &mut self,
+        element_size: usize,
+        mut read: impl FnMut(&mut Self) -> std::result::Result<T, E>,
+    ) -> std::result::Result<Vec<T>, E> {
+        (0..self.count(element_size)?).map(|_| read(self)).collect()
+    }
+
+    /// A `sequence<octet>`.
+    #[inline]
+    pub(crate) fn octets(&mut self) -> Result<&'a [u8]> {
+        let count = self.count(1)?;
+        self.take(count)
+    }
+
+    /// A string in its transmission code set, without the NUL.
+    #[inline]
+    pub(crate) fn string_bytes(&mut self) -> Result<&'a [u8]> {
+        match self.octets()? {
+            // Some old ORBs send the empty string without its NUL.
+            [] => Ok(&[]),
+            [text @ .., 0] => Ok(text),
+            _ => Err(Error::Malformed("a string does not end with a NUL")),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn string(&mut self) -> Result<Cow<'a, str>> {
+        codeset::decode(self.string_bytes()?, self.encoding.chars)
+    }
+
+    /// One UTF-16 unit.
+    pub(crate) fn wchar(&mut self) -> Result<u16> {
+        if self.encoding.wide != WideText::Bytes {
+            return self.u16();
+        }
+        let size = self.u8()?;
+        let (bytes, order) = match self.take(size.into())? {
+            unit @ [_, _] => (unit, ByteOrder::Big),
+            marked => codeset::strip_byte_order_mark(marked),
+        };
+        let mut units = codeset::units(bytes, order)?;
+        match (units.next(), units.next()) {
+            (Some(unit), None) => Ok(unit),
+            _ => Err(Error::Conversion("a wchar is not one UTF-16 unit")),
+        }
+    }
+
+    pub(crate) fn wstring(&mut self) -> Result<String> {
+        if self.encoding.wide == WideText::Bytes {
+            let (bytes, order) = codeset::strip_byte_order_mark(self.octets()?);
+            return codeset::decode_utf16(codeset::units(bytes, order)?);
+        }
+        let count = self.count(2)?;
+        match self.take(count * 2)? {
+            [] => Ok(String::new()),
+            [text @ .., 0, 0] => codeset::decode_utf16(codeset::units(text, self.encoding.order)?),
+            _ => Err(Error::Malformed("a wide string does not end with a NUL")),
+        }
+    }
+
+    /// Steps over an encapsulation and returns a reader of its contents.
+    pub(crate) fn encapsulation(&mut self) -> Result<Self> {
+        let size = self.octets()?.len();
+        let (start, end) = (self.position - size, self.position);
+        Self {
+            bytes: &self.bytes[..end],
+            position: start,
+            origin: start,
+            limit: end,
+            fragments: &[],
+            ..*self
+        }
+        .read_byte_order()
+    }
+
+    fn read_byte_order(mut self) -> Result<Self> {
+        self.encoding.order = ByteOrder::from_flag(self.u8()?);
+        Ok(self)
+    }
+
+    #[inline]
+    fn padded(&self, alignment: usize) -> usize {
+        self.position + (self.origin.wrapping_sub(self.position) & (alignment - 1))
+    }
+
+    #[inline]
+    fn aligned<const N: usize>(&mut self, alignment: usize) -> Result<[u8; N]> {
+        while self.padded(alignment) + N > self.limit {
+            if !self.next_fragment() {
+                return Err(Error::Truncated);
+            }
+        }
+        let start = self.padded(alignment);
+        self.position = start + N;
+        self.bytes[start..].first_chunk().copied().ok_or(Error::Truncated)
+    }
+
+    #[cold]
+    fn next_fragment(&mut self) -> bool {
+        let Some((_, later)) = self.fragments.split_first() else { return false };
+        self.position = self.position.max(self.limit);
+        self.origin = self.limit.wrapping_sub(FRAGMENT_HEADER);
+        self.set_fragments(later);
+        true
+    }
+
+    fn set_fragments(&mut self, starts: &'a [usize]) {
+        self.fragments = starts;
+        self.limit = starts.first().map_or(self.bytes.len(), |&start| start.min(self.bytes.len()));
+    }
+}
