@@ -2,3 +2,10 @@
 
 mod cdr;
 mod model;
+mod net;
+
+#[cfg(feature = "server")]
+mod access;
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub mod cli;

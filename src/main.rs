@@ -1,3 +1,8 @@
 //! The `cosnotify` command.
 
-fn main() {}
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cosnotify::cli::run()
+}

@@ -1,0 +1,32 @@
+//! How a command fails: one line on standard error, and an exit code that scripts can act on.
+
+use std::fmt::Display;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Failed = 1,
+    /// A bad flag, configuration or input.
+    Usage = 2,
+    Unreachable = 3,
+    /// No credential, a wrong one, or too few rights.
+    Denied = 4,
+    NotFound = 5,
+}
+
+impl Exit {
+    pub fn because(self, cause: impl Display) -> Failure {
+        Failure { exit: self, message: cause.to_string() }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    pub exit: Exit,
+    pub message: String,
+}
+
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Exit::Failed.because(error)
+    }
+}

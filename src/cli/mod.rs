@@ -1,0 +1,70 @@
+//! The `cosnotify` command.
+
+mod credential;
+mod failure;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{Parser, Subcommand};
+
+use failure::{Exit, Failure};
+
+/// An OMG CORBA Notification Service with durable queues, proxy clean-up and a native protocol.
+#[derive(Parser)]
+#[command(name = "cosnotify", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Hash a password, or make a token, for the configuration file
+    #[command(subcommand)]
+    Credential(credential::Command),
+}
+
+impl Command {
+    fn run(self) -> Result<(), Failure> {
+        match self {
+            Self::Credential(command) => command.run(),
+        }
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    match Cli::try_parse().map_err(usage_failure).and_then(|cli| cli.command.run()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(Failure { exit, message }) => {
+            // The message may quote a peer or a file.
+            let line = message.replace(char::is_control, " ");
+            writeln!(std::io::stderr(), "cosnotify: {line}").ok();
+            ExitCode::from(exit as u8)
+        }
+    }
+}
+
+/// Runs an asynchronous command on this thread.
+fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A pending read of standard input would otherwise hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Shortens clap's report to one line. Help and the version are printed whole, and end the process.
+fn usage_failure(error: clap::Error) -> Failure {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let report = error.render().to_string();
+    let paragraphs = report.trim_start_matches("error: ").split("\n\n");
+    let cause =
+        paragraphs.filter(|text| !text.starts_with("Usage:") && !text.starts_with("For more information"));
+    let cause: Vec<_> = cause.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    Exit::Usage.because(cause.join("; "))
+}

@@ -1,0 +1,51 @@
+//! Connections that the service itself opens, to addresses that clients gave it.
+
+use std::io;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use tokio::net::{TcpStream, lookup_host};
+
+use super::Stream;
+use super::tls::ClientTls;
+use crate::access::Access;
+
+/// Applies the call-back allow list and the service's TLS identity. The default has neither.
+#[derive(Clone, Default)]
+pub(crate) struct Dialer {
+    access: Access,
+    tls: Arc<RwLock<Option<ClientTls>>>,
+}
+
+impl Dialer {
+    pub fn new(access: Access) -> Self {
+        Self { access, tls: Arc::default() }
+    }
+
+    pub fn set_tls(&self, tls: Option<ClientTls>) {
+        *self.tls.write() = tls;
+    }
+
+    /// Whether to prefer a peer's TLS port to its plain one.
+    pub fn has_tls(&self) -> bool {
+        self.tls.read().is_some()
+    }
+
+    /// Fails with `PermissionDenied` if the allow list forbids the address. The caller sets the deadline.
+    pub async fn connect(&self, host: &str, port: u16, use_tls: bool) -> io::Result<Stream> {
+        let no_tls =
+            || io::Error::new(io::ErrorKind::Unsupported, "the peer needs TLS, and tls.ca is not set");
+        let tls = use_tls.then(|| self.tls.read().clone().ok_or_else(no_tls)).transpose()?;
+        // The addresses that were checked are the ones that are used, whatever the name resolves to later.
+        let mut addresses: Vec<_> = lookup_host((host, port)).await?.collect();
+        addresses.retain(|&address| self.access.may_call(host, address));
+        if addresses.is_empty() {
+            tracing::warn!(host, port, "call refused: the address is not in allow_callbacks");
+            return Err(io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                "the address is not in allow_callbacks",
+            ));
+        }
+        Stream::outbound(TcpStream::connect(&addresses[..]).await?, host, tls.as_ref()).await
+    }
+}

@@ -1,0 +1,20 @@
+//! What lies beneath every protocol: streams, TLS, the names of services and how to reach them.
+
+#[cfg(feature = "server")]
+mod connection;
+#[cfg(feature = "server")]
+mod dialer;
+mod host_port;
+pub(crate) mod port_mapper;
+mod service;
+mod stream;
+pub(crate) mod tls;
+pub(crate) mod upgrade;
+
+#[cfg(feature = "server")]
+pub(crate) use connection::{Connection, FrontEnd};
+#[cfg(feature = "server")]
+pub(crate) use dialer::Dialer;
+pub(crate) use host_port::HostPort;
+pub(crate) use service::Service;
+pub(crate) use stream::{ReadHalf, Stream, WriteHalf};
