@@ -1,17 +1,33 @@
 //! The vocabulary that every layer shares. It imports nothing else of this crate.
 
+mod catalog;
 mod encoding;
 mod event;
 mod event_type;
 mod ids;
+mod kind;
+mod qos;
+mod reason;
+#[cfg(feature = "server")]
+mod record;
+mod size;
 mod time;
 mod type_code;
+mod type_set;
 mod value;
 
+pub(crate) use catalog::{DocumentType, Group, LifeCycle, Sharing, Storage};
 pub(crate) use encoding::{ByteOrder, CharSet, Encoding, WideText};
 pub(crate) use event::{Contents, Event, Form, HeaderQos, Shape};
 pub(crate) use event_type::{EventType, glob};
 pub(crate) use ids::{AdminId, ChannelId, Position, ProxyId, Side, Uid, UidSource};
+pub(crate) use kind::{Flow, ProxyKind, Style};
+pub(crate) use qos::*;
+pub(crate) use reason::{DropReason, Reason};
+#[cfg(feature = "server")]
+pub(crate) use record::*;
+pub(crate) use size::parse_size;
 pub(crate) use time::{Moment, Now, TimeT, Utc};
 pub(crate) use type_code::{Case, Kind, Member, TypeCode, TypeId, TypeName, UnionType, ValueType};
+pub(crate) use type_set::TypeSet;
 pub(crate) use value::{Any, Field, ObjectRef, PROPERTY_SEQ, Property, STRUCTURED_EVENT, TIME_T, Value};

@@ -1,0 +1,85 @@
+//! Why proxies and events go.
+
+/// Why a proxy was destroyed, or a session ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Reason {
+    ClientRequest,
+    Inactivity,
+    /// Nobody connected to it within the service's idle limit.
+    NeverConnected,
+    PeerDisconnected,
+    ObjectNotExist,
+    DeliveryFailed,
+    ReconnectsExhausted,
+    PingFailed,
+    AdminDestroyed,
+    ChannelDestroyed,
+    ConnectionClosed,
+    Operator,
+    /// The service is stopping, or the channel is moving to another node.
+    Shutdown,
+}
+
+impl Reason {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ClientRequest => "client_request",
+            Self::Inactivity => "inactivity",
+            Self::NeverConnected => "never_connected",
+            Self::PeerDisconnected => "peer_disconnected",
+            Self::ObjectNotExist => "object_not_exist",
+            Self::DeliveryFailed => "delivery_failed",
+            Self::ReconnectsExhausted => "reconnects_exhausted",
+            Self::PingFailed => "ping_failed",
+            Self::AdminDestroyed => "admin_destroyed",
+            Self::ChannelDestroyed => "channel_destroyed",
+            Self::ConnectionClosed => "connection_closed",
+            Self::Operator => "operator",
+            Self::Shutdown => "shutdown",
+        }
+    }
+}
+
+/// Why a consumer did not get an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum DropReason {
+    Filtered,
+    Expired,
+    /// A queue limit, the memory ceiling or a disk quota.
+    Overflow,
+    /// The consumer's protocol version or code set cannot carry it.
+    Unencodable,
+    Teardown,
+    /// The consumer refused it MaxEventRetries times.
+    Rejected,
+    /// An operator emptied the queue.
+    Purged,
+    /// The store no longer has it.
+    Unreadable,
+}
+
+impl DropReason {
+    pub const ALL: [Self; 8] = [
+        Self::Filtered,
+        Self::Expired,
+        Self::Overflow,
+        Self::Unencodable,
+        Self::Teardown,
+        Self::Rejected,
+        Self::Purged,
+        Self::Unreadable,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Filtered => "filtered",
+            Self::Expired => "expired",
+            Self::Overflow => "overflow",
+            Self::Unencodable => "unencodable",
+            Self::Teardown => "teardown",
+            Self::Rejected => "rejected",
+            Self::Purged => "purged",
+            Self::Unreadable => "unreadable",
+        }
+    }
+}
