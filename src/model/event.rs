@@ -84,6 +84,9 @@ const PHASE_BIT: u16 = 1 << 5;
 const ENCODING_BITS: u16 = 0xf;
 
 impl Event {
+    /// What an event takes beyond its bytes: a reference count, a length and its head.
+    pub const OVERHEAD: usize = 2 * size_of::<usize>() + size_of::<Head>();
+
     /// For `cdr`, which has checked `bytes`.
     pub fn new(form: Form, contents: Contents, bytes: &[u8]) -> Self {
         Self(ThinArc::from_header_and_slice(Head { form, contents, variants: OnceLock::new() }, bytes))
@@ -103,8 +106,7 @@ impl Event {
 
     /// The memory that the event is charged with. It never changes: re-encodings have their own budget.
     pub fn size(&self) -> usize {
-        const COUNT_AND_LENGTH: usize = 2 * size_of::<usize>();
-        COUNT_AND_LENGTH + size_of::<Head>() + self.bytes().len()
+        Self::OVERHEAD + self.bytes().len()
     }
 
     /// A tag and the bytes, for files and frames. The tag is a stored format: it never changes.

@@ -1,0 +1,185 @@
+//! The stored form of each record, field by field. Changing a line here takes a new format version.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use roaring::RoaringTreemap;
+
+use super::damaged;
+use super::field::{Field, Input, codes, fields, put_bytes};
+use crate::model::{
+    AdminRecord, ChannelRecord, ClientRecord, ConstraintRecord, DeadLetter, DocumentType, DropReason,
+    EventType, FilterHeader, FilterRecord, FilterRef, Flow, Group, Level, LifeCycle, MappedValue, Marks,
+    Operator, Peer, Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side, Source, Storage,
+    StoredTarget, Style, Subscription, TimeT, TypeSet, Uid, Utc,
+};
+use crate::store::{Result, StoreError};
+
+codes! {
+    Side { Consumer = 0, Supplier = 1 }
+    Flow { Push = 0, Pull = 1 }
+    Style { Any = 0, Structured = 1, Sequence = 2, Plain = 3 }
+    Operator { And = 0, Or = 1 }
+    Level { Event = 0, Proxy = 1, Admin = 2, Channel = 3, Limits = 4 }
+    Storage { Volatile = 0, Guaranteed = 1 }
+    LifeCycle { ExplicitDestroy = 0, DestroyOnDisconnect = 1 }
+    Sharing { Exclusive = 0, Unordered = 1, ByPublisher = 2 }
+    DropReason {
+        Filtered = 0, Expired = 1, Overflow = 2, Unencodable = 3, Teardown = 4, Rejected = 5, Purged = 6,
+        Unreadable = 7,
+    }
+}
+
+fields! {
+    Uid { 0: u64 }
+    Utc { 0: u64 }
+    TimeT { 0: u64 }
+    EventType { domain: String, name: String }
+    Peer { reference: Bytes, address: Arc<str> }
+    ChannelRecord {
+        id: u32, uid: Uid, name: Option<String>, owner: Option<String>, created: Utc, qos: Qos,
+        last_admin: [u32; 2],
+    }
+    AdminRecord {
+        uid: Uid, side: Side, id: u32, name: Option<String>, operator: Operator, last_proxy: u32,
+        rules: Rules,
+    }
+    ProxyRecord {
+        uid: Uid, kind: ProxyKind, admin: u32, id: u32, name: Option<String>, owner: Option<String>,
+        created: Utc, rules: Rules, connected: bool, peer: Option<Peer>, suspended: bool, updates: bool,
+        client: Option<ClientRecord>,
+    }
+    ClientRecord {
+        application: Option<String>, group: String, life_cycle: LifeCycle, sharing: Sharing, linger: TimeT,
+        subscriptions: Vec<Subscription>,
+    }
+    Subscription { event_type: EventType, expression: String }
+    Rules {
+        qos: Qos, filters: BTreeMap<u32, FilterRef>, last_filter: u32, priority_filter: Option<FilterRef>,
+        lifetime_filter: Option<FilterRef>, types: TypeSet,
+    }
+    FilterRecord { header: FilterHeader, constraints: Vec<ConstraintRecord> }
+    FilterHeader {
+        uid: Uid, revision: u64, home: u32, number: u32, grammar: String, default_value: Option<MappedValue>,
+        last_constraint: u32, callbacks: BTreeMap<u32, Peer>, last_callback: u32,
+    }
+    ConstraintRecord { id: u32, types: Vec<EventType>, expression: String, result: Option<MappedValue> }
+    MappedValue { any: Bytes, integer: Option<i128> }
+    Progress { horizon: u64, outstanding: RoaringTreemap, sent: RoaringTreemap }
+    Marks { sequence: u64, published: [u64; 2] }
+    Source { uid: Uid, name: String }
+    StoredTarget { consumer: Uid, priority: i16, start: Option<Utc>, deadline: Option<Utc> }
+    DeadLetter {
+        id: u64, position: u64, bytes: u64, reason: DropReason, at: Utc, consumer: Uid, admin: u32,
+        proxy: u32, name: Option<String>,
+    }
+    Group {
+        name: String, life_cycle: LifeCycle, publish: Vec<EventType>, subscribe: Vec<EventType>,
+        members: Option<Vec<String>>, max_reconnect_duration: TimeT,
+    }
+    DocumentType { event_type: EventType, publishable: bool, storage: Storage }
+}
+
+/// The side, then the flow and style of a CORBA proxy.
+impl Field for ProxyKind {
+    fn put(&self, out: &mut Vec<u8>) {
+        match *self {
+            Self::Corba { side, flow, style } => (side, Some((flow, style))),
+            Self::Native(side) => (side, None),
+        }
+        .put(out);
+    }
+
+    fn take(input: &mut Input) -> Result<Self> {
+        Ok(match input.take()? {
+            (side, Some((flow, style))) => Self::Corba { side, flow, style },
+            (side, None) => Self::Native(side),
+        })
+    }
+}
+
+/// A flag that says whether the filter is remote, then the variant's fields.
+impl Field for FilterRef {
+    fn put(&self, out: &mut Vec<u8>) {
+        matches!(self, Self::Remote(..)).put(out);
+        match self {
+            Self::Local(uid) => uid.put(out),
+            Self::Remote(peer, types) => {
+                peer.put(out);
+                types.put(out);
+            }
+        }
+    }
+
+    fn take(input: &mut Input) -> Result<Self> {
+        Ok(if input.take()? {
+            Self::Remote(input.take()?, input.take()?)
+        } else {
+            Self::Local(input.take()?)
+        })
+    }
+}
+
+/// An optional list, which is absent for every type.
+impl Field for TypeSet {
+    fn put(&self, out: &mut Vec<u8>) {
+        matches!(self, Self::Only(_)).put(out);
+        if let Self::Only(types) = self {
+            types.put(out);
+        }
+    }
+
+    fn take(input: &mut Input) -> Result<Self> {
+        Ok(input.take::<Option<BTreeSet<EventType>>>()?.map_or(Self::Everything, Self::Only))
+    }
+}
+
+/// A property that is not at its default. It goes by name, so that the table of properties can grow.
+struct Property {
+    name: String,
+    value: i128,
+    set_at: Option<Level>,
+}
+
+fields! { Property { name: String, value: i128, set_at: Option<Level> } }
+
+impl Field for Qos {
+    fn put(&self, out: &mut Vec<u8>) {
+        let default = Self::default();
+        let changed = QosName::ALL
+            .iter()
+            .filter(|&&one| self.set_at(one).is_some() || self.get(one) != default.get(one));
+        let property = |&one: &QosName| Property {
+            name: one.name().into(),
+            value: self.get(one).number(),
+            set_at: self.set_at(one),
+        };
+        changed.map(property).collect::<Vec<_>>().put(out);
+        <BTreeMap<String, Bytes>>::put(&self.foreign, out);
+    }
+
+    fn take(input: &mut Input) -> Result<Self> {
+        let mut qos = Self::default();
+        for Property { name, value, set_at } in input.take::<Vec<_>>()? {
+            let unknown = || StoreError::NewerFormat(format!("unknown QoS property {name:?}"));
+            Self::put(&mut qos, QosName::named(&name).ok_or_else(unknown)?, value, set_at);
+        }
+        qos.foreign = input.take()?;
+        Ok(qos)
+    }
+}
+
+/// The portable 64-bit format of Roaring bitmaps, as bytes.
+impl Field for RoaringTreemap {
+    fn put(&self, out: &mut Vec<u8>) {
+        let mut bytes = Vec::with_capacity(self.serialized_size());
+        self.serialize_into(&mut bytes).expect("a vector takes every write");
+        put_bytes(&bytes, out);
+    }
+
+    fn take(input: &mut Input) -> Result<Self> {
+        Self::deserialize_from(input.bytes()?)
+            .map_err(|error| damaged(format!("a set of positions: {error}")))
+    }
+}
