@@ -3,6 +3,8 @@
 mod cdr;
 mod model;
 mod net;
+#[cfg(feature = "server")]
+mod orb;
 
 #[cfg(feature = "server")]
 mod access;

@@ -1,0 +1,11 @@
+//! The serving end of a connection.
+
+mod call;
+mod connection;
+mod outbox;
+mod request;
+mod waits;
+
+pub(crate) use call::{Call, Servant};
+pub(super) use connection::drive;
+pub(crate) use connection::{ServeOptions, serve};
