@@ -3,7 +3,17 @@
 use std::borrow::Cow;
 
 use super::{Error, Result};
-use crate::model::{ByteOrder, CharSet};
+use crate::model::{ByteOrder, CharSet, Encoding, WideText};
+
+#[inline]
+pub(super) fn strip_nul(bytes: &[u8]) -> Result<&[u8]> {
+    match bytes {
+        // Some old ORBs send the empty string without its NUL.
+        [] => Ok(&[]),
+        [text @ .., 0] => Ok(text),
+        _ => Err(Error::Malformed("a string does not end with a NUL")),
+    }
+}
 
 pub(super) fn decode(bytes: &[u8], chars: CharSet) -> Result<Cow<'_, str>> {
     if chars == CharSet::Latin1 && !bytes.is_ascii() {
@@ -39,7 +49,23 @@ pub(super) fn strip_byte_order_mark(bytes: &[u8]) -> (&[u8], ByteOrder) {
     }
 }
 
-pub(super) fn decode_utf16(units: impl Iterator<Item = u16>) -> Result<String> {
+/// How many bytes a wide string has for each one that its length counts.
+pub(super) fn wide_length_unit(encoding: Encoding) -> usize {
+    if encoding.wide == WideText::Bytes { 1 } else { 2 }
+}
+
+/// Decodes what follows a wide string's length.
+pub(super) fn decode_wide(bytes: &[u8], encoding: Encoding) -> Result<String> {
+    let (text, order) = match bytes {
+        _ if encoding.wide == WideText::Bytes => strip_byte_order_mark(bytes),
+        [] => (bytes, encoding.order),
+        [text @ .., 0, 0] => (text, encoding.order),
+        _ => return Err(Error::Malformed("a wide string does not end with a NUL")),
+    };
+    decode_utf16(units(text, order)?)
+}
+
+fn decode_utf16(units: impl Iterator<Item = u16>) -> Result<String> {
     char::decode_utf16(units)
         .map(|c| c.map_err(|_| Error::Conversion("wide text has an unpaired surrogate")))
         .collect()

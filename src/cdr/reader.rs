@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::limits::{BASE_STEPS, STEPS_PER_BYTE};
 use super::{Error, Result, codeset};
 use crate::model::{ByteOrder, Encoding, WideText};
 
@@ -20,8 +21,14 @@ pub(crate) struct Reader<'a> {
     limit: usize,
     /// Where each later GIOP 1.1 fragment starts.
     fragments: &'a [usize],
-    fragmented: bool,
+    /// Where every fragment but the first starts, and the origin of the first.
+    all_fragments: &'a [usize],
+    first_origin: usize,
     encoding: Encoding,
+    /// Work spent on values, which the size of the data limits.
+    steps: usize,
+    /// The position and chunk nesting of each value type met so far, which later values may refer to.
+    pub(super) instances: Vec<(usize, u32)>,
 }
 
 macro_rules! numbers {
@@ -45,8 +52,22 @@ impl<'a> Reader<'a> {
 
     /// Reads `bytes` that were cut from `offset` in their stream.
     pub(crate) fn at_offset(bytes: &'a [u8], offset: usize, encoding: Encoding) -> Self {
-        let origin = offset.wrapping_neg();
-        Self { bytes, position: 0, origin, limit: bytes.len(), fragments: &[], fragmented: false, encoding }
+        Self::window(bytes, 0, offset.wrapping_neg(), encoding)
+    }
+
+    fn window(bytes: &'a [u8], position: usize, origin: usize, encoding: Encoding) -> Self {
+        Self {
+            bytes,
+            position,
+            origin,
+            limit: bytes.len(),
+            fragments: &[],
+            all_fragments: &[],
+            first_origin: origin,
+            encoding,
+            steps: 0,
+            instances: Vec::new(),
+        }
     }
 
     /// Reads the contents of an encapsulation, which start with their byte order.
@@ -56,7 +77,7 @@ impl<'a> Reader<'a> {
 
     /// Declares the ascending positions at which the data of GIOP 1.1 fragments was appended.
     pub(crate) fn with_fragments(mut self, starts: &'a [usize]) -> Self {
-        self.fragmented = !starts.is_empty();
+        self.all_fragments = starts;
         self.set_fragments(starts);
         self
     }
@@ -87,7 +108,46 @@ impl<'a> Reader<'a> {
 
     /// Whether alignment restarts within the buffer, so that its bytes cannot be copied as they are.
     pub(crate) fn is_fragmented(&self) -> bool {
-        self.fragmented
+        !self.all_fragments.is_empty()
+    }
+
+    /// Moves forwards or backwards.
+    pub(super) fn seek(&mut self, position: usize) -> Result<()> {
+        if position > self.bytes.len() {
+            return Err(Error::Truncated);
+        }
+        self.position = position;
+        let (begun, later) =
+            self.all_fragments.split_at(self.all_fragments.partition_point(|&at| at <= position));
+        self.origin = begun.last().map_or(self.first_origin, |start| start.wrapping_sub(FRAGMENT_HEADER));
+        self.set_fragments(later);
+        Ok(())
+    }
+
+    /// A second reader of the same data.
+    pub(super) fn at(&self, position: usize) -> Result<Self> {
+        let mut other = Self { instances: Vec::new(), ..*self };
+        other.seek(position)?;
+        Ok(other)
+    }
+
+    /// Reads the offset of an indirection and gives the earlier position that it names.
+    pub(super) fn indirection(&mut self) -> Result<usize> {
+        let offset = self.i32()?;
+        let target = (self.position - 4).checked_add_signed(offset as isize).filter(|_| offset < -4);
+        target.ok_or(Error::Malformed("an indirection does not point back into the message"))
+    }
+
+    /// Accounts for work that reads no bytes, or the same bytes again.
+    #[inline]
+    pub(super) fn spend(&mut self, steps: usize) -> Result<()> {
+        self.steps = self.steps.saturating_add(steps);
+        if self.steps > BASE_STEPS
+            && self.steps - BASE_STEPS > self.bytes.len().saturating_mul(STEPS_PER_BYTE)
+        {
+            return Err(Error::Limit("a value has far more parts than bytes"));
+        }
+        Ok(())
     }
 
     /// The bytes from an earlier position up to the current one.
@@ -160,12 +220,7 @@ impl<'a> Reader<'a> {
     /// A string in its transmission code set, without the NUL.
     #[inline]
     pub(crate) fn string_bytes(&mut self) -> Result<&'a [u8]> {
-        match self.octets()? {
-            // Some old ORBs send the empty string without its NUL.
-            [] => Ok(&[]),
-            [text @ .., 0] => Ok(text),
-            _ => Err(Error::Malformed("a string does not end with a NUL")),
-        }
+        codeset::strip_nul(self.octets()?)
     }
 
     #[inline]
@@ -191,31 +246,16 @@ impl<'a> Reader<'a> {
     }
 
     pub(crate) fn wstring(&mut self) -> Result<String> {
-        if self.encoding.wide == WideText::Bytes {
-            let (bytes, order) = codeset::strip_byte_order_mark(self.octets()?);
-            return codeset::decode_utf16(codeset::units(bytes, order)?);
-        }
-        let count = self.count(2)?;
-        match self.take(count * 2)? {
-            [] => Ok(String::new()),
-            [text @ .., 0, 0] => codeset::decode_utf16(codeset::units(text, self.encoding.order)?),
-            _ => Err(Error::Malformed("a wide string does not end with a NUL")),
-        }
+        let unit = codeset::wide_length_unit(self.encoding);
+        let count = self.count(unit)?;
+        codeset::decode_wide(self.take(count * unit)?, self.encoding)
     }
 
     /// Steps over an encapsulation and returns a reader of its contents.
     pub(crate) fn encapsulation(&mut self) -> Result<Self> {
         let size = self.octets()?.len();
         let (start, end) = (self.position - size, self.position);
-        Self {
-            bytes: &self.bytes[..end],
-            position: start,
-            origin: start,
-            limit: end,
-            fragments: &[],
-            ..*self
-        }
-        .read_byte_order()
+        Self::window(&self.bytes[..end], start, start, self.encoding).read_byte_order()
     }
 
     fn read_byte_order(mut self) -> Result<Self> {
@@ -224,7 +264,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn padded(&self, alignment: usize) -> usize {
+    pub(super) fn padded(&self, alignment: usize) -> usize {
         self.position + (self.origin.wrapping_sub(self.position) & (alignment - 1))
     }
 

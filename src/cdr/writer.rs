@@ -104,6 +104,22 @@ impl Writer {
 
     numbers!(i16, u16, i32, u32, i64, u64, f32, f64);
 
+    /// One or more numbers that are `width` bytes wide and laid out in `order`.
+    pub(super) fn numbers(&mut self, bytes: &[u8], width: usize, order: ByteOrder) {
+        self.align(width);
+        let start = self.bytes.len();
+        self.raw(bytes);
+        if order != self.encoding.order && width > 1 {
+            self.bytes[start..].chunks_exact_mut(width).for_each(<[u8]>::reverse);
+        }
+    }
+
+    /// The marker and offset that refer to the earlier position `target`.
+    pub(super) fn indirection(&mut self, target: usize) {
+        self.i32(-1);
+        self.u32((target as u32).wrapping_sub(self.bytes.len() as u32));
+    }
+
     /// The bits of a `long double`.
     pub(crate) fn long_double(&mut self, bits: u128) {
         self.align(8);

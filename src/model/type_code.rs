@@ -1,5 +1,6 @@
 //! IDL types. A type may contain itself, so its parts live in a table and name each other by index.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// Names a part of the [`TypeCode`] that it came from. Types without parameters have the same id in all.
@@ -72,6 +73,11 @@ pub(crate) struct UnionType {
     pub discriminator: TypeId,
     pub default: Option<usize>,
     pub cases: Vec<Case>,
+}
+
+impl ValueType {
+    pub const CUSTOM: i16 = 1;
+    pub const TRUNCATABLE: i16 = 3;
 }
 
 impl UnionType {
@@ -226,7 +232,7 @@ impl TypeCode {
         Self { table: None, root }
     }
 
-    /// Every id must lie within the table, and no alias may lead back to itself.
+    /// Every id must lie within the table, and no alias or base may lead back to itself.
     pub fn from_table(table: Vec<Kind>, root: TypeId) -> Self {
         Self { table: (!table.is_empty()).then(|| table.into()), root }
     }
@@ -272,6 +278,25 @@ impl TypeCode {
     /// A part of this type as a type of its own.
     pub fn part(&self, id: TypeId) -> Self {
         Self { table: id.entry().and_then(|_| self.table.clone()), root: id }
+    }
+
+    /// The state of one of this table's value types: its bases' members, then its own.
+    pub fn state_of(&self, value: &ValueType) -> Vec<Member> {
+        let mut members = match self.resolve(value.base) {
+            Kind::Value(base) => self.state_of(base),
+            _ => Vec::new(),
+        };
+        members.extend(value.members.iter().map(|(member, _)| member.clone()));
+        members
+    }
+
+    /// The members of a struct, an exception or a value type.
+    pub fn members(&self) -> Option<Cow<'_, [Member]>> {
+        match self.kind() {
+            Kind::Struct { members, .. } | Kind::Exception { members, .. } => Some(members.into()),
+            Kind::Value(value) => Some(self.state_of(value).into()),
+            _ => None,
+        }
     }
 
     /// The outermost level, beneath any aliases.
