@@ -11,5 +11,8 @@ mod access;
 #[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod cli;
+mod http;
+#[cfg(feature = "server")]
+pub mod server;
 #[cfg(feature = "server")]
 mod store;

@@ -30,3 +30,12 @@ impl From<std::io::Error> for Failure {
         Exit::Failed.because(error)
     }
 }
+
+impl From<crate::server::Error> for Failure {
+    fn from(error: crate::server::Error) -> Self {
+        match error {
+            crate::server::Error::Config(_) => Exit::Usage.because(error),
+            _ => Exit::Failed.because(error),
+        }
+    }
+}

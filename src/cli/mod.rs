@@ -1,7 +1,11 @@
 //! The `cosnotify` command.
 
+mod certificate;
+mod config;
 mod credential;
 mod failure;
+mod logging;
+mod serve;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -21,6 +25,13 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the service
+    Serve(Box<serve::Arguments>),
+    /// Check a configuration file, or print an example
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Make TLS certificates for development
+    Certificate(certificate::Arguments),
     /// Hash a password, or make a token, for the configuration file
     #[command(subcommand)]
     Credential(credential::Command),
@@ -29,6 +40,9 @@ enum Command {
 impl Command {
     fn run(self) -> Result<(), Failure> {
         match self {
+            Self::Serve(arguments) => arguments.run(),
+            Self::Config(command) => command.run(),
+            Self::Certificate(arguments) => arguments.run(),
             Self::Credential(command) => command.run(),
         }
     }

@@ -59,7 +59,7 @@ impl From<SystemTime> for Utc {
 impl From<Utc> for SystemTime {
     fn from(time: Utc) -> Self {
         match time.0.checked_sub(Utc::UNIX_EPOCH.0) {
-            Some(after) => UNIX_EPOCH + TimeT(after).into(),
+            Some(after) => UNIX_EPOCH + Duration::from(TimeT(after)),
             None => UNIX_EPOCH - Duration::from(TimeT(Utc::UNIX_EPOCH.0 - time.0)),
         }
     }

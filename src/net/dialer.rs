@@ -3,39 +3,35 @@
 use std::io;
 use std::sync::Arc;
 
-use parking_lot::RwLock;
 use tokio::net::{TcpStream, lookup_host};
 
-use super::Stream;
 use super::tls::ClientTls;
+use super::{Renewable, Stream};
 use crate::access::Access;
 
 /// Applies the call-back allow list and the service's TLS identity. The default has neither.
 #[derive(Clone, Default)]
 pub(crate) struct Dialer {
     access: Access,
-    tls: Arc<RwLock<Option<ClientTls>>>,
+    tls: Option<Arc<Renewable<ClientTls>>>,
 }
 
 impl Dialer {
-    pub fn new(access: Access) -> Self {
-        Self { access, tls: Arc::default() }
-    }
-
-    pub fn set_tls(&self, tls: Option<ClientTls>) {
-        *self.tls.write() = tls;
+    pub fn new(access: Access, tls: Option<Renewable<ClientTls>>) -> Self {
+        Self { access, tls: tls.map(Arc::new) }
     }
 
     /// Whether to prefer a peer's TLS port to its plain one.
     pub fn has_tls(&self) -> bool {
-        self.tls.read().is_some()
+        self.tls.is_some()
     }
 
     /// Fails with `PermissionDenied` if the allow list forbids the address. The caller sets the deadline.
     pub async fn connect(&self, host: &str, port: u16, use_tls: bool) -> io::Result<Stream> {
         let no_tls =
             || io::Error::new(io::ErrorKind::Unsupported, "the peer needs TLS, and tls.ca is not set");
-        let tls = use_tls.then(|| self.tls.read().clone().ok_or_else(no_tls)).transpose()?;
+        let tls =
+            use_tls.then(|| self.tls.as_ref().map(|tls| tls.current()).ok_or_else(no_tls)).transpose()?;
         // The addresses that were checked are the ones that are used, whatever the name resolves to later.
         let mut addresses: Vec<_> = lookup_host((host, port)).await?.collect();
         addresses.retain(|&address| self.access.may_call(host, address));

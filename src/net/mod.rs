@@ -6,6 +6,8 @@ mod connection;
 mod dialer;
 mod host_port;
 pub(crate) mod port_mapper;
+#[cfg(feature = "server")]
+mod renewable;
 mod service;
 mod stream;
 pub(crate) mod tls;
@@ -16,5 +18,7 @@ pub(crate) use connection::{Connection, FrontEnd};
 #[cfg(feature = "server")]
 pub(crate) use dialer::Dialer;
 pub(crate) use host_port::HostPort;
-pub(crate) use service::Service;
+#[cfg(feature = "server")]
+pub(crate) use renewable::Renewable;
+pub use service::Service;
 pub(crate) use stream::{ReadHalf, Stream, WriteHalf};

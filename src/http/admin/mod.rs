@@ -1,0 +1,51 @@
+//! The API of the ADMIN services.
+
+mod services;
+
+use std::sync::Arc;
+
+use axum::http::StatusCode;
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router, middleware};
+use utoipa::OpenApi;
+
+pub(crate) use services::{Control, ServiceStatus};
+
+use super::caller::Caller;
+use crate::net::Connection;
+
+#[derive(Clone)]
+struct Admin {
+    control: Arc<dyn Control>,
+}
+
+#[derive(OpenApi)]
+#[openapi(info(title = "cosnotify admin API"), paths(services::list, services::reload, healthy, ready))]
+struct Description;
+
+pub(crate) fn router(control: Arc<dyn Control>) -> Router {
+    Router::new()
+        .route("/v1/services", get(services::list))
+        .route("/v1/reload", post(services::reload))
+        .route("/openapi.json", get(async || Json(Description::openapi())))
+        // Every route above needs a credential. Each handler checks its own right.
+        .route_layer(middleware::from_extractor::<Caller>())
+        .route("/healthz", get(healthy))
+        .route("/readyz", get(ready))
+        .with_state(Admin { control })
+}
+
+/// Whether the process answers.
+#[utoipa::path(get, path = "/healthz", responses((status = 200)))]
+async fn healthy() -> &'static str {
+    "ok\n"
+}
+
+/// Whether the service takes clients.
+#[utoipa::path(get, path = "/readyz", responses((status = 200), (status = 503)))]
+async fn ready(Extension(connection): Extension<Connection>) -> (StatusCode, &'static str) {
+    if connection.shutdown.is_cancelled() {
+        return (StatusCode::SERVICE_UNAVAILABLE, "stopping\n");
+    }
+    (StatusCode::OK, "ready\n")
+}

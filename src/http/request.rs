@@ -1,0 +1,78 @@
+//! The parts of a request, with limits, and with errors in the APIs' own form.
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use http_body_util::BodyExt;
+use hyper::body::Body as _;
+use serde::de::DeserializeOwned;
+
+use super::error::ApiError;
+use crate::access::Denied;
+use crate::net::Connection;
+
+/// A body must arrive at this rate, beyond the request timeout that it has anyway.
+const MIN_BYTES_PER_SECOND: u64 = 16 * 1024;
+
+pub(crate) struct Path<T>(pub T);
+
+impl<S: Send + Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Path<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, ApiError> {
+        let path = axum::extract::Path::from_request_parts(request, state).await;
+        path.map(|path| Self(path.0)).map_err(|rejection| ApiError::bad_request(rejection.body_text()))
+    }
+}
+
+pub(crate) struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let query = axum::extract::Query::try_from_uri(&request.uri);
+        query.map(|query| Self(query.0)).map_err(|rejection| ApiError::bad_request(rejection.body_text()))
+    }
+}
+
+/// The whole body, of at most the message size. Memory grows with what arrives, not with what is announced.
+pub(crate) struct Body(pub Vec<u8>);
+
+impl<S: Sync> FromRequest<S> for Body {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let connection = request.extensions().get::<Connection>().ok_or(Denied::CredentialNeeded)?;
+        let (limit, deadline) =
+            (connection.max_message_bytes, tokio::time::Instant::now() + connection.request_timeout);
+        let (mut body, mut bytes) = (request.into_body(), Vec::new());
+        loop {
+            if body.size_hint().lower().saturating_add(bytes.len() as u64) > limit as u64 {
+                let message = format!("a request may have at most {limit} bytes");
+                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
+            }
+            let earned = std::time::Duration::from_secs(bytes.len() as u64 / MIN_BYTES_PER_SECOND);
+            let frame = tokio::time::timeout_at(deadline + earned, body.frame()).await;
+            let late =
+                |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the request came too slowly");
+            let Some(frame) = frame.map_err(late)? else { return Ok(Self(bytes)) };
+            bytes.extend_from_slice(&frame.map_err(ApiError::bad_request)?.into_data().unwrap_or_default());
+        }
+    }
+}
+
+/// A JSON body, whatever its content type says, since `curl -d` calls everything a form. No body reads as `{}`.
+pub(crate) struct JsonBody<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
+        let Body(bytes) = Body::from_request(request, state).await?;
+        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+        serde_json::from_slice(if text.is_empty() { b"{}" } else { text })
+            .map(Self)
+            .map_err(ApiError::bad_request)
+    }
+}

@@ -1,0 +1,115 @@
+//! Mistakes that lie between keys, or that a value's type does not catch.
+
+use std::collections::HashMap;
+
+use super::problem::{Problem, unknown};
+use super::{ClientCertificates, Config, LOCAL_ADMIN, ServiceTable};
+use crate::access::Method;
+use crate::net::Service;
+
+impl Config {
+    pub(super) fn check(&self) -> Result<(), Problem> {
+        if let Some(name) = self.instance.as_ref().filter(|name| !is_word(name.get_ref())) {
+            return Err(Problem::at(name, "an instance's name is one word of printable ASCII"));
+        }
+        if let Some(bind) = self.bind.as_ref().filter(|bind| bind.get_ref().port.is_some()) {
+            return Err(Problem::at(bind, "bind takes a host alone; a port belongs in a service's `listen`"));
+        }
+        if self.enabled().next().is_none() {
+            return Err(Problem::general("no service is enabled"));
+        }
+        for (service, _) in self.enabled() {
+            if service.uses_tls() && self.tls.certificate.is_none() {
+                let advice = "`cosnotify certificate` makes one for development";
+                return Err(Problem::general(format!("{service} needs tls.certificate; {advice}")));
+            }
+        }
+        for (&service, table) in &self.services {
+            self.check_service(service, table)?;
+            check_methods(service, table)?;
+        }
+        self.check_users()
+    }
+
+    fn check_service(&self, service: Service, table: &ServiceTable) -> Result<(), Problem> {
+        let threads = table.threads();
+        if let Some(min) = table.threads.min.as_ref().filter(|_| threads.min > threads.max) {
+            return Err(Problem::at(min, format!("min is above max, which is {}", threads.max)));
+        }
+        if let Some(mode) = &table.client_certificates {
+            if !service.uses_tls() {
+                return Err(Problem::at(mode, format!("{service} does not use TLS")));
+            }
+            if *mode.get_ref() != ClientCertificates::Off && self.tls.ca.is_none() {
+                return Err(Problem::at(
+                    mode,
+                    "client certificates need tls.ca, the authority that signs them",
+                ));
+            }
+        }
+        let known: Vec<_> =
+            self.users.keys().map(|name| name.get_ref().as_str()).chain([LOCAL_ADMIN]).collect();
+        match table.users.iter().flatten().find(|name| !known.contains(&name.get_ref().as_str())) {
+            Some(name) => Err(Problem::at(name, unknown("user", name.get_ref(), &known))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_users(&self) -> Result<(), Problem> {
+        let mut owners = HashMap::new();
+        for (name, user) in &self.users {
+            if name.get_ref() == LOCAL_ADMIN {
+                return Err(Problem::at(
+                    name,
+                    format!("{LOCAL_ADMIN} is the user of the generated admin token"),
+                ));
+            }
+            // HTTP's basic authentication ends the name at the first colon.
+            if name.get_ref().is_empty() || name.get_ref().contains(':') {
+                return Err(Problem::at(name, "a user's name may not be empty or hold a colon"));
+            }
+            let tokens = user.tokens.iter().map(|hash| ("a token", hash.to_string()));
+            let certificates = user.certificates.iter().map(|name| ("a certificate", name.clone()));
+            let ranges = user.addresses.iter().map(|range| ("an address range", format!("{range:?}")));
+            for proof @ (kind, _) in tokens.chain(certificates).chain(ranges).collect::<Vec<_>>().iter() {
+                if let Some(other) = owners.insert(proof.clone(), name).filter(|&other| other != name) {
+                    return Err(Problem::at(name, format!("users {other} and {name} share {kind}")));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_methods(service: Service, table: &ServiceTable) -> Result<(), Problem> {
+    let needs_credential = |methods: &toml::Spanned<Vec<Method>>| !methods.get_ref().contains(&Method::None);
+    if let Some(grants) = &table.anonymous
+        && (service.is_admin() || table.authenticate.as_ref().is_some_and(needs_credential))
+    {
+        return Err(Problem::at(grants, format!("{service} admits no anonymous clients")));
+    }
+    let Some(methods) = &table.authenticate else { return Ok(()) };
+    if methods.get_ref().is_empty() {
+        return Err(Problem::at(
+            methods,
+            "an empty list admits nobody; \"none\" admits clients without a credential",
+        ));
+    }
+    for method in methods.get_ref() {
+        let obstacle = match (method, service) {
+            (_, Service::PortMapper) => "can be restricted by allow_from only",
+            (Method::None | Method::Address, _) if service.is_admin() => "always needs a credential",
+            (Method::Password | Method::Token, Service::Iiop | Service::Ssliop) => {
+                "carries no passwords or tokens"
+            }
+            (Method::Certificate, _) if !service.uses_tls() => "has no TLS, and so no certificates",
+            _ => continue,
+        };
+        return Err(Problem::at(methods, format!("{service} {obstacle}")));
+    }
+    Ok(())
+}
+
+fn is_word(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
+}

@@ -1,0 +1,129 @@
+//! The configuration. To add a key, add a field here and describe it in `example.toml`; a flag for it is one
+//! line in `cli/serve.rs`.
+
+mod check;
+mod problem;
+mod services;
+mod source;
+mod values;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use toml::Spanned;
+
+pub(crate) use services::{ClientCertificates, ServiceTable, TlsTable};
+pub(crate) use source::Sources;
+use values::{Address, Interval, Size};
+
+use crate::access::secret::TokenHash;
+use crate::access::{Caps, Destination, Grant, Policy, User};
+use crate::net::Service;
+
+pub(crate) const EXAMPLE: &str = include_str!("example.toml");
+/// The user that the generated admin token logs in as.
+const LOCAL_ADMIN: &str = "local-admin";
+const DEFAULT_SERVICES: [Service; 4] = [Service::Iiop, Service::Native, Service::Admin, Service::PortMapper];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub instance: Option<Spanned<String>>,
+    pub data_dir: Option<PathBuf>,
+    pub ior_file: Option<PathBuf>,
+    bind: Option<Spanned<Address>>,
+    pub advertise: Address,
+    pub log_format: LogFormat,
+    pub log_level: LogLevel,
+    pub max_message_size: Size,
+    pub request_timeout: Interval,
+    pub drain_timeout: Interval,
+    allow_callbacks: Option<Vec<Destination>>,
+    services: BTreeMap<Service, ServiceTable>,
+    pub tls: TlsTable,
+    users: BTreeMap<Spanned<String>, User>,
+    caps: Caps,
+    /// What `--services` lists.
+    #[serde(skip)]
+    only: Option<Vec<Service>>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            instance: None,
+            data_dir: None,
+            ior_file: None,
+            bind: None,
+            advertise: Address::default(),
+            log_format: LogFormat::Text,
+            log_level: LogLevel::Info,
+            max_message_size: Size(64 << 20),
+            request_timeout: Interval::seconds(30),
+            drain_timeout: Interval::seconds(10),
+            allow_callbacks: None,
+            services: BTreeMap::new(),
+            tls: TlsTable::default(),
+            users: BTreeMap::new(),
+            caps: Caps::default(),
+            only: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+impl Config {
+    pub fn instance(&self) -> &str {
+        self.instance.as_ref().map_or("cosnotify", |name| name.get_ref())
+    }
+
+    /// The services to start. Mentioning one in the configuration enables it.
+    pub fn enabled(&self) -> impl Iterator<Item = (Service, ServiceTable)> {
+        let runs = |service: &Service| match (&self.only, self.services.get(service)) {
+            (Some(only), _) => only.contains(service),
+            (None, Some(table)) => table.enabled.unwrap_or(true),
+            (None, None) => DEFAULT_SERVICES.contains(service),
+        };
+        let with_table = |service| (service, self.services.get(&service).cloned().unwrap_or_default());
+        Service::ALL.into_iter().filter(runs).map(with_table)
+    }
+
+    pub fn bind_host<'a>(&'a self, table: &'a ServiceTable) -> &'a str {
+        let common = self.bind.as_ref().and_then(|bind| bind.get_ref().host.as_deref());
+        table.listen.host.as_deref().or(common).unwrap_or("127.0.0.1")
+    }
+
+    pub fn policy(&self, admin_token: Option<&str>) -> Policy {
+        let users = self.users.iter().map(|(name, user)| (name.get_ref().clone(), user.clone()));
+        let local_admin = admin_token.map(|token| {
+            let user = User {
+                tokens: vec![TokenHash::of(token)],
+                allow: vec![Grant::everything()],
+                ..User::default()
+            };
+            (LOCAL_ADMIN.to_owned(), user)
+        });
+        Policy {
+            users: users.chain(local_admin).collect(),
+            services: self.services.iter().map(|(&service, table)| (service, table.rules())).collect(),
+            caps: self.caps,
+            callbacks: self.allow_callbacks.clone(),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Lays overrides over the file, and traces an error back to its line, variable or flag.
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
+
+use super::Config;
+use super::problem::Problem;
+use crate::net::Service;
+use crate::server::Error;
+
+/// The keys that name files. Relative names in the configuration file start from its folder.
+const PATH_KEYS: [&str; 5] = ["data_dir", "ior_file", "tls.certificate", "tls.key", "tls.ca"];
+const VARIABLE_PREFIX: &str = "COSNOTIFY__";
+
+/// Everything that a configuration is made from. It is kept, so that the file can be read again.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sources {
+    pub file: Option<PathBuf>,
+    /// Exactly these services run, whatever the file enables.
+    pub services: Option<Vec<Service>>,
+    /// For when nothing else names a data directory.
+    pub default_data_dir: Option<PathBuf>,
+    overrides: Vec<Override>,
+}
+
+#[derive(Clone, Debug)]
+struct Override {
+    origin: String,
+    key: String,
+    value: String,
+    is_toml: bool,
+}
+
+impl Sources {
+    /// Sets a dotted key to a string. Later settings win. An error names `origin`.
+    pub fn set_text(&mut self, origin: &str, key: &str, value: impl Into<String>) {
+        let (origin, key) = (origin.to_owned(), key.to_owned());
+        self.overrides.push(Override { origin, key, value: value.into(), is_toml: false });
+    }
+
+    /// Like `set_text`, but reads the value as TOML if it is.
+    pub fn set(&mut self, origin: &str, key: &str, value: impl Into<String>) {
+        let (origin, key) = (origin.to_owned(), key.to_owned());
+        self.overrides.push(Override { origin, key, value: value.into(), is_toml: true });
+    }
+
+    /// Takes `COSNOTIFY__TLS__CA` for `tls.ca`, and so on. A part that is not all capitals keeps its case.
+    pub fn set_from_environment(&mut self) {
+        for (name, value) in std::env::vars_os() {
+            let name = name.to_string_lossy();
+            if let Some(key) = name.strip_prefix(VARIABLE_PREFIX) {
+                let fold = |part: &str| {
+                    if part.contains(char::is_lowercase) { part.to_owned() } else { part.to_lowercase() }
+                };
+                self.set(
+                    &name,
+                    &key.split("__").map(fold).collect::<Vec<_>>().join("."),
+                    value.to_string_lossy(),
+                );
+            }
+        }
+    }
+
+    pub fn load(&self) -> Result<Config, Error> {
+        let text = self.file.as_deref().map(read_text).transpose()?.unwrap_or_default();
+        self.parse(&text).map_err(|problem| Error::Config(self.describe(problem, &text)))
+    }
+
+    fn parse(&self, text: &str) -> Result<Config, Problem> {
+        let mut root = DeTable::parse(text)?;
+        if let Some(folder) = self.file.as_deref().and_then(Path::parent) {
+            PATH_KEYS.iter().for_each(|key| anchor(root.get_mut(), key, folder));
+        }
+        for (index, setting) in self.overrides.iter().enumerate() {
+            // Positions past the end of the file stand for the overrides.
+            let position = text.len() + 1 + index;
+            setting.apply(root.get_mut(), position..position);
+        }
+        let mut config: Config = serde::Deserialize::deserialize(Deserializer::from(root))?;
+        config.only.clone_from(&self.services);
+        config.data_dir = config.data_dir.or_else(|| self.default_data_dir.clone());
+        config.check()?;
+        Ok(config)
+    }
+
+    fn describe(&self, Problem { position, message }: Problem, text: &str) -> String {
+        let Some(position) = position else { return message };
+        if let Some(setting) =
+            position.checked_sub(text.len() + 1).and_then(|index| self.overrides.get(index))
+        {
+            return format!("{}: {message}", setting.origin);
+        }
+        let line = 1 + text.bytes().take(position).filter(|&byte| byte == b'\n').count();
+        format!("{}, line {line}: {message}", self.file.as_deref().unwrap_or(Path::new("")).display())
+    }
+}
+
+impl Override {
+    fn apply<'a>(&'a self, root: &mut DeTable<'a>, span: Range<usize>) {
+        let parsed = DeValue::parse(&self.value).ok().filter(|_| self.is_toml);
+        let value = parsed.map_or(DeValue::String(self.value.as_str().into()), Spanned::into_inner);
+        insert(root, &self.key, respan(value, &span));
+    }
+}
+
+fn insert<'a>(table: &mut DeTable<'a>, key: &'a str, value: Spanned<DeValue<'a>>) {
+    // Quotes protect the dots in a name: channels."plant.alarms".qos.
+    let (first, rest) = match key.strip_prefix('"').and_then(|key| key.split_once('"')) {
+        Some((first, rest)) => (first, rest.strip_prefix('.')),
+        None => key.split_once('.').map_or((key, None), |(first, rest)| (first, Some(rest))),
+    };
+    let name = Spanned::new(value.span(), first.into());
+    let Some(rest) = rest else {
+        table.insert(name, value);
+        return;
+    };
+    let mut inner = match table.remove(first).map(Spanned::into_inner) {
+        Some(DeValue::Table(inner)) => inner,
+        _ => DeTable::new(),
+    };
+    let span = value.span();
+    insert(&mut inner, rest, value);
+    table.insert(name, Spanned::new(span, DeValue::Table(inner)));
+}
+
+fn respan<'a>(value: DeValue<'a>, span: &Range<usize>) -> Spanned<DeValue<'a>> {
+    let value = match value {
+        DeValue::Array(items) => {
+            DeValue::Array(items.into_iter().map(|item| respan(item.into_inner(), span)).collect())
+        }
+        DeValue::Table(table) => DeValue::Table(
+            table
+                .into_iter()
+                .map(|(key, item)| {
+                    (Spanned::new(span.clone(), key.into_inner()), respan(item.into_inner(), span))
+                })
+                .collect(),
+        ),
+        single => single,
+    };
+    Spanned::new(span.clone(), value)
+}
+
+fn anchor(table: &mut DeTable<'_>, key: &str, folder: &Path) {
+    let (first, rest) = key.split_once('.').unwrap_or((key, ""));
+    match table.get_mut(first).map(Spanned::get_mut) {
+        Some(DeValue::Table(inner)) => anchor(inner, rest, folder),
+        Some(DeValue::String(path)) => *path = folder.join(&**path).to_string_lossy().into_owned().into(),
+        _ => {}
+    }
+}
+
+fn read_text(file: &Path) -> Result<String, Error> {
+    let unreadable =
+        |cause: &dyn std::fmt::Display| Error::Config(format!("cannot read {}: {cause}", file.display()));
+    let bytes = std::fs::read(file).map_err(|error| unreadable(&error))?;
+    String::from_utf8(bytes).map_err(|error| unreadable(&error))
+}

@@ -1,0 +1,185 @@
+//! Accepts a service's connections, and hands each to its front end on a thread of its pool.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use socket2::{SockRef, TcpKeepalive};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use tracing::{debug, warn};
+
+use super::config::Config;
+use super::endpoint::{Bound, Endpoint};
+use super::pool::{Pool, Worker};
+use super::tls::ServerTls;
+use crate::access::{Access, Origin};
+use crate::http::admin::ServiceStatus;
+use crate::net::{Connection, FrontEnd, Service, Stream};
+
+/// A flood of refused connections writes one warning in this time.
+const WARNING_INTERVAL: Duration = Duration::from_secs(1);
+/// The wait for a descriptor to come free.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+/// What the kernel accepts as a keep-alive time.
+const KEEPALIVE_RANGE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(32_767));
+
+pub(super) struct Listener {
+    pub endpoint: Endpoint,
+    pool: Pool,
+    max_connections: usize,
+    connections: TaskTracker,
+    refused: AtomicU64,
+    warned_at: Mutex<Option<Instant>>,
+    tls: Option<ServerTls>,
+    front_end: Arc<dyn FrontEnd>,
+    /// What its connections have in common.
+    template: Connection,
+    cut_off: CancellationToken,
+}
+
+impl Listener {
+    pub fn start(
+        Bound { endpoint, table, socket, tls }: Bound,
+        front_end: Arc<dyn FrontEnd>,
+        config: &Config,
+        access: &Access,
+        main: &Worker,
+        shutdown: &CancellationToken,
+    ) -> io::Result<Arc<Self>> {
+        let (service, socket) = (endpoint.service, TcpListener::from_std(socket)?);
+        let template = Connection {
+            service,
+            peer: endpoint.bound,
+            local: endpoint.bound,
+            certificate: None,
+            ping_interval: table.ping_interval(),
+            request_timeout: config.request_timeout.or_never(),
+            max_message_bytes: config.max_message_size.0,
+            shutdown: shutdown.clone(),
+            access: access.clone(),
+        };
+        let listener = Arc::new(Self {
+            endpoint,
+            pool: Pool::new(service, table.threads(), main)?,
+            max_connections: table.max_connections(service),
+            connections: TaskTracker::new(),
+            refused: AtomicU64::new(0),
+            warned_at: Mutex::default(),
+            tls,
+            front_end,
+            template,
+            cut_off: CancellationToken::new(),
+        });
+        main.handle.spawn(shutdown.clone().run_until_cancelled_owned(listener.clone().accept(socket)));
+        Ok(listener)
+    }
+
+    /// After the shutdown signal: lets connections finish for a while, and then drops the rest.
+    pub async fn drain(&self, patience: Duration) {
+        self.connections.close();
+        if timeout(patience, self.connections.wait()).await.is_err() {
+            warn!(service = %self.endpoint.service, connections = self.connections.len(), "closing connections by force");
+            self.cut_off.cancel();
+            self.connections.wait().await;
+        }
+    }
+
+    pub fn status(&self) -> ServiceStatus {
+        ServiceStatus {
+            name: self.endpoint.service.name().to_owned(),
+            address: self.endpoint.bound.to_string(),
+            connections: self.connections.len(),
+            max_connections: self.max_connections,
+            refused: self.refused.load(Ordering::Relaxed),
+            thread_model: self.pool.model_name().to_owned(),
+            threads: self.pool.size(),
+        }
+    }
+
+    async fn accept(self: Arc<Self>, socket: TcpListener) {
+        loop {
+            match socket.accept().await {
+                Ok((tcp, peer)) => {
+                    let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
+                    self.admit(tcp, peer).unwrap_or_else(|reason| self.refuse(peer, &reason));
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    if self.may_warn() {
+                        warn!(service = %self.endpoint.service, %error, "cannot accept connections");
+                    }
+                    tokio::time::sleep(ACCEPT_BACKOFF).await;
+                }
+            }
+        }
+    }
+
+    fn admit(self: &Arc<Self>, tcp: TcpStream, peer: SocketAddr) -> io::Result<()> {
+        if !self.template.access.admits(Origin { service: self.endpoint.service, peer }) {
+            return Err(io::Error::other("the address is not in allow_from"));
+        }
+        if self.connections.len() >= self.max_connections {
+            return Err(io::Error::other(format!("max_connections is {}", self.max_connections)));
+        }
+        let (tcp, listener) = (tcp.into_std()?, self.clone());
+        self.pool.run(Box::pin(self.connections.track_future(async move {
+            listener.cut_off.run_until_cancelled(listener.serve(tcp, peer)).await;
+        })))
+    }
+
+    async fn serve(&self, tcp: std::net::TcpStream, peer: SocketAddr) {
+        let shutdown = self.template.shutdown.child_token();
+        let mut connection = Connection { peer, shutdown, ..self.template.clone() };
+        // Boxed, so that the state of a TLS handshake is not part of every connection for life.
+        let opening = Box::pin(timeout(connection.request_timeout, self.open(tcp, &mut connection)));
+        match self.template.shutdown.run_until_cancelled(opening).await {
+            Some(Ok(Ok(stream))) => self.front_end.serve(stream, connection).await,
+            Some(Ok(Err(error))) if error.kind() == io::ErrorKind::InvalidData => self.refuse(peer, &error),
+            Some(Ok(Err(error))) => debug!(service = %connection.service, %peer, %error, "connection failed"),
+            Some(Err(_)) => debug!(service = %connection.service, %peer, "silent connection closed"),
+            None => {}
+        }
+    }
+
+    async fn open(&self, tcp: std::net::TcpStream, connection: &mut Connection) -> io::Result<Stream> {
+        let tcp = TcpStream::from_std(tcp)?;
+        tcp.set_nodelay(true)?;
+        connection.local = tcp.local_addr()?;
+        if let Some(interval) = connection.ping_interval {
+            let quiet = interval.clamp(KEEPALIVE_RANGE.0, KEEPALIVE_RANGE.1);
+            SockRef::from(&tcp).set_tcp_keepalive(&TcpKeepalive::new().with_time(quiet))?;
+        }
+        if let Some(tls) = &self.tls {
+            let stream;
+            (stream, connection.certificate) = tls.accept(tcp).await?;
+            return Ok(stream);
+        }
+        // In every other protocol the client speaks first.
+        if connection.service != Service::PortMapper {
+            tcp.peek(&mut [0]).await?;
+        }
+        Ok(Stream::Tcp(tcp))
+    }
+
+    fn refuse(&self, peer: SocketAddr, reason: &io::Error) {
+        let total = self.refused.fetch_add(1, Ordering::Relaxed) + 1;
+        if self.may_warn() {
+            warn!(service = %self.endpoint.service, %peer, %reason, total, "connection refused");
+        }
+    }
+
+    fn may_warn(&self) -> bool {
+        let mut warned_at = self.warned_at.lock();
+        let due = warned_at.is_none_or(|time| time.elapsed() >= WARNING_INTERVAL);
+        if due {
+            *warned_at = Some(Instant::now());
+        }
+        due
+    }
+}
