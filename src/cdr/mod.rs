@@ -28,4 +28,4 @@ pub(crate) use type_writer::write_type_code;
 pub(crate) use writer::Writer;
 
 #[cfg(test)]
-mod primitive_tests;
+pub(crate) mod tests;

@@ -1,4 +1,4 @@
-use super::{Error, Reader, Writer};
+use crate::cdr::{Error, Reader, Writer};
 use crate::model::{ByteOrder, CharSet, Encoding, WideText};
 
 const BIG: Encoding = Encoding { order: ByteOrder::Big, ..Encoding::NATIVE };
