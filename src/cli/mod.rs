@@ -6,6 +6,7 @@ mod credential;
 mod failure;
 mod logging;
 mod serve;
+mod store;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -35,6 +36,9 @@ enum Command {
     /// Hash a password, or make a token, for the configuration file
     #[command(subcommand)]
     Credential(credential::Command),
+    /// Check, back up, restore or copy a store
+    #[command(subcommand)]
+    Store(store::Command),
 }
 
 impl Command {
@@ -44,6 +48,7 @@ impl Command {
             Self::Config(command) => command.run(),
             Self::Certificate(arguments) => arguments.run(),
             Self::Credential(command) => command.run(),
+            Self::Store(command) => command.run(),
         }
     }
 }

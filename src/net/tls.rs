@@ -33,13 +33,26 @@ impl ClientTls {
     /// Reads the files. An error names the file and what is wrong with it.
     pub fn new(options: &TlsOptions) -> io::Result<Self> {
         let roots = options.ca.as_deref().map_or_else(|| Ok(system_authorities()), authorities)?;
+        Self::trusting(Some(roots), options)
+    }
+
+    /// Encrypts without checking who answers, as libpq does unless it is given an authority.
+    #[cfg(feature = "server")]
+    pub fn trusting_anyone(options: &TlsOptions) -> io::Result<Self> {
+        Self::trusting(None, options)
+    }
+
+    fn trusting(roots: Option<RootCertStore>, options: &TlsOptions) -> io::Result<Self> {
         let builder = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?;
-        let builder = if options.ignore_host_name && options.ca.is_some() {
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyHost(roots, provider())))
-        } else {
-            builder.with_root_certificates(roots)
+        let builder = match roots {
+            Some(roots) if !options.ignore_host_name || options.ca.is_none() => {
+                builder.with_root_certificates(roots)
+            }
+            roots => {
+                builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyHost(roots, provider())))
+            }
         };
         let config = match &options.identity {
             Some((chain, key)) => builder
@@ -96,9 +109,9 @@ fn system_authorities() -> RootCertStore {
     roots
 }
 
-/// Checks everything about a server's certificate except the names in it.
+/// Checks everything about a server's certificate except the names in it. Without roots it takes any.
 #[derive(Debug)]
-struct AnyHost(RootCertStore, Arc<CryptoProvider>);
+struct AnyHost(Option<RootCertStore>, Arc<CryptoProvider>);
 
 impl ServerCertVerifier for AnyHost {
     fn verify_server_cert(
@@ -109,11 +122,12 @@ impl ServerCertVerifier for AnyHost {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
+        let Some(roots) = &self.0 else { return Ok(ServerCertVerified::assertion()) };
         let leaf = ParsedCertificate::try_from(leaf)?;
         let algorithms = self.1.signature_verification_algorithms.all;
         rustls::client::verify_server_cert_signed_by_trust_anchor(
             &leaf,
-            &self.0,
+            roots,
             intermediates,
             now,
             algorithms,

@@ -2,7 +2,9 @@
 //!
 //! A backend only provides ordered [`rows::Rows`]. [`Store`] maps records onto them, in one format for all.
 
+mod backup;
 mod catalog;
+mod check;
 mod commit;
 mod embedded;
 mod error;
@@ -10,8 +12,13 @@ mod error;
 mod faults;
 mod format;
 mod load;
+mod location;
 mod memory;
+mod postgres;
 mod rows;
+#[cfg(test)]
+mod tests;
+mod transfer;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -25,6 +32,8 @@ pub(crate) use error::StoreError;
 pub(crate) use faults::Faults;
 pub(crate) use format::key::Table;
 use format::{damaged, key};
+pub(crate) use location::{Location, Missing};
+pub(crate) use postgres::{Directory, Node, Placement, Revisions, Run, View};
 use rows::{Batch, Change, Row, Rows};
 
 type Secret = [u8; 16];
@@ -33,28 +42,45 @@ type Secret = [u8; 16];
 #[derive(Clone)]
 pub(crate) struct Store {
     rows: Arc<dyn Rows>,
+    directory: Option<Arc<Directory>>,
     secret: Secret,
 }
 
 impl Store {
     /// Opens the embedded store in `dir`, and makes it if there is none.
     pub async fn open(dir: &Path) -> Result<Self> {
-        let rows = embedded::Embedded::open(dir).await?;
-        Self::over(Arc::new(rows)).await.map_err(|error| error.at(dir.display()))
+        Self::at(&Location::Embedded(dir.into()), Missing::Create).await
+    }
+
+    /// Opens a store of either kind.
+    pub async fn at(location: &Location, missing: Missing) -> Result<Self> {
+        let open = async {
+            let (rows, directory) = location.open(missing).await?;
+            if rows.read(key::everything(), 1).await?.is_empty() {
+                if missing == Missing::Refuse {
+                    return Err(Missing::error());
+                }
+                rows.write(vec![Batch::unfenced(vec![Change::Add(identity_row(&new_secret()))])]).await?;
+            }
+            Self::over(rows, directory).await
+        };
+        open.await.map_err(|error| error.at(location))
     }
 
     /// A store that keeps nothing once its last handle is dropped.
     pub fn in_memory() -> Self {
         let secret = new_secret();
-        Self { rows: Arc::new(memory::Memory::new([identity_row(&secret)])), secret }
+        Self { rows: Arc::new(memory::Memory::new([identity_row(&secret)])), directory: None, secret }
     }
 
-    async fn over(rows: Arc<dyn Rows>) -> Result<Self> {
-        if rows.read(key::everything(), 1).await?.is_empty() {
-            rows.write(vec![Batch::unfenced(vec![Change::Add(identity_row(&new_secret()))])]).await?;
-        }
+    async fn over(rows: Arc<dyn Rows>, directory: Option<Arc<Directory>>) -> Result<Self> {
         let first = rows.read(key::everything(), 1).await?;
-        Ok(Self { secret: read_identity(first.first())?, rows })
+        Ok(Self { secret: read_identity(first.first())?, rows, directory })
+    }
+
+    /// The nodes and the owners of channels, if a cluster shares this store.
+    pub fn directory(&self) -> Option<&Arc<Directory>> {
+        self.directory.as_ref()
     }
 
     /// Random bytes that were drawn when the store was made.

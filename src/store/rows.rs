@@ -25,6 +25,22 @@ impl Row {
     }
 }
 
+/// Gathers rows until they make a piece.
+#[derive(Default)]
+pub(super) struct Piece {
+    pub rows: Vec<Row>,
+    bytes: usize,
+}
+
+impl Piece {
+    /// Gives up its rows once it is full.
+    pub fn add(&mut self, row: Row) -> Option<Vec<Row>> {
+        self.bytes += row.bytes();
+        self.rows.push(row);
+        (self.bytes >= PIECE_BYTES).then(|| std::mem::take(self).rows)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) enum Change {
     Put(Row),

@@ -15,8 +15,8 @@ use redb::Database;
 use tokio::sync::mpsc;
 
 use super::format::{damaged, key};
-use super::rows::{Batch, Key, PIECE_BYTES, Row, Rows};
-use super::{Result, StoreError};
+use super::rows::{Batch, Key, Piece, Row, Rows};
+use super::{Missing, Result, StoreError};
 use crate::model::ChannelId;
 use space::Space;
 
@@ -43,10 +43,9 @@ enum State {
 }
 
 impl Embedded {
-    pub async fn open(dir: &Path) -> Result<Self> {
-        let owned = dir.to_owned();
-        let shared = blocking(move || Shared::open(&owned)).await;
-        Ok(Self(Arc::new(shared.map_err(|error| error.at(dir.display()))?)))
+    pub async fn open(dir: &Path, missing: Missing) -> Result<Self> {
+        let dir = dir.to_owned();
+        Ok(Self(Arc::new(blocking(move || Shared::open(&dir, missing)).await?)))
     }
 
     async fn run<T: Send + 'static>(
@@ -65,14 +64,17 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
 }
 
 impl Shared {
-    fn open(dir: &Path) -> Result<Self> {
+    fn open(dir: &Path, missing: Missing) -> Result<Self> {
+        let path = std::path::absolute(dir.join(FILE_NAME))?;
+        if missing == Missing::Refuse && !path.try_exists()? {
+            return Err(Missing::error());
+        }
         fs::create_dir_all(dir)?;
         let lock = File::options().write(true).create(true).truncate(false).open(dir.join(LOCK_NAME))?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => StoreError::InUse("the directory is locked".into()),
             TryLockError::Error(error) => error.into(),
         })?;
-        let path = std::path::absolute(dir.join(FILE_NAME))?;
         if !path.try_exists()? {
             file::create(&path)?;
         }
@@ -129,19 +131,13 @@ impl Rows for Embedded {
 
     async fn snapshot(&self, pieces: mpsc::Sender<Vec<Row>>) -> Result<()> {
         self.run(move |shared| {
-            let (mut piece, mut bytes) = (Vec::new(), 0);
+            let mut piece = Piece::default();
             for row in shared.with_database(|database| file::scan(database, &key::everything()))? {
-                let row = row?;
-                bytes += row.bytes();
-                piece.push(row);
-                if bytes >= PIECE_BYTES {
-                    bytes = 0;
-                    if pieces.blocking_send(std::mem::take(&mut piece)).is_err() {
-                        break;
-                    }
+                if piece.add(row?).is_some_and(|full| pieces.blocking_send(full).is_err()) {
+                    break;
                 }
             }
-            pieces.blocking_send(piece).ok();
+            pieces.blocking_send(piece.rows).ok();
             Ok(())
         })
         .await

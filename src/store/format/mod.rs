@@ -21,7 +21,7 @@ pub(super) fn seal(key: Key, value: &impl Field) -> Row {
     seal_with(key, 64, |out| value.put(out))
 }
 
-fn seal_with(key: Key, capacity: usize, fields: impl FnOnce(&mut Vec<u8>)) -> Row {
+pub(super) fn seal_with(key: Key, capacity: usize, fields: impl FnOnce(&mut Vec<u8>)) -> Row {
     let mut value = Vec::with_capacity(1 + capacity + CHECKSUM_BYTES);
     value.push(VERSION);
     fields(&mut value);

@@ -1,0 +1,60 @@
+//! Where a store is.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::embedded::Embedded;
+use super::postgres::{Directory, Postgres, PostgresUrl};
+use super::rows::Rows;
+use super::{Result, StoreError};
+
+#[derive(Clone, Debug)]
+pub(crate) enum Location {
+    /// The embedded store in a data directory.
+    Embedded(PathBuf),
+    Postgres(PostgresUrl),
+}
+
+/// What to do where there is no store yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Missing {
+    Create,
+    Refuse,
+}
+
+impl Missing {
+    pub(super) fn error() -> StoreError {
+        StoreError::Unusable("there is no store here".into())
+    }
+}
+
+impl Location {
+    /// Reads a `postgres://` URL or a directory's path. An error never quotes the text.
+    pub fn parse(text: &str) -> Result<Self> {
+        match text.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => PostgresUrl::parse(text).map(Self::Postgres),
+            None if !text.is_empty() && !text.contains("password=") => Ok(Self::Embedded(text.into())),
+            _ => Err(StoreError::Unusable("name a directory or a postgres:// URL".into())),
+        }
+    }
+
+    pub(super) async fn open(&self, missing: Missing) -> Result<(Arc<dyn Rows>, Option<Arc<Directory>>)> {
+        Ok(match self {
+            Self::Embedded(dir) => (Arc::new(Embedded::open(dir, missing).await?), None),
+            Self::Postgres(url) => {
+                let (rows, directory) = Postgres::open(url, missing).await?;
+                (Arc::new(rows), Some(Arc::new(directory)))
+            }
+        })
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Embedded(dir) => dir.display().fmt(out),
+            Self::Postgres(url) => url.fmt(out),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! Sorts the driver's errors by what can be done about them.
+
+use std::error::Error;
+
+use tokio_postgres::error::{Severity, SqlState};
+
+use crate::store::StoreError;
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let Some(refusal) = error.as_db_error() else { return Self::Unavailable(with_causes(&error)) };
+        let (code, message) = (refusal.code(), refusal.message().to_owned());
+        match code.code().get(..2) {
+            _ if *code == SqlState::DISK_FULL => Self::DiskFull(message),
+            Some("XX") => Self::Damaged(message),
+            // A refused login, a missing database or schema, missing rights or tables, and exceeded limits.
+            Some("28" | "3D" | "3F" | "42" | "54") => Self::Unusable(message),
+            _ => Self::Unavailable(message),
+        }
+    }
+}
+
+/// Whether the server said that it undid the statement. After any other error it may have committed.
+pub(super) fn was_rolled_back(error: &tokio_postgres::Error) -> bool {
+    error.as_db_error().is_some_and(|refusal| refusal.parsed_severity() == Some(Severity::Error))
+}
+
+pub(super) fn with_causes(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}

@@ -1,0 +1,238 @@
+//! Records that use every field and variant. The fixtures hold them, so they must keep their values.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::model::*;
+use crate::store::{Commit, Store, Table};
+
+pub const CHANNEL: ChannelId = 7;
+
+fn peer() -> Peer {
+    Peer { reference: Bytes::from_static(b"\x01ior"), address: "plant:2809".into() }
+}
+
+fn alarm() -> EventType {
+    EventType::new("Plant", "Al\u{e4}rm")
+}
+
+fn qos() -> Qos {
+    let mut qos = Qos::default();
+    qos.put(QosName::Priority, -5, Some(Level::Proxy));
+    qos.put(QosName::EventReliability, 1, Some(Level::Channel));
+    qos.put(QosName::OrderPolicy, 2, Some(Level::Admin));
+    qos.put(QosName::MaxEventRetries, 3, None);
+    qos.put(QosName::DiskQuota, u64::MAX.into(), Some(Level::Limits));
+    qos.foreign.insert("ThreadPool".into(), Bytes::from_static(b"any"));
+    qos
+}
+
+fn rules(types: TypeSet) -> Rules {
+    let remote = FilterRef::Remote(peer(), [alarm()].into());
+    Rules {
+        qos: qos(),
+        filters: [(1, FilterRef::Local(Uid(40))), (3, remote.clone())].into(),
+        last_filter: 4,
+        priority_filter: Some(remote),
+        lifetime_filter: None,
+        types,
+    }
+}
+
+pub fn channel(id: ChannelId) -> ChannelRecord {
+    ChannelRecord {
+        id,
+        uid: Uid(10),
+        name: Some(format!("alarms-{id}")),
+        owner: Some("ann".into()),
+        created: Utc(139_000_000_000_000_000),
+        qos: qos(),
+        last_admin: [2, 300],
+    }
+}
+
+fn proxies() -> Vec<ProxyRecord> {
+    let corba = ProxyRecord {
+        uid: Uid(30),
+        kind: ProxyKind::Corba { side: Side::Supplier, flow: Flow::Pull, style: Style::Sequence },
+        admin: 2,
+        id: 5,
+        name: None,
+        owner: Some("bob".into()),
+        created: Utc(77),
+        rules: rules(TypeSet::Only([alarm()].into())),
+        connected: true,
+        peer: Some(peer()),
+        suspended: false,
+        updates: true,
+        client: None,
+    };
+    let client = ClientRecord {
+        application: Some("monitor".into()),
+        group: "durable".into(),
+        life_cycle: LifeCycle::ExplicitDestroy,
+        sharing: Sharing::ByPublisher,
+        linger: TimeT(88),
+        subscriptions: vec![Subscription { event_type: alarm(), expression: "$level > 2".into() }],
+    };
+    let native = ProxyRecord {
+        uid: Uid(31),
+        kind: ProxyKind::Native(Side::Consumer),
+        name: Some("pager".into()),
+        peer: None,
+        suspended: true,
+        client: Some(client),
+        ..corba.clone()
+    };
+    vec![corba, native]
+}
+
+fn filter() -> FilterRecord {
+    let value = |integer| Some(MappedValue { any: Bytes::from_static(b"value"), integer });
+    FilterRecord {
+        header: FilterHeader {
+            uid: Uid(40),
+            revision: 9,
+            home: 3,
+            number: 2,
+            grammar: "EXTENDED_TCL".into(),
+            default_value: value(Some(i64::MIN.into())),
+            last_constraint: 6,
+            callbacks: BTreeMap::from([(8, peer())]),
+            last_callback: 8,
+        },
+        constraints: vec![ConstraintRecord {
+            id: 6,
+            types: vec![alarm()],
+            expression: "TRUE".into(),
+            result: value(None),
+        }],
+    }
+}
+
+pub fn dead_letter(id: u64) -> DeadLetter {
+    DeadLetter {
+        id,
+        position: 3,
+        bytes: 99,
+        reason: DropReason::ALL[id as usize % 8],
+        at: Utc(1234),
+        consumer: Uid(31),
+        admin: 2,
+        proxy: 5,
+        name: Some("pager".into()),
+    }
+}
+
+pub fn image() -> ChannelImage {
+    let outstanding = [3, 4, 1 << 40].into_iter().collect();
+    ChannelImage {
+        channel: channel(CHANNEL),
+        admins: vec![AdminRecord {
+            uid: Uid(20),
+            side: Side::Consumer,
+            id: 2,
+            name: Some("night".into()),
+            operator: Operator::Or,
+            last_proxy: 5,
+            rules: rules(TypeSet::Everything),
+        }],
+        proxies: proxies(),
+        filters: vec![filter()],
+        progress: vec![(
+            Uid(31),
+            Progress { horizon: 1 << 41, outstanding, sent: [3].into_iter().collect() },
+        )],
+        marks: vec![(Uid(30), Marks { sequence: 1000, published: [11, 12] })],
+        dead_letters: (0..8).map(dead_letter).collect(),
+    }
+}
+
+pub fn records(image: ChannelImage) -> Vec<Record> {
+    let mut records = vec![Record::Channel(image.channel)];
+    records.extend(image.admins.into_iter().map(Record::Admin));
+    records.extend(image.proxies.into_iter().map(Record::Proxy));
+    records.extend(image.filters.into_iter().map(Record::Filter));
+    records.extend(image.progress.into_iter().map(|(uid, progress)| Record::Progress(uid, progress)));
+    records.extend(image.marks.into_iter().map(|(uid, marks)| Record::Marks(uid, marks)));
+    records.extend(image.dead_letters.into_iter().map(Record::DeadLetter));
+    records
+}
+
+/// The source changes every four positions, the targets every six, and the clock sometimes steps back.
+pub fn event(position: Position) -> StoredEvent {
+    let source = position / 4 % 2;
+    let target = StoredTarget {
+        consumer: Uid(31),
+        priority: -((position / 6 % 2) as i16),
+        start: None,
+        deadline: Some(Utc(5000)),
+    };
+    StoredEvent {
+        position,
+        source: Arc::new(Source { uid: Uid(source), name: format!("pump-{source}") }),
+        sequence: position + 100,
+        arrival: Utc(2000 + position - position % 3 * 10),
+        event: Event::from_stored(0x1b, format!("event {position}").as_bytes()).unwrap(),
+        targets: Arc::new([target]),
+    }
+}
+
+pub fn events(positions: Range<Position>) -> Record {
+    Record::Events(positions.map(event).collect())
+}
+
+fn group() -> Group {
+    Group {
+        members: Some(vec!["ann".into()]),
+        publish: vec![alarm()],
+        max_reconnect_duration: TimeT(60),
+        ..Group::open("pagers", LifeCycle::DestroyOnDisconnect)
+    }
+}
+
+fn document_type() -> DocumentType {
+    DocumentType { event_type: alarm(), publishable: false, storage: Storage::Guaranteed }
+}
+
+pub async fn commit(store: &Store, channel: ChannelId, records: Vec<Record>) {
+    assert!(store.commit(vec![Commit { channel, epoch: 0, records }]).await.unwrap().is_empty());
+}
+
+/// The positions in a page, whose events must be the samples.
+pub async fn page(store: &Store, number: PageNumber) -> Vec<Position> {
+    let events = store.load_page(CHANNEL, number).await.unwrap();
+    for stored in &events {
+        assert_eq!(format!("{stored:?}"), format!("{:?}", event(stored.position)));
+    }
+    events.iter().map(|stored| stored.position).collect()
+}
+
+/// Stores something of every kind.
+pub async fn fill(store: &Store) {
+    commit(store, CHANNEL, records(image())).await;
+    commit(store, CHANNEL, vec![events(0..10), events(256..258)]).await;
+    commit(store, CHANNEL, vec![events(20..22)]).await;
+    commit(store, 9, vec![Record::Channel(channel(9)), Record::ForgetChannel]).await;
+    store.put_group(&group()).await.unwrap();
+    store.put_document_type(&document_type()).await.unwrap();
+    store.put_entry(Table::Naming, "root/plant", Some(vec![1, 2])).await.unwrap();
+}
+
+pub async fn assert_filled(store: &Store) {
+    assert_eq!(store.channel_ids().await, Ok(vec![CHANNEL]));
+    assert_eq!(store.next_channel_id().await, Ok(10));
+    assert_eq!(store.load_channel(CHANNEL).await, Ok(Some(image())));
+    assert_eq!(page(store, 0).await, (0..10).chain(20..22).collect::<Vec<_>>());
+    assert_eq!(page(store, 1).await, [256, 257]);
+    assert_eq!(store.load_index(CHANNEL, 0, 10).await.unwrap().len(), 3);
+    assert_eq!(store.groups().await, Ok(vec![group()]));
+    assert_eq!(store.document_types().await, Ok(vec![document_type()]));
+    assert_eq!(store.entries(Table::Naming).await, Ok(vec![("root/plant".into(), vec![1, 2])]));
+    let (summary, problems) = store.check(drop).await.unwrap();
+    assert_eq!((summary.channels, summary.proxies, summary.events, summary.dead_letters), (1, 2, 14, 8));
+    assert_eq!(problems, []);
+}
