@@ -1,6 +1,8 @@
 //! An OMG CORBA Notification Service with durable queues, proxy clean-up and a native protocol.
 
 mod cdr;
+#[cfg(feature = "server")]
+mod filter;
 mod model;
 mod net;
 #[cfg(feature = "server")]

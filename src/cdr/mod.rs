@@ -15,6 +15,8 @@ mod structured;
 mod type_cache;
 mod type_parser;
 mod type_writer;
+#[cfg(feature = "server")]
+mod view;
 mod walk;
 mod writer;
 
@@ -25,6 +27,8 @@ pub(crate) use event::{Unencodable, any_event, checked_event, read_event, write_
 pub(crate) use reader::Reader;
 pub(crate) use structured::{Names, StructuredEvent, event_names, header_qos};
 pub(crate) use type_writer::write_type_code;
+#[cfg(feature = "server")]
+pub(crate) use view::{Outline, Place, View};
 pub(crate) use writer::Writer;
 
 #[cfg(test)]

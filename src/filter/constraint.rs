@@ -1,0 +1,105 @@
+//! A compiled constraint: event types and an expression.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::evaluate::Abort;
+use super::keys::Plan;
+use super::parser::parse;
+use super::syntax::{Expr, MAX_EVENT_TYPES};
+use super::{Subject, SyntaxError};
+use crate::model::EventType;
+
+/// How much of a constraint an explanation quotes.
+const QUOTED_BYTES: usize = 200;
+
+pub(crate) struct Constraint {
+    types: Vec<EventType>,
+    expression: String,
+    parsed: Expr,
+    pub(super) plan: Arc<Plan>,
+}
+
+/// A constraint's verdict on an event, with the reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Explanation {
+    Matched,
+    TypeNotListed(EventType),
+    False,
+    /// Which part of the expression failed, and how.
+    Aborted(String),
+}
+
+impl Constraint {
+    pub fn compile(types: Vec<EventType>, expression: String) -> Result<Self, SyntaxError> {
+        if let Some(extra) = types.get(MAX_EVENT_TYPES) {
+            let expected = format!("at most {MAX_EVENT_TYPES} event types");
+            return Err(SyntaxError { position: 1, expected, found: extra.to_string() });
+        }
+        let parsed = parse(&expression)?;
+        Ok(Self { plan: Arc::new(Plan::new(&types, &parsed)), types, expression, parsed })
+    }
+
+    pub fn types(&self) -> &[EventType] {
+        &self.types
+    }
+
+    pub fn expression(&self) -> &str {
+        &self.expression
+    }
+
+    pub fn matches(&self, subject: &Subject<'_>) -> bool {
+        self.lists_type_of(subject) && matches!(self.parsed.holds(subject), Ok(true))
+    }
+
+    pub fn explain(&self, subject: &Subject<'_>) -> Explanation {
+        if !self.lists_type_of(subject) {
+            let (domain, name) = subject.event_type();
+            return Explanation::TypeNotListed(EventType::new(domain, name));
+        }
+        match self.parsed.holds(subject) {
+            Ok(true) => Explanation::Matched,
+            Ok(false) => Explanation::False,
+            Err(Abort(span, fault)) => {
+                let part = span.of(&self.expression);
+                let (quoted, cut) = part.split_at(part.floor_char_boundary(QUOTED_BYTES));
+                Explanation::Aborted(format!("`{quoted}{}` {fault}", if cut.is_empty() { "" } else { "…" }))
+            }
+        }
+    }
+
+    /// How far an [`Index`](super::Index) can narrow it: 0 not at all, 1 by type, 2 by an `==` test.
+    pub fn selectivity(&self) -> u8 {
+        self.plan.selectivity()
+    }
+
+    fn lists_type_of(&self, subject: &Subject<'_>) -> bool {
+        self.types.is_empty() || {
+            let (domain, name) = subject.event_type();
+            self.types.iter().any(|pattern| pattern.matches(domain, name))
+        }
+    }
+}
+
+impl fmt::Debug for Constraint {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("Constraint").field(&self.types).field(&self.expression).finish()
+    }
+}
+
+impl Explanation {
+    pub fn is_match(&self) -> bool {
+        *self == Self::Matched
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Matched => out.write_str("matched"),
+            Self::TypeNotListed(event_type) => write!(out, "the type {event_type} is not listed"),
+            Self::False => out.write_str("the expression is false"),
+            Self::Aborted(reason) => write!(out, "aborted: {reason}"),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+//! The EXTENDED_TCL constraint language, and an index that finds the constraints an event may match.
+
+mod constraint;
+mod evaluate;
+mod index;
+mod keys;
+mod navigate;
+mod operand;
+mod parser;
+mod path_parser;
+mod scanner;
+mod subject;
+mod syntax;
+
+pub(crate) use constraint::{Constraint, Explanation};
+pub(crate) use index::Index;
+pub(crate) use scanner::SyntaxError;
+pub(crate) use subject::Subject;
+
+#[cfg(test)]
+mod tests;
