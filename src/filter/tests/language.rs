@@ -62,6 +62,20 @@ fn edge_cases() {
 }
 
 #[test]
+fn the_examples_of_the_manual() {
+    let examples: Vec<_> = include_str!("../../../docs/filters.md")
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split_once("` | "))
+        .filter_map(|(expression, rest)| Some((expression, rest.split_once(" |")?.0)))
+        .filter(|(_, result)| ["true", "false", "error", "invalid"].contains(result))
+        .collect();
+    assert!(examples.len() > 10);
+    for (expression, result) in examples {
+        assert_eq!(outcome(&sample("S"), expression), result, "{expression}");
+    }
+}
+
+#[test]
 fn a_syntax_error_says_where_and_what() {
     let message = |expression| compile(expression).unwrap_err().to_string();
     assert_eq!(message("'é' == == 7"), "expected a value, a path or `(` at character 8, but found `== 7`");

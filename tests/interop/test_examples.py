@@ -1,0 +1,36 @@
+"""The omniORBpy examples and the names in idl/ work as they stand."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import CosNotification as CN
+import Cosnotify
+
+from clients import as_dict
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "omniorbpy"
+
+
+def test_the_consumer_prints_what_the_supplier_sends(service):
+    url = f"corbaloc::127.0.0.1:{service.port}/EventChannel"
+    command = [sys.executable, EXAMPLES / "consumer.py", url, "-ORBendPoint", "giop:tcp:127.0.0.1:"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as consumer:
+        try:
+            assert consumer.stdout.readline() == "waiting for alarms\n"
+            subprocess.run([sys.executable, EXAMPLES / "supplier.py", url], check=True)
+            assert [consumer.stdout.readline() for _ in "ab"] == [
+                "pump-2 overheated\n",
+                "pump-3 overheated\n",
+            ]
+            consumer.send_signal(signal.SIGINT)
+            assert consumer.wait(10) == 0
+        finally:
+            consumer.kill()
+
+
+def test_our_idl_names_exactly_the_added_properties(channel):
+    served = {*as_dict(channel.get_qos()), *as_dict(channel.get_admin())}
+    declared = {name: value for name, value in vars(Cosnotify).items() if name[0].isupper()}
+    assert declared == {name: name for name in served if not hasattr(CN, name)}

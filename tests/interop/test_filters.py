@@ -1,0 +1,279 @@
+"""The constraint language, and where filters act."""
+
+import time
+
+import CosNotification as CN
+import CosNotifyChannelAdmin as Admin
+import CosNotifyFilter as Filter
+import Payloads as P
+import pytest
+from omniORB import CORBA
+
+from clients import (
+    ANY,
+    MILLISECOND,
+    SEQUENCE,
+    TIME_T,
+    constraint,
+    event,
+    new_filter,
+    push_consumer,
+    push_supplier,
+    to_any,
+)
+from samples import ALARM
+
+SUBJECT = event(
+    CORBA.Any(P._tc_Alarm, ALARM),
+    ("Plant", "Alarm"),
+    "overheat",
+    {"Priority": 4},
+    level=7,
+    ratio=0.5,
+    site="North Yard",
+    armed=True,
+    quote="it's",
+    severity=CORBA.Any(P._tc_Severity, P.MAJOR),
+    codes=CORBA.Any(P._tc_Longs, [10, 20, 30]),
+)
+
+# Each group is a list of constraints that hold for SUBJECT, then a list that do not.
+CASES = {
+    "literals": (["TRUE", "", "1 < 2", "not FALSE"], ["FALSE", "2 < 1"]),
+    "header": (
+        ["$domain_name == 'Plant'", "$type_name == 'Alarm'", "$event_name == 'overheat'", "$Priority == 4"],
+        ["$type_name == 'alarm'", "$event_name != 'overheat'"],
+    ),
+    "full_paths": (
+        [
+            "$.header.fixed_header.event_type.type_name == 'Alarm'",
+            "$.header.variable_header(Priority) == 4",
+            "$.filterable_data(level) == 7",
+            "$.filterable_data[0].name == 'level'",
+        ],
+        ["$.filterable_data(level) == 8"],
+    ),
+    "comparison": (
+        [
+            "$level == 7",
+            "$level >= 7",
+            "$level > 6.5",
+            "$ratio < 1",
+            "$level > -1",
+            "$site < 'South'",
+            "$armed == TRUE",
+        ],
+        ["$level != 7", "$level < 7", "$ratio == 1"],
+    ),
+    "arithmetic": (
+        [
+            "$level + 1 == 8",
+            "2 + 3 * 4 == 14",
+            "(2 + 3) * 4 == 20",
+            "10 - 3 - 2 == 5",
+            "$ratio * 4 == 2",
+            "$level < 1.0e1",
+        ],
+        ["$level * 2 == 15"],
+    ),
+    "logic": (
+        ["$level == 7 and $armed", "$level == 0 or $armed", "TRUE or TRUE and FALSE", "not ($level == 0)"],
+        ["$level == 7 and not $armed", "(TRUE or TRUE) and FALSE"],
+    ),
+    "substring": (["'Yard' ~ $site", "$quote == 'it\\'s'"], ["$site ~ 'Yard'", "'yard' ~ $site"]),
+    "exist": (["exist $level", "not exist $absent", "exist $.filterable_data(site)"], ["exist $absent"]),
+    "missing_field": (
+        ["$level == 7 or $absent == 1"],
+        ["$absent == 1", "$absent != 1", "not ($absent == 1)"],
+    ),
+    "mismatched_types": ([], ["$site > 3", "$site + 1 == 2"]),
+    "sequences": (
+        ["20 in $codes", "$codes._length == 3", "$codes[1] == 20"],
+        ["21 in $codes", "$codes[3] == 0"],
+    ),
+    "enums": (["$severity == MAJOR", "$severity != MINOR"], ["$severity == CRITICAL"]),
+    "structs": (
+        [
+            "$.remainder_of_body.source == 'pump-7'",
+            "$.remainder_of_body.position.azimuth > 180",
+            "$.remainder_of_body.2.2 == 12",
+            "'wet' in $.remainder_of_body.tags",
+            "$.remainder_of_body.extras(shift) == 'night'",
+            "$.remainder_of_body.serial > 0",
+        ],
+        ["$.remainder_of_body.position.antenna == 13"],
+    ),
+    "unions": (
+        ["$.remainder_of_body.reading._d == 2", "$.remainder_of_body.reading.(2) == 'overheated'"],
+        ["default $.remainder_of_body.reading._d", "$.remainder_of_body.reading.(1) == 5"],
+    ),
+    "type_names": (
+        [
+            "$.remainder_of_body._type_id == 'Alarm'",
+            "$.remainder_of_body._repos_id == 'IDL:Payloads/Alarm:1.0'",
+        ],
+        ["$.remainder_of_body._type_id == 'Position'"],
+    ),
+}
+
+
+@pytest.mark.parametrize("group", CASES)
+def test_constraint_language(channel, group):
+    holding, failing = CASES[group]
+    results = {text: new_filter(channel, text).match_structured(SUBJECT) for text in holding + failing}
+    assert results == {text: text in holding for text in results}
+
+
+@pytest.mark.parametrize(
+    ("kind", "matches"),
+    [
+        (("Plant", "Alarm"), True),
+        (("*", "*"), True),
+        (("", ""), True),
+        (("*", "%ALL"), True),
+        (("Plant", "*"), True),
+        (("Pl*", "*arm"), True),
+        (("Plant", "Other"), False),
+        (("Other", "*"), False),
+    ],
+    ids=str,
+)
+def test_event_types(channel, kind, matches):
+    assert new_filter(channel, constraint("TRUE", kind)).match_structured(SUBJECT) == matches
+
+
+def test_constraints_on_a_plain_any(channel):
+    assert new_filter(channel, "$ > 3").match(to_any(4))
+    assert not new_filter(channel, "$ > 3").match(to_any(3))
+    assert new_filter(channel, "$.position.antenna == 12").match(CORBA.Any(P._tc_Alarm, ALARM))
+
+
+@pytest.mark.parametrize("grammar", ["EXTENDED_TCL", "ETCL", "TCL"])
+def test_grammar_names(channel, grammar):
+    created = channel.default_filter_factory.create_filter(grammar)
+    created.add_constraints([constraint("$level == 7")])
+    assert created.match_structured(SUBJECT)
+
+
+def test_an_unknown_grammar_is_refused(channel):
+    with pytest.raises(Filter.InvalidGrammar):
+        channel.default_filter_factory.create_filter("SQL92")
+
+
+def test_a_bad_constraint_spoils_the_whole_call(channel):
+    created = new_filter(channel)
+    with pytest.raises(Filter.InvalidConstraint) as refusal:
+        created.add_constraints([constraint("TRUE"), constraint("$level == == 7")])
+    assert refusal.value.constr.constraint_expr == "$level == == 7"
+    assert created.get_all_constraints() == []
+
+
+def test_constraints_can_be_read_changed_and_removed(channel):
+    created = new_filter(channel)
+    first, second = created.add_constraints([constraint("$level == 1"), constraint("$level == 2")])
+    created.modify_constraints(
+        [first.constraint_id], [Filter.ConstraintInfo(constraint("$level == 7"), second.constraint_id)]
+    )
+    assert [info.constraint_expression.constraint_expr for info in created.get_all_constraints()] == [
+        "$level == 7"
+    ]
+    assert created.match_structured(SUBJECT)
+    with pytest.raises(Filter.ConstraintNotFound):
+        created.get_constraints([first.constraint_id])
+    created.remove_all_constraints()
+    assert not created.match_structured(SUBJECT)
+
+
+def numbered(count):
+    return [event(n, n=n) for n in range(count)]
+
+
+def test_filters_and_constraints_on_one_object_are_alternatives(channel):
+    consumer = push_consumer(
+        channel, filters=[new_filter(channel, "$n == 1", "$n == 2"), new_filter(channel, "$n == 4")]
+    )
+    push_supplier(channel).send(*numbered(6))
+    assert consumer.settle(3) == [1, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("operator", "passed"), [(Admin.AND_OP, [2, 3]), (Admin.OR_OP, [0, 1, 2, 3, 4])], ids=str
+)
+def test_admin_and_proxy_filters_combine(channel, operator, passed):
+    admin, _ = channel.new_for_consumers(operator)
+    admin.add_filter(new_filter(channel, "$n < 4"))
+    consumer = push_consumer(admin, filters=[new_filter(channel, "$n > 1 and $n < 5")])
+    push_supplier(channel).send(*numbered(6))
+    assert consumer.settle(len(passed)) == passed
+
+
+def test_a_supplier_side_filter_acts_for_all_consumers(channel):
+    admin, _ = channel.new_for_suppliers(Admin.AND_OP)
+    consumer = push_consumer(channel)
+    push_supplier(admin, filters=[new_filter(channel, "$n > 3")]).send(*numbered(6))
+    assert consumer.settle(2) == [4, 5]
+
+
+def test_each_event_of_a_batch_is_filtered_alone(channel):
+    consumer = push_consumer(channel, SEQUENCE, [new_filter(channel, "$n > 3")], MaximumBatchSize=1)
+    push_supplier(channel, SEQUENCE).send(*numbered(6))
+    assert consumer.settle(2) == [4, 5]
+
+
+def test_plain_anys_are_filtered_in_the_channel(channel):
+    consumer = push_consumer(channel, ANY, [new_filter(channel, "$ > 3")])
+    push_supplier(channel, ANY).send(*range(6))
+    assert consumer.settle(2) == [4, 5]
+
+
+def test_a_change_to_a_filter_acts_at_once(channel):
+    shared = new_filter(channel, "$n == 0")
+    consumer, supplier = push_consumer(channel, filters=[shared]), push_supplier(channel)
+    supplier.send(*numbered(3))
+    assert consumer.settle(1) == [0]
+    shared.add_constraints([constraint("$n == 2")])
+    supplier.send(*numbered(3))
+    assert consumer.settle(3) == [0, 0, 2]
+    consumer.proxy.remove_all_filters()
+    supplier.send(*numbered(3))
+    assert consumer.settle(6) == [0, 0, 2, 0, 1, 2]
+
+
+def test_filters_can_be_listed_and_removed(channel):
+    proxy, added = push_consumer(channel).proxy, new_filter(channel, "TRUE")
+    filter_id = proxy.add_filter(added)
+    assert proxy.get_all_filters() == [filter_id]
+    assert proxy.get_filter(filter_id)._is_equivalent(added)
+    proxy.remove_filter(filter_id)
+    with pytest.raises(Filter.FilterNotFound):
+        proxy.get_filter(filter_id)
+
+
+def mapping(channel, code, default, expression, value):
+    created = channel.default_filter_factory.create_mapping_filter("EXTENDED_TCL", CORBA.Any(code, default))
+    created.add_mapping_constraints(
+        [Filter.MappingConstraintPair(constraint(expression), CORBA.Any(code, value))]
+    )
+    return created
+
+
+def test_a_priority_filter_reorders_for_its_consumer(channel):
+    consumer = push_consumer(channel, OrderPolicy=CN.PriorityOrder)
+    consumer.proxy.priority_filter = mapping(channel, CORBA.TC_short, 0, "$n == 2", 9)
+    consumer.proxy.suspend_connection()
+    push_supplier(channel).send(*numbered(4))
+    time.sleep(0.3)
+    consumer.proxy.resume_connection()
+    assert consumer.take(4) == [2, 0, 1, 3]
+
+
+def test_a_lifetime_filter_expires_events_for_its_consumer(channel):
+    consumer = push_consumer(channel)
+    consumer.proxy.lifetime_filter = mapping(
+        channel, TIME_T, 60_000 * MILLISECOND, "$n == 1", 50 * MILLISECOND
+    )
+    consumer.proxy.suspend_connection()
+    push_supplier(channel).send(*numbered(3))
+    time.sleep(0.4)
+    consumer.proxy.resume_connection()
+    assert consumer.settle(2) == [0, 2]
