@@ -1,0 +1,116 @@
+//! Where in a structured event its data goes, and where it is looked for.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value as JsonValue};
+
+use super::Error;
+use super::decode::{self, View};
+use super::encode::{Node, ToNode, checked_text};
+use super::sharing::Expansion;
+use crate::cdr::{self, Reader, StructuredEvent, Writer};
+use crate::model::{Any, Encoding, Event, Kind, Property, Shape, TypeCode, TypeId, Value};
+
+const TK_VOID: u32 = 1;
+
+/// All of an event besides its data.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Header<'a> {
+    pub domain: &'a str,
+    pub type_name: &'a str,
+    pub name: &'a str,
+    pub properties: &'a [Property],
+}
+
+/// Writes a StructuredEvent. After an error the writer holds part of one.
+pub(crate) fn write_event(
+    out: &mut Writer,
+    header: Header<'_>,
+    data: &(impl Serialize + ?Sized),
+) -> Result<(), Error> {
+    for text in [header.domain, header.type_name, header.name] {
+        out.string(checked_text(text)?)?;
+    }
+    cdr::write_properties(out, header.properties)?;
+    let (fields, body) = match data.serialize(ToNode::ROOT)? {
+        Node::Record(fields) => (fields, Any::NULL),
+        // An event with no fields and a null body is `{}`, so null itself needs another form.
+        Node::Leaf(Any { value: Value::Null, .. }) => {
+            let ty = TypeId::basic(TK_VOID).map_or(TypeCode::NULL, TypeCode::basic);
+            (Vec::new(), Any { ty, value: Value::Null })
+        }
+        Node::Leaf(body) => (Vec::new(), body),
+    };
+    out.count(fields.len());
+    for (name, value) in &fields {
+        out.string(name)?;
+        cdr::write_any(out, value)?;
+    }
+    Ok(cdr::write_any(out, &body)?)
+}
+
+/// Checks a StructuredEvent in the native encoding, which must fill `bytes`.
+pub(crate) fn native_event(bytes: &[u8]) -> Result<Event, Error> {
+    let mut reader = Reader::new(bytes, Encoding::NATIVE);
+    let event = cdr::read_event(&mut reader, Shape::Structured)?;
+    if reader.remaining() == 0 { Ok(event) } else { Err(Error::new("bytes follow the event")) }
+}
+
+/// A decoded event, to be read as serde types or JSON. A plain any has the type `/%ANY` and only a body.
+pub(crate) struct Contents(StructuredEvent);
+
+impl Contents {
+    pub fn of(event: &Event) -> Result<Self, Error> {
+        let mut decoded = StructuredEvent::decode(event)?;
+        if event.contents().has(crate::model::Contents::VALUE_TYPES) {
+            let properties = decoded.header.iter_mut().chain(&mut decoded.data);
+            let anys = properties.map(|property| &mut property.value).chain([&mut decoded.body]);
+            Expansion::run(anys.map(|any| &mut any.value).collect());
+        }
+        Ok(Self(decoded))
+    }
+
+    /// Checks and decodes what [`write_event`] writes in the native encoding.
+    pub fn from_native(bytes: &[u8]) -> Result<Self, Error> {
+        Self::of(&native_event(bytes)?)
+    }
+
+    /// The fields if there are any, and otherwise the body.
+    pub fn data<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
+        if self.0.data.is_empty() && self.has_body() { self.body() } else { from_properties(&self.0.data) }
+    }
+
+    pub fn body<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
+        T::deserialize(View::of_any(&self.0.body))
+    }
+
+    /// The variable header, as a map or a struct.
+    pub fn header<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
+        from_properties(&self.0.header)
+    }
+
+    /// `type` and `data`; and `name`, `header` and `body` where the event has them besides.
+    pub fn to_json(&self) -> Result<Map<String, JsonValue>, Error> {
+        let mut object = Map::new();
+        object.insert("type".into(), self.0.event_type.to_string().into());
+        if !self.0.name.is_empty() {
+            object.insert("name".into(), self.0.name.as_str().into());
+        }
+        if !self.0.header.is_empty() {
+            object.insert("header".into(), self.header()?);
+        }
+        object.insert("data".into(), self.data()?);
+        if !self.0.data.is_empty() && self.has_body() {
+            object.insert("body".into(), self.body()?);
+        }
+        Ok(object)
+    }
+
+    fn has_body(&self) -> bool {
+        *self.0.body.ty.kind() != Kind::Null
+    }
+}
+
+fn from_properties<'a, T: Deserialize<'a>>(properties: &'a [Property]) -> Result<T, Error> {
+    let entries = properties.iter().map(|property| (property.name.as_str(), View::of_any(&property.value)));
+    T::deserialize(View::Record(decode::first_of_each_name(entries.collect())))
+}
