@@ -1,9 +1,12 @@
 //! An OMG CORBA Notification Service with durable queues, proxy clean-up and a native protocol.
 
 mod cdr;
+pub mod client;
+mod data;
 #[cfg(feature = "server")]
 mod filter;
 mod model;
+mod native;
 mod net;
 #[cfg(feature = "server")]
 mod orb;

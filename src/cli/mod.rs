@@ -3,6 +3,7 @@
 mod certificate;
 mod config;
 mod credential;
+mod events;
 mod failure;
 mod logging;
 mod serve;
@@ -28,6 +29,10 @@ struct Cli {
 enum Command {
     /// Run the service
     Serve(Box<serve::Arguments>),
+    /// Publish JSON objects as events
+    Publish(events::publish::Arguments),
+    /// Print a channel's events as JSON, one a line
+    Subscribe(events::subscribe::Arguments),
     /// Check a configuration file, or print an example
     #[command(subcommand)]
     Config(config::Command),
@@ -45,6 +50,8 @@ impl Command {
     fn run(self) -> Result<(), Failure> {
         match self {
             Self::Serve(arguments) => arguments.run(),
+            Self::Publish(arguments) => arguments.run(),
+            Self::Subscribe(arguments) => arguments.run(),
             Self::Config(command) => command.run(),
             Self::Certificate(arguments) => arguments.run(),
             Self::Credential(command) => command.run(),

@@ -1,0 +1,122 @@
+//! `cosnotify publish`.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::path::PathBuf;
+
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use super::ConnectionFlags;
+use crate::cli::{Exit, Failure, block_on};
+use crate::client::{Counts, Error, Outcome, Publisher, Receipt};
+use crate::data::{BadJson, Json, JsonInput};
+
+/// How many objects are parsed ahead.
+const READ_AHEAD: usize = 256;
+
+type Objects = mpsc::Receiver<Result<(usize, Value), BadJson>>;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Arguments {
+    /// The channel's name
+    channel: String,
+    /// JSON objects: one a line, pretty-printed, or in an array [default: standard input]
+    file: Option<PathBuf>,
+    /// The events' type
+    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE", default_value = "Json/Object")]
+    event_type: String,
+    /// Have each event written to disk before it counts as sent
+    #[arg(long)]
+    guaranteed: bool,
+    /// Keep guaranteed events here while the service is away; a later run sends them first
+    #[arg(long, value_name = "DIR")]
+    queue: Option<PathBuf>,
+    /// The client group to join
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<(), Failure> {
+        let input: Box<dyn Read + Send> =
+            match self.file.filter(|file| file.as_os_str() != "-") {
+                Some(file) => Box::new(File::open(&file).map_err(|error| {
+                    Exit::Usage.because(format!("cannot read {}: {error}", file.display()))
+                })?),
+                None => Box::new(io::stdin()),
+            };
+        let mut builder = self.connection.factory()?.client().publisher(self.channel);
+        if self.guaranteed {
+            builder = builder.guaranteed();
+        }
+        if let Some(directory) = self.queue {
+            builder = builder.queue(directory);
+        }
+        if let Some(group) = self.group {
+            builder = builder.group(group);
+        }
+        block_on(async {
+            let publisher = builder.open().await?;
+            let sent = send_all(&publisher, &self.event_type, parse(input)).await;
+            let closed = publisher.clone().close().await;
+            let summary = summary(publisher.counts());
+            match sent.and(closed.map_err(Failure::from)) {
+                Ok(()) => Ok(writeln!(io::stderr(), "{summary}")?),
+                Err(Failure { exit, message }) => Err(exit.because(format!("{message}; {summary}"))),
+            }
+        })
+    }
+}
+
+fn parse(input: Box<dyn Read + Send>) -> Objects {
+    let (sender, objects) = mpsc::channel(READ_AHEAD);
+    std::thread::spawn(move || {
+        JsonInput::new(BufReader::new(input)).try_for_each(|object| sender.blocking_send(object).ok())
+    });
+    objects
+}
+
+/// Stops at the first fault, in the input or in an outcome.
+async fn send_all(publisher: &Publisher, event_type: &str, mut objects: Objects) -> Result<(), Failure> {
+    let mut awaited: VecDeque<(usize, Receipt)> = VecDeque::new();
+    let mut input_end = None;
+    while input_end.is_none() || !awaited.is_empty() {
+        let oldest = awaited.front_mut().map(|(line, receipt)| async { (*line, receipt.await) });
+        tokio::select! {
+            biased;
+            Some((line, outcome)) = futures_util::future::OptionFuture::from(oldest) => {
+                awaited.pop_front();
+                if outcome.map_err(|error| at_line(line, error))? == Outcome::Discarded {
+                    return Err(at_line(line, Error::Unreachable("the connection was lost".into())));
+                }
+            }
+            object = objects.recv(), if input_end.is_none() => match object {
+                Some(Ok((line, object))) => match publisher.send(event_type, &Json(&object)).await {
+                    Ok(receipt) => awaited.push_back((line, receipt)),
+                    Err(error) => input_end = Some(Err(at_line(line, error))),
+                },
+                Some(Err(bad)) => input_end = Some(Err(Exit::Usage.because(bad))),
+                None => input_end = Some(Ok(())),
+            },
+            error = publisher.ended() => return Err(error.into()),
+        }
+    }
+    input_end.unwrap_or(Ok(()))
+}
+
+fn at_line(line: usize, error: Error) -> Failure {
+    let Failure { exit, message } = error.into();
+    exit.because(format!("line {line}: {message}"))
+}
+
+fn summary(Counts { accepted, queued, discarded, failed }: Counts) -> String {
+    let others = [(queued, "in the client-side queue"), (discarded, "discarded"), (failed, "failed")];
+    let others =
+        others.iter().filter(|(count, _)| *count > 0).map(|(count, fate)| format!(", {count} {fate}"));
+    let events = if accepted == 1 { "event" } else { "events" };
+    format!("{accepted} {events} sent{}", others.collect::<String>())
+}

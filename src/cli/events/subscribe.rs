@@ -1,0 +1,145 @@
+//! `cosnotify subscribe`.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use tokio::io::AsyncWriteExt;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::ConnectionFlags;
+use crate::cli::{Failure, block_on};
+use crate::client::{Consumer, ConsumerBuilder, Delivery, Event, Loss, Order, Subscription};
+
+/// Output is written, and its events acknowledged, when nothing more is ready or there is this much.
+const CHUNK_BYTES: usize = 64 << 10;
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Arguments {
+    /// The channel's name
+    channel: String,
+    /// Only events for which this constraint holds, such as '$severity > 2'
+    #[arg(long, short, value_name = "EXPR")]
+    filter: Option<String>,
+    /// Only events of this type, where * stands for any text; may be repeated
+    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE")]
+    types: Vec<String>,
+    /// Keep the subscription and its queue under this id, also while nothing is connected
+    #[arg(long, value_name = "ID")]
+    client_id: Option<String>,
+    /// Divide the id's events with other sessions, keeping each publisher's order
+    #[arg(long, requires = "client_id")]
+    shared: bool,
+    /// The client group to join [default: durable with an id, otherwise transient]
+    #[arg(long, value_name = "NAME")]
+    group: Option<String>,
+    /// Exit after this many events; 0 only sets up the subscription
+    #[arg(long, short = 'n', value_name = "N")]
+    count: Option<u64>,
+    #[command(flatten)]
+    connection: ConnectionFlags,
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<(), Failure> {
+        let count = self.count.unwrap_or(u64::MAX);
+        let builder = self.builder()?.limit(count);
+        block_on(async {
+            let (mut interrupt, mut terminate) =
+                (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            let mut told_to_stop =
+                async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+            let mut consumer = tokio::select! {
+                opened = builder.open() => opened?,
+                () = told_to_stop() => return Ok(()),
+            };
+            note(&format!("subscribed as {}", consumer.client_id().unwrap_or_default()));
+            let printed = tokio::select! {
+                printed = print(&mut consumer, count) => printed,
+                () = told_to_stop() => Ok(()),
+            };
+            let closed = tokio::select! {
+                closed = consumer.close() => closed,
+                () = told_to_stop() => Ok(()),
+            };
+            printed.and(closed.map_err(Failure::from))
+        })
+    }
+
+    fn builder(self) -> Result<ConsumerBuilder, Failure> {
+        let mut builder = self.connection.factory()?.client().consumer(self.channel).manual_ack();
+        if let Some(id) = self.client_id {
+            builder = builder.durable(id);
+        }
+        if let Some(group) = self.group {
+            builder = builder.group(group);
+        }
+        if self.shared {
+            builder = builder.shared(Order::ByPublisher);
+        }
+        let subscriptions = self.types.iter().map(|pattern| Subscription::to(pattern));
+        Ok(match self.filter {
+            Some(filter) if self.types.is_empty() => builder.filter(filter),
+            Some(filter) => {
+                subscriptions.map(|one| one.filter(&filter)).fold(builder, ConsumerBuilder::subscribe)
+            }
+            None => subscriptions.fold(builder, ConsumerBuilder::subscribe),
+        })
+    }
+}
+
+/// An event is acknowledged only once it has been written.
+async fn print(consumer: &mut Consumer, mut wanted: u64) -> Result<(), Failure> {
+    let mut out = tokio::io::stdout();
+    while wanted > 0 {
+        let (mut text, mut last) = (String::new(), None);
+        let mut next = Some(consumer.pull().await?);
+        while let Some(delivery) = next {
+            match delivery {
+                Delivery::Event(event) => {
+                    append(&mut text, &event);
+                    (wanted, last) = (wanted - 1, Some(event));
+                }
+                Delivery::Loss(Loss { source, sequences, count, reason }) => {
+                    let (first, last) = sequences.into_inner();
+                    note(&format!("lost {count} from {} ({first} to {last}): {reason}", source.name()));
+                }
+            }
+            // An error comes again at the next pull, after this text is out.
+            let more = wanted > 0 && text.len() < CHUNK_BYTES;
+            next = if more { consumer.try_pull().await.unwrap_or(None) } else { None };
+        }
+        match out.write_all(text.as_bytes()).await.and(out.flush().await) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
+            written => written?,
+        }
+        last.iter().for_each(Event::ack_through);
+    }
+    Ok(())
+}
+
+fn append(text: &mut String, event: &Event) {
+    // One event that cannot be shown must not block a durable queue for good.
+    let mut object = event.read(|contents| contents.to_json()).unwrap_or_else(|error| {
+        [("data".into(), serde_json::Value::Null), ("error".into(), error.to_string().into())]
+            .into_iter()
+            .collect()
+    });
+    object.insert("source".into(), event.source().name().into());
+    object.insert("sequence".into(), event.sequence().into());
+    if event.is_redelivered() {
+        object.insert("redelivered".into(), true.into());
+    }
+    // JSON lets some control characters stand, which a terminal would obey.
+    for letter in serde_json::Value::Object(object).to_string().chars() {
+        if letter.is_control() {
+            write!(text, "\\u{:04x}", u32::from(letter)).ok();
+        } else {
+            text.push(letter);
+        }
+    }
+    text.push('\n');
+}
+
+fn note(text: &str) {
+    writeln!(io::stderr(), "{}", text.replace(char::is_control, " ")).ok();
+}

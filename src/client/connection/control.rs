@@ -1,0 +1,190 @@
+//! What publishers and consumers have in common: a handle, and a task that keeps its session open.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::pool::Effort;
+use super::{Pool, Session, random};
+use crate::client::factory::FactorySettings;
+use crate::client::{Error, Qos, Result};
+use crate::native::wire::{Open, Opened, Reply, Request, Role, Subscription};
+
+/// The least time between two openings, in case a service accepts sessions and at once drops them.
+const MIN_SESSION_SPACING: Duration = Duration::from_millis(100);
+
+/// Who a publisher or consumer is, as its builder collects it.
+#[derive(Clone, Debug, Default)]
+pub(in crate::client) struct Identity {
+    pub channel: String,
+    pub client_id: Option<String>,
+    pub application: Option<String>,
+    pub group: Option<String>,
+    pub qos: Qos,
+}
+
+/// A request that the application waits for.
+pub(in crate::client) struct Call {
+    pub request: Request,
+    answer: oneshot::Sender<Result<Reply>>,
+}
+
+impl Call {
+    pub fn fail(self, error: &Error) {
+        self.answer.send(Err(error.clone())).ok();
+    }
+
+    pub fn closes(&self) -> bool {
+        matches!(self.request, Request::Close { .. })
+    }
+}
+
+#[derive(Default)]
+struct Status {
+    client_id: Option<String>,
+    connected: bool,
+    ended: Option<Error>,
+}
+
+/// The application's end. The task closes the session when the last of these is dropped.
+#[derive(Clone)]
+pub(in crate::client) struct Control {
+    calls: mpsc::UnboundedSender<Call>,
+    status: watch::Receiver<Status>,
+}
+
+impl Control {
+    pub async fn call(&self, request: Request) -> Result<Reply> {
+        let (answer, answered) = oneshot::channel();
+        self.calls.send(Call { request, answer }).ok();
+        match answered.await {
+            Ok(reply) => reply,
+            Err(_) => Err(self.ended().await),
+        }
+    }
+
+    /// A call that has no result.
+    pub async fn run(&self, request: Request) -> Result<()> {
+        self.call(request).await.map(drop)
+    }
+
+    pub async fn qos(&self) -> Result<Qos> {
+        match self.call(Request::GetQos).await? {
+            Reply::Qos(settings) => Ok(Qos::from_wire(settings)),
+            _ => Err(Error::unexpected_reply()),
+        }
+    }
+
+    pub fn client_id(&self) -> Option<String> {
+        self.status.borrow().client_id.clone()
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.status.borrow().connected
+    }
+
+    pub async fn ended(&self) -> Error {
+        let mut status = self.status.clone();
+        let ended = status.wait_for(|status| status.ended.is_some()).await;
+        ended.ok().and_then(|status| status.ended.clone()).unwrap_or(Error::Closed)
+    }
+}
+
+pub(in crate::client) type Reconnection = BoxFuture<'static, Result<(Session, Opened)>>;
+
+/// The task's end: it knows how to open the session again as it was.
+pub(in crate::client) struct Connector {
+    pool: Arc<Pool>,
+    open: Open,
+    opened_at: Instant,
+    status: watch::Sender<Status>,
+    pub calls: mpsc::UnboundedReceiver<Call>,
+}
+
+impl Connector {
+    pub fn new(pool: Arc<Pool>, identity: Identity, role: Role) -> Result<(Self, Control)> {
+        let Identity { channel, client_id, application, group, qos } = identity;
+        let (status, watched) = watch::channel(Status { client_id: client_id.clone(), ..Status::default() });
+        let (sender, calls) = mpsc::unbounded_channel();
+        let qos = qos.to_wire();
+        let open =
+            Open { channel, client_id, application, group, token: random()?, restoring: false, qos, role };
+        let connector = Self { pool, open, opened_at: Instant::now(), status, calls };
+        Ok((connector, Control { calls: sender, status: watched }))
+    }
+
+    pub fn settings(&self) -> &FactorySettings {
+        &self.pool.settings
+    }
+
+    pub async fn first(&self) -> Result<(Session, Opened)> {
+        self.pool.open(&self.open, self.pool.first_effort()).await
+    }
+
+    /// One try at each address, with no waits between them.
+    pub fn at_once(&self) -> Reconnection {
+        let pause = sleep_until(self.opened_at + MIN_SESSION_SPACING);
+        self.after(pause, Effort { attempts: 1, rounds: Some(1) })
+    }
+
+    /// The factory's rounds and attempts, after `at_once` has failed.
+    pub fn patiently(&self, for_ever: bool) -> Reconnection {
+        let FactorySettings { attempts, rounds, retry_interval, .. } = *self.settings();
+        self.after(sleep(retry_interval), Effort { attempts, rounds: rounds.filter(|_| !for_ever) })
+    }
+
+    fn after(&self, pause: tokio::time::Sleep, effort: Effort) -> Reconnection {
+        let (pool, open) = (self.pool.clone(), self.open.clone());
+        Box::pin(async move {
+            pause.await;
+            pool.open(&open, effort).await
+        })
+    }
+
+    pub fn connected(&mut self, opened: &Opened) {
+        if self.open.restoring {
+            tracing::info!(channel = ?self.open.channel, resumed = opened.resumed, "connection restored");
+        }
+        (self.opened_at, self.open.restoring) = (Instant::now(), true);
+        self.open.client_id = Some(opened.client_id.clone());
+        self.remember(&opened.subscriptions);
+        self.status.send_replace(Status {
+            client_id: self.open.client_id.clone(),
+            connected: true,
+            ended: None,
+        });
+    }
+
+    pub fn disconnected(&self, error: &Error) {
+        tracing::warn!(channel = ?self.open.channel, %error, "connection lost");
+        self.status.send_modify(|status| status.connected = false);
+    }
+
+    pub fn end(&self, error: Error) {
+        self.status.send_modify(|status| (status.connected, status.ended) = (false, Some(error)));
+    }
+
+    /// Hands a reply to its caller, and notes what a new session would have to restore.
+    pub fn answer(&mut self, call: Call, reply: Reply) {
+        match (call.request, &reply) {
+            (Request::SetQos(settings), Reply::Done) => {
+                self.open.qos.retain(|old| settings.iter().all(|new| new.name != old.name));
+                self.open.qos.extend(settings);
+            }
+            (_, Reply::Subscriptions(current)) => self.remember(current),
+            _ => {}
+        }
+        let reply =
+            if let Reply::Failed(failure) = reply { Err(Error::from_failure(failure)) } else { Ok(reply) };
+        call.answer.send(reply).ok();
+    }
+
+    fn remember(&mut self, current: &[Subscription]) {
+        if let Role::Consumer { replace_subscriptions, subscriptions, .. } = &mut self.open.role {
+            (*replace_subscriptions, *subscriptions) = (true, current.into());
+        }
+    }
+}

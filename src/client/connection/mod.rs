@@ -1,0 +1,23 @@
+//! Connections, the sessions that share them, and finding a service again.
+
+mod control;
+mod dial;
+mod link;
+mod pool;
+
+pub(super) use control::{Call, Connector, Control, Identity, Reconnection};
+pub(super) use link::Session;
+pub(super) use pool::Pool;
+
+use super::{Error, Result};
+
+fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|error| Error::Settings(format!("no random numbers: {error}")))?;
+    Ok(bytes)
+}
+
+/// A name that no other publisher has, or will have.
+pub(super) fn new_source_name(label: &str) -> Result<String> {
+    Ok(format!("{label}#{:016x}", u64::from_le_bytes(random()?)))
+}

@@ -1,0 +1,182 @@
+//! What a consumer is handed.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+
+use super::inbox::Inbox;
+use super::ledger::{Stamp, Verdict};
+use crate::cdr::Reader;
+use crate::client::{Error, Result};
+use crate::data::{self, Contents};
+use crate::model::Encoding;
+use crate::native::wire;
+
+/// One entry of a consumer's stream.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Delivery {
+    /// An event.
+    Event(Event),
+    /// Events that the consumer should have had, and will not get.
+    Loss(Loss),
+}
+
+impl Delivery {
+    /// Whose event or events these are.
+    pub fn source(&self) -> &Source {
+        match self {
+            Self::Event(event) => &event.source,
+            Self::Loss(loss) => &loss.source,
+        }
+    }
+
+    /// The event, unless this is a notice.
+    pub fn into_event(self) -> Option<Event> {
+        if let Self::Event(event) = self { Some(event) } else { None }
+    }
+}
+
+/// A native publisher or a CORBA supplier. Each numbers its events by itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source(pub(super) Arc<wire::Source>);
+
+impl Source {
+    /// The service's number for it, which no other source has.
+    pub fn id(&self) -> u64 {
+        self.0.id
+    }
+
+    /// A name for people. A native publisher's is its client id or application name, `#`, and a random number.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+}
+
+/// Notice that events of one source expired or were discarded. Those that a filter passed over are not lost.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Loss {
+    /// Whose events they were.
+    pub source: Source,
+    /// The sequence numbers of the first and the last.
+    pub sequences: RangeInclusive<u64>,
+    /// How many were lost. Others in the range may have been delivered or filtered out.
+    pub count: u64,
+    /// `expired`, `overflow`, `rejected`, `purged`, `unencodable` or `unreadable`.
+    pub reason: String,
+}
+
+impl Loss {
+    pub(super) fn log(&self) {
+        let Self { source, sequences, count, reason } = self;
+        tracing::warn!(source = ?source.name(), ?sequences, count, ?reason, "events were lost");
+    }
+}
+
+/// An event that has been delivered. Its contents are decoded when they are asked for.
+pub struct Event {
+    pub(super) bytes: Bytes,
+    pub(super) source: Source,
+    pub(super) stamp: Stamp,
+    pub(super) ticket: u64,
+    pub(super) inbox: Arc<Inbox>,
+}
+
+impl Event {
+    /// The data: the event's filterable fields if it has any, and otherwise its body.
+    pub fn data<T: DeserializeOwned>(&self) -> Result<T> {
+        self.read(|contents| contents.data())
+    }
+
+    /// `remainder_of_body`, for a CORBA supplier's event that has both fields and a body.
+    pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
+        self.read(|contents| contents.body())
+    }
+
+    /// The variable header, as a struct or a map.
+    pub fn header<T: DeserializeOwned>(&self) -> Result<T> {
+        self.read(|contents| contents.header())
+    }
+
+    /// The domain of the event's type.
+    pub fn domain(&self) -> &str {
+        self.header_text(0)
+    }
+
+    /// The name of the event's type. That of a CORBA supplier's plain any is `%ANY`.
+    pub fn type_name(&self) -> &str {
+        self.header_text(1)
+    }
+
+    /// The event's own name, often empty.
+    pub fn name(&self) -> &str {
+        self.header_text(2)
+    }
+
+    /// Who published it.
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// Its number among its source's events. Numbers rise, but those of filtered events are missing.
+    pub fn sequence(&self) -> u64 {
+        self.stamp.sequence
+    }
+
+    /// Whether the service had it on disk.
+    pub fn is_guaranteed(&self) -> bool {
+        self.stamp.guaranteed
+    }
+
+    /// Whether it was sent before, to a session that rejected it or ended without acknowledging it.
+    pub fn is_redelivered(&self) -> bool {
+        self.stamp.redelivered
+    }
+
+    /// Acknowledges the event, which takes it off the queue. Only the first verdict on an event counts.
+    pub fn ack(&self) {
+        self.inbox.settle(self.ticket, Verdict::Ack);
+    }
+
+    /// Acknowledges the event and all that the consumer took before it.
+    pub fn ack_through(&self) {
+        self.inbox.settle(self.ticket, Verdict::AckThrough);
+    }
+
+    /// Returns the event to the queue. After `MaxEventRetries` rejections it becomes a dead letter.
+    pub fn reject(&self) {
+        self.inbox.settle(self.ticket, Verdict::Reject);
+    }
+
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&Contents) -> Result<T, data::Error>) -> Result<T> {
+        Contents::from_native(&self.bytes).and_then(|contents| read(&contents)).map_err(|error| {
+            Error::Data(format!(
+                "an event of type {}/{} cannot be read: {error}",
+                self.domain(),
+                self.type_name()
+            ))
+        })
+    }
+
+    /// A structured event starts with three strings.
+    fn header_text(&self, index: usize) -> &str {
+        let mut reader = Reader::new(&self.bytes, Encoding::NATIVE);
+        let text = std::iter::from_fn(|| reader.string_bytes().ok()).nth(index);
+        text.and_then(|text| str::from_utf8(text).ok()).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Event {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Event")
+            .field("domain", &self.domain())
+            .field("type_name", &self.type_name())
+            .field("source", &self.source.name())
+            .field("sequence", &self.sequence())
+            .finish_non_exhaustive()
+    }
+}

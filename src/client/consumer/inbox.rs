@@ -1,0 +1,282 @@
+//! What lies between a consumer's session and the application: delivered entries, credit and verdicts.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::ledger::{Ledger, Stamp, Verdict};
+use super::{Delivery, Event, Loss, Source};
+use crate::client::{Error, Result};
+use crate::native::wire::{self, Item, MAX_LIST, Request, event_ranges};
+
+#[derive(Clone, Copy)]
+pub(super) struct Rules {
+    /// `None` for a pull consumer.
+    pub prefetch: Option<u32>,
+    pub prefetch_bytes: u32,
+    pub shared: bool,
+    pub manual_ack: bool,
+    /// How many more events the application will take.
+    pub limit: u64,
+}
+
+pub(super) enum Taken {
+    Delivery(Delivery),
+    EndOfSource(u64),
+    /// The client state did not outlive its connection, so nothing more will be heard of its sources.
+    NewState,
+}
+
+enum Entry {
+    Event { bytes: Bytes, source: Source, stamp: Stamp },
+    Other(Box<Taken>),
+}
+
+pub(super) struct Inbox {
+    state: Mutex<State>,
+    /// There are verdicts or credit to send.
+    pub wake_driver: Notify,
+}
+
+struct State {
+    rules: Rules,
+    entries: VecDeque<Entry>,
+    ledger: Ledger,
+    /// Credit that the service has not used.
+    granted_items: usize,
+    /// Unused credit for bytes, plus the bytes in `entries`.
+    committed_bytes: i64,
+    /// A pull consumer wants one entry.
+    asking: bool,
+    /// What the driver has been woken for, so that it is woken once for each.
+    announced: Due,
+    waiting: Option<Waker>,
+    ended: Option<Error>,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Due {
+    Nothing,
+    Verdicts,
+    Credit,
+}
+
+impl Inbox {
+    pub fn new(rules: Rules) -> Self {
+        let state = State {
+            rules,
+            entries: VecDeque::new(),
+            ledger: Ledger::default(),
+            granted_items: 0,
+            committed_bytes: 0,
+            asking: false,
+            announced: Due::Nothing,
+            waiting: None,
+            ended: None,
+        };
+        Self { state: Mutex::new(state), wake_driver: Notify::new() }
+    }
+
+    /// Makes a change for the application, and wakes the driver if that left something to send.
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let result = change(&mut state);
+        let due = state.due();
+        if due > state.announced {
+            state.announced = due;
+            drop(state);
+            self.wake_driver.notify_one();
+        }
+        result
+    }
+
+    /// Makes a change for the driver, and wakes the application.
+    fn update<T>(&self, update: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.state.lock();
+        let (result, waiting) = (update(&mut state), state.waiting.take());
+        drop(state);
+        waiting.into_iter().for_each(Waker::wake);
+        result
+    }
+
+    pub fn poll_take(self: &Arc<Self>, task: &Context<'_>) -> Poll<Result<Taken>> {
+        self.change(|state| {
+            state.take(self).transpose().map(Poll::Ready).unwrap_or_else(|| {
+                (state.asking, state.waiting) = (true, Some(task.waker().clone()));
+                Poll::Pending
+            })
+        })
+    }
+
+    pub fn try_take(self: &Arc<Self>) -> Result<Option<Taken>> {
+        self.change(|state| state.take(self))
+    }
+
+    /// Asks the service for an entry, and tells whether this is a pull consumer, which has to.
+    pub fn ask(&self) -> bool {
+        self.change(|state| {
+            state.asking = true;
+            state.rules.prefetch.is_none()
+        })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.state.lock().entries.is_empty()
+    }
+
+    pub fn settle(&self, ticket: u64, verdict: Verdict) {
+        self.change(|state| state.ledger.settle(ticket, verdict));
+    }
+
+    pub fn acknowledge_automatically(&self) {
+        self.change(State::acknowledge_automatically);
+    }
+
+    pub fn switch_to_manual_ack(&self) {
+        self.acknowledge_automatically();
+        self.state.lock().rules.manual_ack = true;
+    }
+
+    pub fn start_session(&self, instance: u64, new_state: bool) {
+        self.update(|state| {
+            state.ledger.start_session(instance);
+            (state.granted_items, state.asking) = (0, false);
+            state.committed_bytes = state.entries.iter().map(Entry::size).sum();
+            state.entries.extend(new_state.then(|| Entry::Other(Box::new(Taken::NewState))));
+        });
+    }
+
+    /// Events that have arrived may be the only copies left, and are kept unless other sessions will get them.
+    pub fn lose_session(&self) {
+        let mut state = self.state.lock();
+        if state.rules.shared {
+            state.entries.retain(|entry| matches!(entry, Entry::Other(_)));
+        }
+    }
+
+    pub fn end(&self, error: Error) {
+        self.update(|state| {
+            if matches!(error, Error::TornDown(_) | Error::Closed) {
+                state.entries.clear();
+            }
+            state.ended = Some(error);
+        });
+    }
+
+    /// The service has taken back the unused credit.
+    pub fn drained(&self) {
+        self.update(|state| (state.granted_items, state.asking) = (0, false));
+    }
+
+    /// `None` if the frame contradicts itself.
+    pub fn deliver(&self, sources: Vec<wire::Source>, items: Vec<Item>, payload: &Bytes) -> Option<()> {
+        let sources: Vec<_> = sources.into_iter().map(|source| Source(Arc::new(source))).collect();
+        let source_at = |index: u16| sources.get(usize::from(index)).cloned();
+        let mut ranges = event_ranges(payload);
+        self.update(|state| {
+            (state.granted_items, state.asking) = (state.granted_items.saturating_sub(items.len()), false);
+            let session = state.ledger.session();
+            for item in items {
+                state.entries.push_back(match item {
+                    Item::Event { source, sequence, position, guaranteed, redelivered } => {
+                        let source = source_at(source)?;
+                        let stamp = Stamp {
+                            source: source.id(),
+                            sequence,
+                            position,
+                            guaranteed,
+                            redelivered,
+                            session,
+                        };
+                        Entry::Event { bytes: payload.slice(ranges.next()?.ok()?), source, stamp }
+                    }
+                    Item::Loss { source, first, last, count, reason } => {
+                        let loss =
+                            Loss { source: source_at(source)?, sequences: first..=last, count, reason };
+                        Entry::Other(Box::new(Taken::Delivery(Delivery::Loss(loss))))
+                    }
+                    Item::EndOfSource { source } => {
+                        Entry::Other(Box::new(Taken::EndOfSource(source_at(source)?.id())))
+                    }
+                });
+            }
+            Some(())
+        })
+    }
+
+    pub fn credit_is_due(&self) -> bool {
+        self.state.lock().due() == Due::Credit
+    }
+
+    /// The verdicts and then the credit that are due.
+    pub fn take_requests(&self) -> Vec<Request> {
+        let mut state = self.state.lock();
+        let mut requests: Vec<_> = state
+            .ledger
+            .take_unsent()
+            .chunks(MAX_LIST)
+            .map(|verdicts| Request::Settle(verdicts.into()))
+            .collect();
+        if let Some((items, bytes)) = state.credit_due() {
+            state.granted_items += items;
+            state.committed_bytes += bytes;
+            requests.push(Request::Credit { items: items as u32, bytes: bytes as u64 });
+        }
+        state.announced = Due::Nothing;
+        requests
+    }
+}
+
+impl State {
+    fn take(&mut self, inbox: &Arc<Inbox>) -> Result<Option<Taken>> {
+        self.acknowledge_automatically();
+        while let Some(entry) = self.entries.pop_front() {
+            self.committed_bytes -= entry.size();
+            match entry {
+                Entry::Other(taken) => return Ok(Some(*taken)),
+                Entry::Event { bytes, source, stamp } => {
+                    if let Some(ticket) = self.ledger.admit(stamp) {
+                        self.rules.limit = self.rules.limit.saturating_sub(1);
+                        let event = Event { bytes, source, stamp, ticket, inbox: inbox.clone() };
+                        return Ok(Some(Taken::Delivery(Delivery::Event(event))));
+                    }
+                }
+            }
+        }
+        self.ended.clone().map_or(Ok(None), Err)
+    }
+
+    fn acknowledge_automatically(&mut self) {
+        if !self.rules.manual_ack {
+            self.ledger.settle(u64::MAX, Verdict::AckThrough);
+        }
+    }
+
+    /// Credit is refilled once half of either kind has been used.
+    fn credit_due(&self) -> Option<(usize, i64)> {
+        let committed = self.granted_items + self.entries.len();
+        let items =
+            u64::from(self.rules.prefetch.unwrap_or(self.asking.into())).min(self.rules.limit) as usize;
+        let bytes = i64::from(self.rules.prefetch_bytes);
+        ((items > 0 && committed <= items / 2) || self.committed_bytes <= bytes / 2)
+            .then(|| (items.saturating_sub(committed), bytes - self.committed_bytes.min(bytes)))
+    }
+
+    fn due(&self) -> Due {
+        match self.credit_due() {
+            Some(_) => Due::Credit,
+            None if self.ledger.has_unsent() => Due::Verdicts,
+            None => Due::Nothing,
+        }
+    }
+}
+
+impl Entry {
+    fn size(&self) -> i64 {
+        if let Self::Event { bytes, .. } = self { bytes.len() as i64 } else { 0 }
+    }
+}
