@@ -83,6 +83,8 @@ pub(crate) struct AdminRecord {
     pub side: Side,
     pub id: AdminId,
     pub name: Option<String>,
+    /// The user who made it.
+    pub owner: Option<String>,
     pub operator: Operator,
     /// The highest proxy id given so far.
     pub last_proxy: ProxyId,
@@ -144,6 +146,26 @@ pub(crate) struct Rules {
     pub types: TypeSet,
 }
 
+impl Rules {
+    /// Rules without filters.
+    pub fn new(qos: Qos, types: TypeSet) -> Self {
+        Self {
+            qos,
+            filters: BTreeMap::new(),
+            last_filter: 0,
+            priority_filter: None,
+            lifetime_filter: None,
+            types,
+        }
+    }
+
+    /// The service's own filters that these rules use, for whatever purpose.
+    pub fn local_filters(&self) -> impl Iterator<Item = Uid> {
+        let all = self.filters.values().chain(&self.priority_filter).chain(&self.lifetime_filter);
+        all.filter_map(|reference| if let FilterRef::Local(uid) = reference { Some(*uid) } else { None })
+    }
+}
+
 /// A filter that an admin or a proxy holds.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum FilterRef {
@@ -179,6 +201,8 @@ pub(crate) struct FilterHeader {
     pub home: ChannelId,
     /// Its id within that factory.
     pub number: u32,
+    /// The user who made it.
+    pub owner: Option<String>,
     pub grammar: String,
     /// Present on a mapping filter.
     pub default_value: Option<MappedValue>,

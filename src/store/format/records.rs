@@ -42,8 +42,8 @@ fields! {
         last_admin: [u32; 2],
     }
     AdminRecord {
-        uid: Uid, side: Side, id: u32, name: Option<String>, operator: Operator, last_proxy: u32,
-        rules: Rules,
+        uid: Uid, side: Side, id: u32, name: Option<String>, owner: Option<String>, operator: Operator,
+        last_proxy: u32, rules: Rules,
     }
     ProxyRecord {
         uid: Uid, kind: ProxyKind, admin: u32, id: u32, name: Option<String>, owner: Option<String>,
@@ -61,8 +61,9 @@ fields! {
     }
     FilterRecord { header: FilterHeader, constraints: Vec<ConstraintRecord> }
     FilterHeader {
-        uid: Uid, revision: u64, home: u32, number: u32, grammar: String, default_value: Option<MappedValue>,
-        last_constraint: u32, callbacks: BTreeMap<u32, Peer>, last_callback: u32,
+        uid: Uid, revision: u64, home: u32, number: u32, owner: Option<String>, grammar: String,
+        default_value: Option<MappedValue>, last_constraint: u32, callbacks: BTreeMap<u32, Peer>,
+        last_callback: u32,
     }
     ConstraintRecord { id: u32, types: Vec<EventType>, expression: String, result: Option<MappedValue> }
     MappedValue { any: Bytes, integer: Option<i128> }
