@@ -1,0 +1,185 @@
+//! What operators and monitors can see. Nothing here changes a channel.
+
+use std::sync::Arc;
+
+use super::ChannelState;
+use crate::engine::proxy::Proxy;
+use crate::engine::{Counters, LatencyHistogram, ProxyLabel, Result, SessionInfo, Usage};
+use crate::model::{
+    DeadLetter, DropReason, Event, Moment, Now, Pick, Position, Reason, Side, Source, TimeT, Uid,
+};
+
+#[derive(Clone, Debug)]
+pub(crate) struct ChannelStatus {
+    /// Live proxies, by [`Side`].
+    pub proxies: [u64; 2],
+    pub counters: Counters,
+    pub latency: LatencyHistogram,
+    pub usage: Usage,
+    pub in_flight: u64,
+    pub dead_letters: usize,
+    /// The age of the oldest event that a consumer holds.
+    pub oldest: Option<TimeT>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct ProxyStatus {
+    pub label: ProxyLabel,
+    /// It comes back after a restart.
+    pub stored: bool,
+    pub counters: Counters,
+    pub queued: u64,
+    pub in_flight: u64,
+    /// The age of its oldest queued event.
+    pub oldest: Option<TimeT>,
+    /// The time since it last took in or handed out an event.
+    pub idle: TimeT,
+    /// How soon it will be destroyed if nothing happens, and why.
+    pub doom: Option<(TimeT, Reason)>,
+    pub outage: Option<OutageStatus>,
+    /// A native client's.
+    pub sessions: Vec<SessionStatus>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct OutageStatus {
+    pub lasted: TimeT,
+    /// Tries after the first failure.
+    pub attempts: u32,
+    pub next_try: TimeT,
+    pub last_error: String,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SessionStatus {
+    pub id: u64,
+    pub info: SessionInfo,
+    pub age: TimeT,
+    pub in_flight: usize,
+    /// How soon inactivity ends it.
+    pub idles_out: Option<TimeT>,
+}
+
+/// An event in a queue.
+#[derive(Clone, Debug)]
+pub(crate) struct QueuedEvent {
+    pub position: Position,
+    pub priority: i16,
+    pub expires_in: Option<TimeT>,
+    pub starts_in: Option<TimeT>,
+}
+
+/// An event in the log.
+#[derive(Clone, Debug)]
+pub(crate) struct LoggedEvent {
+    /// `None` while it is on disk alone.
+    pub event: Option<Event>,
+    pub source: Arc<Source>,
+    pub sequence: u64,
+    pub arrival: Moment,
+    pub stored: bool,
+}
+
+impl ChannelState {
+    pub fn status(&self, now: Now) -> ChannelStatus {
+        ChannelStatus {
+            proxies: self.proxy_counts,
+            counters: self.common.counters,
+            latency: self.common.latency,
+            usage: self.common.log.usage,
+            in_flight: self.common.in_flight,
+            dead_letters: self.common.dead_letters.by_id.len(),
+            oldest: self.common.log.oldest_held().and_then(|oldest| self.age_of(oldest, now)),
+        }
+    }
+
+    pub fn proxy_status(&self, uid: Uid, now: Now) -> Result<ProxyStatus> {
+        let proxy = self.proxy(uid)?;
+        let sessions = proxy.sessions.iter().filter_map(|session| {
+            Some(SessionStatus {
+                id: session.id,
+                info: session.info.clone()?,
+                age: now.moment - session.opened,
+                in_flight: session.in_flight.len(),
+                idles_out: proxy.session_idles_out(session).map(|at| at - now.moment),
+            })
+        });
+        Ok(ProxyStatus {
+            label: proxy.label(&self.common),
+            stored: proxy.stored,
+            counters: self.counters_of(proxy),
+            queued: proxy.consumer.queue.len(),
+            in_flight: proxy.in_flight(),
+            oldest: proxy
+                .consumer
+                .queue
+                .first(Pick::Oldest)
+                .and_then(|oldest| self.age_of(oldest.position, now)),
+            idle: now.moment - proxy.last_event,
+            doom: proxy.doom(&self.common).map(|(at, reason)| (at - now.moment, reason)),
+            outage: proxy.outage.as_ref().zip(proxy.retry_at()).map(|(outage, retry_at)| OutageStatus {
+                lasted: now.moment - outage.since,
+                attempts: outage.attempts,
+                next_try: retry_at - now.moment,
+                last_error: outage.failure.name.clone(),
+            }),
+            sessions: sessions.collect(),
+        })
+    }
+
+    /// The index never visits a consumer that an event is not for, so what it filtered is found by subtraction.
+    fn counters_of(&self, proxy: &Proxy) -> Counters {
+        let mut counters = proxy.counters;
+        if proxy.side() == Side::Consumer && proxy.record.connected {
+            let offered = self.common.offered.wrapping_sub(proxy.consumer.offered_or_absent);
+            counters.count_dropped(DropReason::Filtered, offered.saturating_sub(counters.enqueued));
+        }
+        counters
+    }
+
+    fn age_of(&self, position: Position, now: Now) -> Option<TimeT> {
+        self.common.log.get(position).map(|entry| now.moment - entry.arrival)
+    }
+
+    /// Up to `limit` of a consumer's queued events from position `from` on, oldest first.
+    pub fn browse(&self, consumer: Uid, from: Position, limit: usize, now: Now) -> Result<Vec<QueuedEvent>> {
+        let queued = self.proxy(consumer)?.consumer.queue.browse(from, limit).into_iter();
+        let described = queued.map(|(ticket, start)| QueuedEvent {
+            position: ticket.position,
+            priority: ticket.priority,
+            expires_in: ticket.deadline.map(|at| at - now.moment),
+            starts_in: start.map(|at| at - now.moment),
+        });
+        Ok(described.collect())
+    }
+
+    pub fn logged(&self, position: Position) -> Option<LoggedEvent> {
+        self.common.log.get(position).map(|entry| LoggedEvent {
+            event: entry.event.cloned(),
+            source: entry.source.clone(),
+            sequence: entry.sequence,
+            arrival: entry.arrival,
+            stored: entry.stored,
+        })
+    }
+
+    /// From id `from` on, oldest first.
+    pub fn dead_letters(&self, from: u64) -> impl Iterator<Item = &DeadLetter> {
+        self.common.dead_letters.by_id.range(from..).map(|(_, letter)| letter)
+    }
+
+    /// Whether a delivery is under way, or a consumer that will not come back could still be given events.
+    pub fn is_draining(&self) -> bool {
+        let can_go_on = |proxy: &Proxy| {
+            let reachable = !proxy.sessions.is_empty() && proxy.outage.is_none() && !proxy.record.suspended;
+            let volatile = proxy.consumer.volatile_bytes > 0 || !proxy.stored;
+            reachable && volatile && proxy.consumer.queue.ready_len() > 0 && !self.common.halted
+        };
+        let polling = |proxy: &Proxy| {
+            self.common.halted && proxy.sessions.iter().any(|one| one.calling_since.is_some())
+        };
+        (self.common.halted && self.common.in_flight > 0)
+            || !self.unsynced.is_empty()
+            || self.proxies.values().any(|proxy| can_go_on(proxy) || polling(proxy))
+    }
+}

@@ -1,0 +1,236 @@
+//! The channel: its admins and proxies, and every operation on them.
+
+mod admins;
+mod calls;
+mod clients;
+mod filters;
+mod inspect;
+mod offers;
+mod persist;
+mod proxies;
+mod publish;
+mod relief;
+mod restore;
+mod sessions;
+mod settings;
+mod teardown;
+mod terms;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use foldhash::HashMap;
+
+use self::admins::Admin;
+pub(crate) use self::admins::NewAdmin;
+pub(crate) use self::clients::{ClientRequest, Departure};
+use self::filters::HeldFilter;
+pub(crate) use self::filters::Mapping;
+pub(crate) use self::inspect::*;
+use self::offers::TypeCounts;
+pub(crate) use self::offers::Update;
+use self::persist::Journal;
+pub(crate) use self::proxies::NewProxy;
+use self::publish::Plan;
+pub(crate) use self::publish::{Numbering, Pressure, Receipt, Submission};
+pub(crate) use self::restore::Restoring;
+use super::common::Common;
+use super::proxy::Proxy;
+use super::timers::Alarm;
+use super::{Effects, Error, Habits, Result};
+use crate::model::{AdminId, ChannelRecord, Moment, Now, QosName, Side, Uid, UidSource};
+
+/// One channel. Admins and proxies are named by their [`Uid`]; one that is not there gives [`Error::Gone`].
+#[derive(Debug)]
+pub(crate) struct ChannelState {
+    record: ChannelRecord,
+    common: Common,
+    admins: HashMap<Uid, Admin>,
+    admin_ids: BTreeMap<(Side, AdminId), Uid>,
+    proxies: HashMap<Uid, Box<Proxy>>,
+    /// Live proxies by side, and the connected among the consumers.
+    proxy_counts: [u64; 2],
+    connected_consumers: u64,
+    names: BTreeMap<(Named, Side, String), Uid>,
+    /// How many admins and proxies each user has made.
+    owners: BTreeMap<(Named, String), usize>,
+    filters: HashMap<Uid, HeldFilter>,
+    /// The subscribed and the offered types, by the side that announces them.
+    types: [TypeCounts; 2],
+    /// Proxies whose route the router has yet to collect.
+    stale_routes: BTreeSet<Uid>,
+    /// Accepted batches that await a commit, or wait behind one that does.
+    unsynced: VecDeque<Plan>,
+    journal: Journal,
+    /// Destroyed proxies whose backlogs are still being released.
+    graveyard: Vec<Box<Proxy>>,
+    /// Native consumers that have a session, and so are told when a source ends.
+    watchers: BTreeSet<Uid>,
+    /// Some object has, or had, a BlockingPolicy.
+    may_block: bool,
+    disk_warned: bool,
+    uids: UidSource,
+    last_session: u64,
+    alarm: Alarm,
+    destroyed: bool,
+}
+
+/// The kinds of object that have names and owners within a channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Named {
+    Admin,
+    Proxy,
+}
+
+/// How many timers one call fires.
+const TIMER_BUDGET: usize = 256;
+
+impl ChannelState {
+    /// A new channel, with its two default admins.
+    pub fn create(record: ChannelRecord, habits: Habits, now: Now) -> Self {
+        let mut channel = Self::empty(record, habits);
+        channel.add_default_admins(now);
+        channel.restate_stored();
+        channel
+    }
+
+    fn empty(record: ChannelRecord, habits: Habits) -> Self {
+        let mut channel = Self {
+            common: Common { id: record.id, habits, ..Common::default() },
+            may_block: record.qos.is_on(QosName::BlockingPolicy),
+            record,
+            admins: HashMap::default(),
+            admin_ids: BTreeMap::new(),
+            proxies: HashMap::default(),
+            proxy_counts: [0; 2],
+            connected_consumers: 0,
+            names: BTreeMap::new(),
+            owners: BTreeMap::new(),
+            filters: HashMap::default(),
+            types: Default::default(),
+            stale_routes: BTreeSet::new(),
+            unsynced: VecDeque::new(),
+            journal: Journal::default(),
+            graveyard: Vec::new(),
+            watchers: BTreeSet::new(),
+            disk_warned: false,
+            uids: UidSource::default(),
+            last_session: 0,
+            alarm: Alarm::default(),
+            destroyed: false,
+        };
+        channel.uids.observe(channel.record.uid);
+        channel.common.dead_letters.limit = channel.record.qos.limit(QosName::MaxDeadLetters);
+        channel
+    }
+
+    pub fn record(&self) -> &ChannelRecord {
+        &self.record
+    }
+
+    pub fn is_destroyed(&self) -> bool {
+        self.destroyed
+    }
+
+    /// Whether the channel comes back after a restart.
+    pub fn is_stored(&self) -> bool {
+        !self.destroyed && self.record.qos.is_on(QosName::ConnectionReliability)
+    }
+
+    /// Whether the channel itself, or an admin or a proxy of it, has this id.
+    pub fn exists(&self, object: Uid) -> bool {
+        self.proxies.contains_key(&object)
+            || self.admins.contains_key(&object)
+            || (object == self.record.uid && !self.destroyed)
+    }
+
+    /// To be called after every change.
+    pub fn take_effects(&mut self, now: Moment) -> Effects {
+        self.schedule_chores(now);
+        std::mem::take(&mut self.common.effects)
+    }
+
+    /// When [`Self::handle_timers`] is to be called next.
+    pub fn next_deadline(&self) -> Option<Moment> {
+        self.common.timers.next()
+    }
+
+    /// Does a bounded part of what is due.
+    pub fn handle_timers(&mut self, now: Now) {
+        let activity = |common: &Common| common.counters.lost();
+        let before = activity(&self.common);
+        for _ in 0..TIMER_BUDGET {
+            let Some(object) = self.common.timers.pop_due(now.moment) else { break };
+            if object == self.record.uid {
+                self.common.timers.clear(&mut self.alarm, object);
+                self.do_chores(now);
+            } else if self.proxies.contains_key(&object) {
+                self.handle_proxy_timer(object, now);
+            } else {
+                self.handle_admin_timer(object, now);
+            }
+            if activity(&self.common) - before > TIMER_BUDGET as u64 {
+                break;
+            }
+        }
+    }
+
+    fn proxy(&self, uid: Uid) -> Result<&Proxy> {
+        self.proxies.get(&uid).map(Box::as_ref).ok_or(Error::Gone)
+    }
+
+    /// Changes a proxy, and then lets it act on its new state.
+    fn with_proxy<T>(
+        &mut self,
+        uid: Uid,
+        now: Now,
+        change: impl FnOnce(&mut Proxy, &mut Common) -> Result<T>,
+    ) -> Result<T> {
+        let proxy = self.proxies.get_mut(&uid).ok_or(Error::Gone)?;
+        let result = change(proxy, &mut self.common);
+        proxy.review(&mut self.common, now.moment);
+        result
+    }
+
+    fn review(&mut self, uid: Uid, now: Now) {
+        if let Some(proxy) = self.proxies.get_mut(&uid) {
+            proxy.review(&mut self.common, now.moment);
+        }
+    }
+
+    fn check_name_is_free(&self, kind: Named, side: Side, name: Option<&String>) -> Result<()> {
+        Error::check_name(name.map(String::as_str))?;
+        match name {
+            Some(name) if self.find_named(kind, side, name).is_some() => Err(Error::NameTaken(name.clone())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Enters an object in the lists of names and owners or, without `uid`, strikes it out.
+    fn list(
+        &mut self,
+        kind: Named,
+        side: Side,
+        name: &Option<String>,
+        owner: &Option<String>,
+        uid: Option<Uid>,
+    ) {
+        if let Some(key) = name.clone().map(|name| (kind, side, name)) {
+            match uid {
+                Some(uid) => self.names.insert(key, uid),
+                None => self.names.remove(&key),
+            };
+        }
+        if let Some(owner) = owner {
+            let count = self.owners.entry((kind, owner.clone())).or_default();
+            *count = if uid.is_some() { *count + 1 } else { *count - 1 };
+        }
+    }
+
+    pub fn find_named(&self, kind: Named, side: Side, name: &str) -> Option<Uid> {
+        self.names.get(&(kind, side, name.into())).copied()
+    }
+
+    pub fn count_owned(&self, kind: Named, owner: &str) -> usize {
+        self.owners.get(&(kind, owner.into())).copied().unwrap_or(0)
+    }
+}

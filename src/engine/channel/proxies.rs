@@ -1,0 +1,152 @@
+//! A proxy's life up to its teardown: created, connected, suspended and resumed.
+
+use super::{ChannelState, Named};
+use crate::engine::proxy::Proxy;
+use crate::engine::{Effect, Error, Result, next_id, within};
+use crate::model::{
+    ClientRecord, Level, Now, Peer, ProxyId, ProxyKind, ProxyRecord, QosName, Reason, Rules, Setting, Side,
+    Uid,
+};
+
+const MAX_PROXIES: usize = 1_000_000;
+
+#[derive(Clone, Debug)]
+pub(crate) struct NewProxy {
+    pub kind: ProxyKind,
+    pub name: Option<String>,
+    pub owner: Option<String>,
+    /// Set on top of the admin's values. If one is refused, nothing is created.
+    pub qos: Vec<Setting>,
+}
+
+impl NewProxy {
+    pub fn of(kind: ProxyKind) -> Self {
+        Self { kind, name: None, owner: None, qos: Vec::new() }
+    }
+}
+
+impl ChannelState {
+    pub fn create_proxy(&mut self, admin: Uid, request: NewProxy, now: Now) -> Result<(Uid, ProxyId)> {
+        self.add_proxy(admin, request, None, now)
+    }
+
+    pub(super) fn add_proxy(
+        &mut self,
+        admin_uid: Uid,
+        request: NewProxy,
+        client: Option<ClientRecord>,
+        now: Now,
+    ) -> Result<(Uid, ProxyId)> {
+        let NewProxy { kind, name, owner, qos } = request;
+        let (side, context) = (kind.side(), self.qos_context(Level::Proxy));
+        if self.admin(admin_uid)?.side != side {
+            return Err(Error::WrongKind);
+        }
+        let property = if side == Side::Consumer { QosName::MaxConsumers } else { QosName::MaxSuppliers };
+        if let Some(limit) =
+            self.record.qos.limit(property).filter(|&limit| self.proxy_counts[side as usize] >= limit)
+        {
+            return Err(Error::LimitExceeded { property, limit });
+        }
+        within("proxies in a channel", self.proxies.len(), MAX_PROXIES)?;
+        self.check_name_is_free(Named::Proxy, side, name.as_ref())?;
+        let admin = self.admins.get_mut(&admin_uid).ok_or(Error::Gone)?;
+        let inherited = &admin.record.rules;
+        let rules =
+            Rules::new(inherited.qos.merged(&qos, context).map_err(Error::Qos)?, inherited.types.clone());
+        let (uid, id) = (self.uids.next(now.utc), next_id("proxy ids", &mut admin.record.last_proxy)?);
+        if admin.stored {
+            // Its counter goes with the next commit, which is the proxy's own if that is stored.
+            self.common.dirty.objects.insert(admin_uid);
+        }
+        let record = ProxyRecord {
+            uid,
+            kind,
+            admin: admin.record.id,
+            id,
+            name,
+            owner,
+            created: now.utc,
+            rules,
+            connected: client.is_some(),
+            peer: None,
+            suspended: false,
+            updates: kind.is_notify(),
+            client,
+        };
+        self.insert_proxy(record, admin_uid, now);
+        self.restate_proxy_stored(uid);
+        Ok((uid, id))
+    }
+
+    pub(super) fn insert_proxy(&mut self, record: ProxyRecord, admin: Uid, now: Now) {
+        let (uid, side, connected) = (record.uid, record.kind.side(), record.connected);
+        if let Some(admin) = self.admins.get_mut(&admin) {
+            admin.proxies.insert(record.id, uid);
+        }
+        self.list(Named::Proxy, side, &record.name, &record.owner, Some(uid));
+        self.proxy_counts[side as usize] += 1;
+        self.may_block |= record.rules.qos.is_on(QosName::BlockingPolicy);
+        self.proxies.insert(uid, Box::new(Proxy::new(record, admin, now.moment)));
+        if connected {
+            self.begin_connection(uid, true, now);
+        }
+        self.rules_changed(uid);
+        self.review(uid, now);
+    }
+
+    pub fn proxy_record(&self, uid: Uid) -> Result<&ProxyRecord> {
+        self.proxy(uid).map(|proxy| &proxy.record)
+    }
+
+    /// `None` stands for a nil reference. The peer is not called from here.
+    pub fn connect(&mut self, uid: Uid, peer: Option<Peer>, now: Now) -> Result<()> {
+        let proxy = self.proxies.get_mut(&uid).ok_or(Error::Gone)?;
+        if peer.is_none() && proxy.record.kind.is_called() {
+            return Err(Error::NilPeer);
+        }
+        let first = !std::mem::replace(&mut proxy.record.connected, true);
+        if !first && !self.common.habits.allow_reconnect {
+            return Err(Error::AlreadyConnected);
+        }
+        proxy.end_all_sessions(Reason::ClientRequest, &mut self.common, now.moment);
+        proxy.note_success(&mut self.common, now.moment);
+        proxy.address = peer.as_ref().map(|peer| peer.address.clone());
+        proxy.record.peer = peer;
+        proxy.save(&mut self.common);
+        self.begin_connection(uid, first, now);
+        self.reroute(uid);
+        self.review(uid, now);
+        Ok(())
+    }
+
+    fn begin_connection(&mut self, uid: Uid, first: bool, now: Now) {
+        let Some(proxy) = self.proxies.get_mut(&uid) else { return };
+        if first && proxy.side() == Side::Consumer {
+            self.connected_consumers += 1;
+            proxy.consumer.offered_or_absent = self.common.offered;
+        }
+        self.last_session += 1;
+        if proxy.record.kind.is_called()
+            && let Some(peer) = proxy.record.peer.clone()
+            && let Ok(session) = proxy.open_session(self.last_session, None, now.moment)
+        {
+            self.common.emit(Effect::Drive(session, proxy.record.kind, peer));
+        }
+    }
+
+    /// A suspended consumer goes on queueing, and a suspended pull supplier is not polled.
+    pub fn set_suspended(&mut self, uid: Uid, suspended: bool, now: Now) -> Result<()> {
+        self.with_proxy(uid, now, |proxy, common| match (proxy.record.connected, proxy.record.suspended) {
+            _ if proxy.side() == Side::Supplier && !proxy.record.kind.is_called() => Err(Error::WrongKind),
+            (false, _) => Err(Error::NotConnected),
+            (_, true) if suspended => Err(Error::AlreadySuspended),
+            (_, false) if !suspended => Err(Error::AlreadyActive),
+            _ => {
+                proxy.record.suspended = suspended;
+                proxy.save(common);
+                Ok(())
+            }
+        })
+    }
+}

@@ -1,0 +1,293 @@
+//! Accepts a supplier's batch, whole or not at all, and puts it in the queues once it is safe.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::ChannelState;
+use super::terms::{Entrance, Terms};
+use crate::engine::log::Arrival;
+use crate::engine::queue::Ticket;
+use crate::engine::{Error, Result, Routed, RoutedEvent};
+use crate::model::{DropReason, Event, Marks, Moment, Now, Position, QosName, Side, Source, Storage, Uid};
+
+/// How far a stored source's counter runs ahead of its volatile events, so that no number is used twice
+/// after a crash though nothing is stored for those events.
+const SEQUENCE_RESERVE: u64 = 1 << 20;
+
+/// A publisher's own numbers for a batch, by which a repeat is recognised.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Numbering {
+    /// The number of the batch's first event. Events at or below the source's mark are dropped.
+    pub first: u64,
+    /// The batch is refused unless the mark has reached this, so that it never moves past a refused event.
+    pub requires: u64,
+}
+
+/// Who offers a batch, and how.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Submission {
+    pub supplier: Uid,
+    /// A native publisher's session.
+    pub session: Option<u64>,
+    /// `None` leaves it to the channel's EventReliability and each event's header, as for CORBA.
+    pub storage: Option<Storage>,
+    pub numbering: Option<Numbering>,
+}
+
+impl Submission {
+    pub fn by(supplier: Uid) -> Self {
+        Self { supplier, session: None, storage: None, numbering: None }
+    }
+}
+
+/// What the whole service is short of.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Pressure {
+    pub memory_full: bool,
+    pub disk_filling: bool,
+    pub disk_full: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Receipt {
+    pub accepted: usize,
+    pub duplicates: usize,
+}
+
+/// An accepted batch.
+#[derive(Debug)]
+pub(super) struct Plan {
+    pub source: Arc<Source>,
+    pub arrival: Moment,
+    pub events: Vec<Planned>,
+    pub placements: Vec<Placement>,
+    pub received: u64,
+    /// Events that reached the consumers' side, whether or not anybody wanted them.
+    pub offered: u64,
+    pub bytes: usize,
+    /// If its supplier waits for the commit: its storage type, and the mark to go back to on a failure.
+    pub pledge: Option<(Storage, u64)>,
+}
+
+#[derive(Debug)]
+pub(super) struct Planned {
+    pub position: Position,
+    pub sequence: u64,
+    pub event: Event,
+    pub stored: bool,
+    pub placements: Range<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Placement {
+    pub consumer: Uid,
+    pub terms: Terms,
+    pub judged: bool,
+    /// The consumer is stored, and the event persistent.
+    pub stored: bool,
+}
+
+impl ChannelState {
+    /// If this raises [`Self::writes`], the supplier must not be answered before the next commit.
+    pub fn publish(
+        &mut self,
+        submission: Submission,
+        routed: Routed,
+        pressure: Pressure,
+        now: Now,
+    ) -> Result<Receipt> {
+        let offered = routed.events.len() as u64;
+        let result = self.accept(submission, routed, pressure, now);
+        if result.is_err() {
+            self.count_refused(submission.supplier, offered);
+        }
+        result
+    }
+
+    pub fn count_refused(&mut self, supplier: Uid, events: u64) {
+        self.common.counters.refused += events;
+        if let Some(proxy) = self.proxies.get_mut(&supplier) {
+            proxy.counters.refused += events;
+        }
+    }
+
+    fn accept(
+        &mut self,
+        submission: Submission,
+        mut routed: Routed,
+        pressure: Pressure,
+        now: Now,
+    ) -> Result<Receipt> {
+        let lane = submission.storage.unwrap_or(Storage::Guaranteed);
+        let mark = self.check_supplier(&submission, now)?.published[lane as usize];
+        let duplicates = match submission.numbering {
+            Some(numbering) if numbering.requires > mark => return Err(Error::OutOfOrder),
+            Some(Numbering { first, .. }) if first <= mark => {
+                (mark - first).saturating_add(1).min(routed.events.len() as u64)
+            }
+            _ => 0,
+        };
+        routed.events.drain(..duplicates as usize);
+        let (mut plan, guaranteed) = self.plan(&submission, routed, now)?;
+        self.check_room(&plan, pressure, now)?;
+        for planned in &mut plan.events {
+            planned.position = self.common.log.allocate(planned.event.size());
+        }
+
+        let proxy = self.proxies.get_mut(&submission.supplier).ok_or(Error::Gone)?;
+        let supplier = proxy.supplier.as_mut().ok_or(Error::WrongKind)?;
+        supplier.sequence += plan.offered;
+        if let Some(Numbering { first, .. }) = submission.numbering.filter(|_| plan.received > 0) {
+            supplier.marks.published[lane as usize] = first.saturating_add(duplicates + plan.received - 1);
+        }
+        let marks_matter = guaranteed && proxy.stored && submission.numbering.is_some();
+        // A repeat, or a successor, of a batch that may yet fail shares its fate.
+        let follows = supplier.unsynced[lane as usize] > 0;
+        if marks_matter || follows || plan.events.iter().any(|planned| planned.stored) {
+            plan.pledge = Some((lane, mark));
+            supplier.unsynced[lane as usize] += 1;
+            supplier.marks.sequence = supplier.marks.sequence.max(supplier.sequence);
+            self.common.dirty.marks.extend(proxy.stored.then_some(submission.supplier));
+            self.common.demand_commit();
+        } else if proxy.stored
+            && !guaranteed
+            && supplier.sequence + SEQUENCE_RESERVE / 2 > supplier.marks.sequence
+        {
+            supplier.marks.sequence = supplier.sequence + SEQUENCE_RESERVE;
+            self.common.dirty.marks.insert(submission.supplier);
+            self.common.effects.commit = true;
+        }
+        if plan.received > 0 {
+            proxy.last_event = now.moment;
+            if let Some(Ok(index)) = submission.session.map(|id| proxy.session_index(id)) {
+                proxy.sessions[index].last_event = now.moment;
+            }
+        }
+        proxy.counters.duplicates += duplicates;
+        self.common.counters.duplicates += duplicates;
+
+        let receipt = Receipt { accepted: plan.received as usize, duplicates: duplicates as usize };
+        if plan.pledge.is_none() && self.unsynced.is_empty() {
+            self.admit(plan, now);
+        } else {
+            self.journal.unsynced_events += plan.events.len() as u64;
+            self.journal.unsynced_bytes += plan.bytes;
+            self.unsynced.push_back(plan);
+        }
+        Ok(receipt)
+    }
+
+    fn check_supplier(&mut self, submission: &Submission, now: Now) -> Result<Marks> {
+        let proxy = self.proxies.get_mut(&submission.supplier).ok_or(Error::Gone)?;
+        if let Some(id) = submission.session {
+            proxy.session_index(id)?;
+        }
+        if proxy.side() != Side::Supplier {
+            return Err(Error::WrongKind);
+        } else if !proxy.record.connected {
+            return Err(Error::NotConnected);
+        } else if self.common.halted && !proxy.record.kind.is_called() {
+            return Err(Error::ShuttingDown);
+        } else if !proxy.record.kind.is_called() {
+            proxy.note_success(&mut self.common, now.moment);
+        }
+        proxy.supplier.as_ref().map(|supplier| supplier.marks).ok_or(Error::WrongKind)
+    }
+
+    /// Works out where each event goes, changing nothing. Also tells whether any is guaranteed.
+    fn plan(&self, submission: &Submission, routed: Routed, now: Now) -> Result<(Plan, bool)> {
+        let proxy = self.proxy(submission.supplier)?;
+        let supplier = proxy.supplier.as_ref().ok_or(Error::WrongKind)?;
+        let (entrance, can_store) = (Entrance::of(proxy), self.record.qos.is_on(QosName::EventReliability));
+        let mut plan = Plan {
+            source: supplier.source.clone(),
+            arrival: now.moment,
+            events: Vec::with_capacity(routed.events.len()),
+            placements: Vec::with_capacity(routed.targets.len()),
+            received: routed.events.len() as u64,
+            offered: 0,
+            bytes: 0,
+            pledge: None,
+        };
+        let mut any_guaranteed = false;
+        for RoutedEvent { event, header, guaranteed, targets } in routed.events {
+            let stated = submission.storage.map(|storage| storage == Storage::Guaranteed);
+            let guaranteed = guaranteed || stated.unwrap_or(can_store && !header.best_effort);
+            if guaranteed && !can_store {
+                return Err(Error::CannotStore);
+            }
+            any_guaranteed |= guaranteed;
+            let Some(targets) = targets else { continue };
+            plan.offered += 1;
+            let (header, first) = (entrance.apply(header), plan.placements.len());
+            plan.placements.extend(routed.targets[targets].iter().filter_map(|target| {
+                let consumer = self.proxies.get(&target.consumer)?;
+                let mapped = target.mapped.unwrap_or_default();
+                Some(Placement {
+                    consumer: target.consumer,
+                    terms: Terms::of(&header, mapped, consumer.qos(), now.moment, &self.common.habits, now),
+                    judged: target.mapped.is_some(),
+                    stored: guaranteed && consumer.stored,
+                })
+            }));
+            let placements = first..plan.placements.len();
+            if !placements.is_empty() {
+                plan.bytes += event.size();
+                let stored = plan.placements[placements.clone()].iter().any(|placement| placement.stored);
+                let sequence = supplier.sequence + plan.offered;
+                plan.events.push(Planned { position: 0, sequence, event, stored, placements });
+            }
+        }
+        Ok((plan, any_guaranteed))
+    }
+
+    /// Puts a batch in the queues.
+    pub(super) fn admit(&mut self, plan: Plan, now: Now) {
+        let Plan { source, arrival, events, placements, received, offered, .. } = plan;
+        let supplier = self.proxies.get_mut(&source.uid).map(|proxy| &mut proxy.counters);
+        for counters in supplier.into_iter().chain([&mut self.common.counters]) {
+            counters.received += received;
+            counters.stopped += received - offered;
+        }
+        self.common.offered += offered;
+        let mut unwanted = offered * self.connected_consumers;
+        let mut touched = Vec::new();
+        for Planned { position, sequence, event, stored, placements: range } in events {
+            let (held_before, bytes) = (self.common.log.usage.events, event.size() as u64);
+            let (event, stored_bytes, holders) = (Some(event), stored.then_some(bytes), range.len() as u32);
+            let source = &source;
+            self.common.log.append(Arrival {
+                position,
+                source,
+                sequence,
+                at: arrival,
+                event,
+                stored_bytes,
+                holders,
+            });
+            for &Placement { consumer, terms, judged, .. } in &placements[range] {
+                let Some(proxy) = self.proxies.get_mut(&consumer) else {
+                    self.common.counters.enqueued += 1;
+                    self.common.counters.count_dropped(DropReason::Teardown, 1);
+                    self.common.log.release(position);
+                    continue;
+                };
+                unwanted = unwanted.saturating_sub(1);
+                if !std::mem::replace(&mut proxy.consumer.touched, true) {
+                    touched.push(consumer);
+                }
+                let ticket = Ticket { position, priority: terms.priority, deadline: terms.deadline };
+                proxy.enqueue(ticket, terms.start, judged, (!stored).then_some(bytes), &mut self.common);
+                proxy.enforce_limit(&mut self.common, now);
+            }
+            self.enforce_queue_length(held_before, now);
+        }
+        self.common.counters.count_dropped(DropReason::Filtered, unwanted);
+        for consumer in touched {
+            if let Some(proxy) = self.proxies.get_mut(&consumer) {
+                proxy.consumer.touched = false;
+                proxy.review(&mut self.common, now.moment);
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! What a session does: take events, and answer for them.
+
+use super::ChannelState;
+use super::terms::Terms;
+use crate::engine::common::Common;
+use crate::engine::proxy::{Outcome, Proxy};
+use crate::engine::queue::Ticket;
+use crate::engine::{Batch, Demand, Error, Mapped, Result, SessionKey, SessionTicket, Take};
+use crate::model::{DropReason, Flow, HeaderQos, Now, Position, ProxyKind, Side, StoredEvent, Uid};
+
+impl ChannelState {
+    /// Opens the session of one CORBA `pull` or `try_pull`.
+    pub fn begin_pull(&mut self, uid: Uid, now: Now) -> Result<SessionTicket> {
+        self.last_session += 1;
+        let id = self.last_session;
+        self.with_proxy(uid, now, |proxy, common| match proxy.record.kind {
+            ProxyKind::Corba { side: Side::Consumer, flow: Flow::Pull, .. } if proxy.record.connected => {
+                proxy.note_success(common, now.moment);
+                proxy.open_session(id, None, now.moment)
+            }
+            ProxyKind::Corba { side: Side::Consumer, flow: Flow::Pull, .. } => Err(Error::NotConnected),
+            _ => Err(Error::WrongKind),
+        })
+    }
+
+    pub(super) fn with_session<T>(
+        &mut self,
+        key: SessionKey,
+        now: Now,
+        change: impl FnOnce(&mut Proxy, usize, &mut Common) -> T,
+    ) -> Result<T> {
+        self.with_proxy(key.proxy, now, |proxy, common| {
+            let index = proxy.session_index(key.id)?;
+            Ok(change(proxy, index, common))
+        })
+    }
+
+    /// Fills an empty batch with what the session may have now.
+    pub fn take(&mut self, key: SessionKey, demand: Demand, batch: &mut Batch, now: Now) -> Result<Take> {
+        let (taken, newly_seen) = self.with_session(key, now, |proxy, index, common| {
+            (proxy.take(index, demand, batch, common, now), proxy.newly_seen(index, batch))
+        })?;
+        // A backlog outlasts its sources, so one may be gone before the session first hears from it.
+        for source in newly_seen {
+            if self.source_is_gone(source) {
+                let head = self.common.log.head();
+                self.with_session(key, now, |proxy, index, _| {
+                    proxy.sessions[index].sources.source_gone(source, head)
+                })?;
+            }
+        }
+        Ok(taken)
+    }
+
+    /// Acknowledges one event in flight. An unknown position is ignored.
+    pub fn acknowledge(&mut self, key: SessionKey, position: Position, now: Now) -> Result<()> {
+        self.answer(key, position, now, |proxy, index, at, common| {
+            proxy.conclude(index, at..at + 1, Outcome::Delivered, common, now);
+        })
+    }
+
+    /// Acknowledges an event, and all that the session was given before it.
+    pub fn acknowledge_through(&mut self, key: SessionKey, position: Position, now: Now) -> Result<()> {
+        self.answer(key, position, now, |proxy, index, at, common| {
+            proxy.conclude(index, 0..at + 1, Outcome::Delivered, common, now);
+        })
+    }
+
+    /// Acknowledges all that the session has in flight. For a called peer it ends an outage.
+    pub fn acknowledge_all(&mut self, key: SessionKey, now: Now) -> Result<()> {
+        self.with_session(key, now, |proxy, index, common| {
+            let session = &mut proxy.sessions[index];
+            let count = session.in_flight.len();
+            if session.calling_since.take().is_some() && count > 0 {
+                proxy.note_success(common, now.moment);
+            }
+            proxy.conclude(index, 0..count, Outcome::Delivered, common, now);
+        })
+    }
+
+    /// The consumer refuses an event. It comes again, or after MaxEventRetries becomes a dead letter.
+    pub fn reject(&mut self, key: SessionKey, position: Position, now: Now) -> Result<()> {
+        self.answer(key, position, now, |proxy, index, at, common| match proxy.strike(index, at) {
+            true => proxy.abandon(index, at, DropReason::Rejected, "refused by the consumer", common, now),
+            false => proxy.give_back(index, at, common),
+        })
+    }
+
+    /// Returns an event that was taken but not sent after all, as when a batch outgrows its message.
+    pub fn give_back(&mut self, key: SessionKey, position: Position, now: Now) -> Result<()> {
+        self.answer(key, position, now, |proxy, index, at, common| proxy.give_back(index, at, common))
+    }
+
+    /// Drops an event in flight that this consumer's protocol cannot carry. The proxy stays.
+    pub fn drop_unencodable(
+        &mut self,
+        key: SessionKey,
+        position: Position,
+        cause: &str,
+        now: Now,
+    ) -> Result<()> {
+        self.answer(key, position, now, |proxy, index, at, common| {
+            proxy.abandon(index, at, DropReason::Unencodable, cause, common, now);
+        })
+    }
+
+    fn answer(
+        &mut self,
+        key: SessionKey,
+        position: Position,
+        now: Now,
+        act: impl FnOnce(&mut Proxy, usize, usize, &mut Common),
+    ) -> Result<()> {
+        self.with_session(key, now, |proxy, index, common| {
+            if let Some(at) = proxy.find_in_flight(index, position) {
+                act(proxy, index, at, common);
+            }
+        })
+    }
+
+    /// Brings the held ones among a page's events into memory.
+    pub fn cache_page(&mut self, events: Vec<StoredEvent>, now: Now) {
+        self.common.log.install(events, now);
+    }
+
+    /// Takes in the page that `wanted` lies in. If the store does not have that event, the consumer loses it.
+    pub fn install_page(
+        &mut self,
+        consumer: Uid,
+        wanted: Position,
+        events: Vec<StoredEvent>,
+        now: Now,
+    ) -> Result<()> {
+        self.cache_page(events, now);
+        let missing = self.common.log.get(wanted).is_some_and(|entry| entry.event.is_none());
+        self.with_proxy(consumer, now, |proxy, common| {
+            if missing && proxy.consumer.queue.remove(wanted, 0).is_some() {
+                proxy.settle(wanted, Outcome::Dropped(DropReason::Unreadable), common, now);
+                proxy.report_undeliverable(DropReason::Unreadable, "the store does not have it", common);
+            }
+            Ok(())
+        })
+    }
+
+    /// The oldest event that awaits a remote filter's verdict. `None` ends the task that asks for them.
+    pub fn next_unjudged(&mut self, uid: Uid) -> Option<Position> {
+        let consumer = &mut self.proxies.get_mut(&uid)?.consumer;
+        let next = consumer.queue.next_unjudged().filter(|_| !self.common.halted);
+        consumer.judging = next.is_some();
+        next.map(|ticket| ticket.position)
+    }
+
+    /// Admits that event on the given terms or, with `None`, drops it as filtered.
+    pub fn judged(
+        &mut self,
+        uid: Uid,
+        position: Position,
+        verdict: Option<(Mapped, HeaderQos)>,
+        now: Now,
+    ) -> Result<()> {
+        self.with_proxy(uid, now, |proxy, common| {
+            // It may have expired or been discarded meanwhile.
+            let Some(ticket) = proxy.consumer.queue.next_unjudged().filter(|next| next.position == position)
+            else {
+                return Ok(());
+            };
+            let Some((mapped, header)) = verdict else {
+                proxy.consumer.queue.remove(position, ticket.priority);
+                proxy.settle(position, Outcome::Dropped(DropReason::Filtered), common, now);
+                return Ok(());
+            };
+            let arrival = common.log.get(position).map_or(now.moment, |entry| entry.arrival);
+            let terms = Terms::of(&header, mapped, proxy.qos(), arrival, &common.habits, now);
+            let priority = mapped.priority.unwrap_or(ticket.priority);
+            let deadline = if mapped.lifetime.is_some() { terms.deadline } else { ticket.deadline };
+            proxy.consumer.queue.admit(Ticket { position, priority, deadline });
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,73 @@
+//! The priority and times with which an event enters one consumer's queue.
+
+use crate::engine::proxy::Proxy;
+use crate::engine::{Habits, Mapped};
+use crate::model::{HeaderQos, Moment, Now, Qos, QosName, TimeT};
+
+/// Added to a Timeout that is to order events without expiring them: some 14,000 years.
+const BEYOND_REACH: TimeT = TimeT(1 << 62);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Terms {
+    pub priority: i16,
+    /// Present only if it is yet to come.
+    pub start: Option<Moment>,
+    pub deadline: Option<Moment>,
+}
+
+impl Terms {
+    /// A mapping filter goes before the event's header, and that before the consumer's `qos`.
+    pub fn of(
+        header: &HeaderQos,
+        mapped: Mapped,
+        qos: &Qos,
+        arrival: Moment,
+        habits: &Habits,
+        now: Now,
+    ) -> Self {
+        let lifetime = mapped.lifetime.or(header.timeout).or_else(|| qos.interval(QosName::Timeout));
+        let timeout = lifetime.and_then(TimeT::nonzero).map(|lifetime| arrival + lifetime);
+        let timeout = timeout.map(|at| if habits.timeout_expires { at } else { at + BEYOND_REACH });
+        let absolute = |time: Option<_>, supported| {
+            time.filter(|_| qos.is_on(supported)).map(|time| now.moment_of(time))
+        };
+        Self {
+            priority: mapped.priority.or(header.priority).unwrap_or_else(|| qos.priority()),
+            start: absolute(header.start, QosName::StartTimeSupported).filter(|&start| start > now.moment),
+            deadline: timeout.into_iter().chain(absolute(header.stop, QosName::StopTimeSupported)).min(),
+        }
+    }
+}
+
+/// What a supplier's QoS does to the headers of the events that enter through it.
+pub(super) struct Entrance {
+    priority: Option<i16>,
+    timeout: Option<TimeT>,
+    start_supported: bool,
+    stop_supported: bool,
+}
+
+impl Entrance {
+    pub fn of(supplier: &Proxy) -> Self {
+        let qos = supplier.qos();
+        // What both sides merely inherit from the channel must not overrule a consumer's own choice.
+        let chosen = |property| supplier.chose(property);
+        let allows = |property| qos.is_on(property) || !chosen(property);
+        Self {
+            priority: chosen(QosName::Priority).then(|| qos.priority()),
+            timeout: qos.interval(QosName::Timeout).filter(|_| chosen(QosName::Timeout)),
+            start_supported: allows(QosName::StartTimeSupported),
+            stop_supported: allows(QosName::StopTimeSupported),
+        }
+    }
+
+    pub fn apply(&self, header: HeaderQos) -> HeaderQos {
+        HeaderQos {
+            priority: header.priority.or(self.priority),
+            timeout: header.timeout.or(self.timeout),
+            start: header.start.filter(|_| self.start_supported),
+            stop: header.stop.filter(|_| self.stop_supported),
+            ..header
+        }
+    }
+}

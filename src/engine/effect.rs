@@ -1,0 +1,107 @@
+//! What the engine wants done, once its lock is released.
+
+use std::sync::Arc;
+
+use super::{SessionTicket, Signal};
+use crate::model::{AdminId, ChannelId, Peer, ProxyId, ProxyKind, Reason, Side, TimeT, Uid, Utc};
+
+#[derive(Debug, Default)]
+pub(crate) struct Effects {
+    pub list: Vec<Effect>,
+    /// There are records to store.
+    pub commit: bool,
+    /// The next deadline has moved closer.
+    pub reschedule: bool,
+    /// There are route changes to collect.
+    pub reroute: bool,
+    /// A supplier that waits for room should look again.
+    pub room: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Effect {
+    /// A session has something to do.
+    Wake(Arc<Signal>),
+    /// Push to this peer, or poll it, until the session ends.
+    Drive(SessionTicket, ProxyKind, Peer),
+    /// Probe the peer within the deadline, and report to `pinged`.
+    Ping(Uid, Peer, TimeT),
+    /// Tell the peer of changed offers or subscriptions until `next_update` has no more.
+    Update(Uid),
+    /// Ask the consumer's remote filters until `next_unjudged` has no more.
+    Judge(Uid),
+    /// Make the peer's disconnect callback.
+    Farewell(ProxyKind, Peer),
+    /// Something that an operator should be able to read in the log.
+    Report(Box<Report>),
+}
+
+/// How a proxy is named to people.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ProxyLabel {
+    pub channel: ChannelId,
+    pub admin: AdminId,
+    pub proxy: ProxyId,
+    pub uid: Uid,
+    pub kind: ProxyKind,
+    pub name: Option<String>,
+    /// The address of its peer, or of a native client's latest session.
+    pub peer: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Teardown {
+    pub proxy: ProxyLabel,
+    pub reason: Reason,
+    pub at: Utc,
+    /// Tries after the first failure.
+    pub attempts: u32,
+    pub last_error: Option<String>,
+    /// Events that were queued or in flight.
+    pub discarded: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Report {
+    Destroyed(Teardown),
+    /// A native client's session was ended, and its state stays.
+    SessionEnded {
+        proxy: ProxyLabel,
+        reason: Reason,
+    },
+    /// `attempt` is 0 for the first failure of an outage.
+    CallFailed {
+        proxy: ProxyLabel,
+        attempt: u32,
+        error: String,
+    },
+    Recovered {
+        proxy: ProxyLabel,
+        attempts: u32,
+        outage: TimeT,
+    },
+    /// A queue has lost an event to this limit, for the first time since it was last empty.
+    Overflow {
+        proxy: ProxyLabel,
+        limit: &'static str,
+    },
+    /// An event was dropped for one consumer. These grow rarer as `total` grows.
+    Undeliverable {
+        proxy: ProxyLabel,
+        reason: &'static str,
+        cause: String,
+        total: u64,
+    },
+    /// Stored events are close to a limit, and this consumer holds the most of them.
+    DiskFilling {
+        proxy: ProxyLabel,
+        limit: &'static str,
+        used: u64,
+        events: u64,
+    },
+    EmptyAdminDestroyed {
+        channel: ChannelId,
+        side: Side,
+        admin: AdminId,
+    },
+}

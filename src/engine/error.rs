@@ -1,0 +1,117 @@
+//! Why a call on the service was refused.
+
+use crate::filter::SyntaxError;
+use crate::model::{EventType, QosErrors, QosName, Reason};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Names from clients are quoted, so that they stay text in a log.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("the object does not exist")]
+    Gone,
+    #[error("the session has ended: {}", .0.name())]
+    Ended(Reason),
+    #[error("the proxy is not connected")]
+    NotConnected,
+    #[error("the proxy is already connected")]
+    AlreadyConnected,
+    #[error("the proxy is already suspended")]
+    AlreadySuspended,
+    #[error("the proxy is not suspended")]
+    AlreadyActive,
+    #[error("a push consumer or a pull supplier cannot be nil")]
+    NilPeer,
+    #[error("this kind of client does not have that operation")]
+    WrongKind,
+    #[error("{0}")]
+    Qos(QosErrors),
+    #[error("{0}")]
+    AdminProperties(QosErrors),
+    #[error("the channel is at its {} of {limit}", property.name())]
+    LimitExceeded { property: QosName, limit: u64 },
+    #[error("too many {what}: the limit is {limit}")]
+    TooMany { what: &'static str, limit: usize },
+    #[error("a name must have from 1 to {MAX_NAME_BYTES} bytes")]
+    BadName,
+    #[error("the name {0:?} is taken")]
+    NameTaken(String),
+
+    #[error("the object holds no such filter")]
+    FilterNotFound,
+    #[error("the filter has no constraint {0}")]
+    ConstraintNotFound(u32),
+    #[error("the filter has no such callback")]
+    CallbackNotFound,
+    /// `index` is the constraint's place in the call.
+    #[error("invalid constraint: {cause}")]
+    InvalidConstraint { index: usize, cause: SyntaxError },
+    #[error("the grammar {0:?} is not known; use EXTENDED_TCL")]
+    InvalidGrammar(String),
+
+    #[error("the client id {0:?} is in use by another session, and its state is not shared")]
+    ClientIdTaken(String),
+    #[error("the client id {0:?} belongs to another user")]
+    NotOwner(String),
+    #[error("the client {name:?} was created with another {what}")]
+    ModeMismatch { name: String, what: &'static str },
+    #[error("there is no client group {0:?}")]
+    NoSuchGroup(String),
+    #[error("this user may not join the client group {0:?}")]
+    NotMember(String),
+    #[error("the type {:?} {why}", event_type.to_string())]
+    ForbiddenType { event_type: EventType, why: &'static str },
+    #[error("there is no channel {0:?}")]
+    NoSuchChannel(String),
+    #[error("there is no dead letter {0}")]
+    NoSuchDeadLetter(u64),
+    #[error("the consumer of dead letter {0} is gone, and no other wants it")]
+    NobodyWants(u64),
+
+    #[error("the channel is at its MaxQueueLength, and rejects new events")]
+    QueueFull,
+    #[error("the service is at its memory ceiling, and the channel rejects new events")]
+    MemoryFull,
+    #[error("the channel is at its DiskQuota")]
+    QuotaFull,
+    #[error("the service's disk is nearly full")]
+    DiskFull,
+    #[error("the channel's EventReliability is BestEffort, so it cannot take a guaranteed event")]
+    CannotStore,
+    #[error("an earlier batch of this publisher was refused, and must be sent again first")]
+    OutOfOrder,
+    #[error("the store failed: {0}")]
+    Store(String),
+    #[error("the service is shutting down")]
+    ShuttingDown,
+}
+
+const MAX_NAME_BYTES: usize = 1024;
+
+impl Error {
+    pub fn check_name(name: Option<&str>) -> Result<()> {
+        if name.is_some_and(|name| name.is_empty() || name.len() > MAX_NAME_BYTES) {
+            Err(Self::BadName)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether the same events may be accepted if they are offered again later.
+    pub fn is_temporary(&self) -> bool {
+        use Error::*;
+        matches!(self, QueueFull | MemoryFull | QuotaFull | DiskFull | OutOfOrder | Store(_) | ShuttingDown)
+    }
+}
+
+/// Checks that there is room for one more.
+pub(super) fn within(what: &'static str, count: usize, limit: usize) -> Result<()> {
+    if count < limit { Ok(()) } else { Err(Error::TooMany { what, limit }) }
+}
+
+/// Ids are IDL longs, and are never used twice.
+pub(super) fn next_id(what: &'static str, last: &mut u32) -> Result<u32> {
+    within(what, *last as usize, i32::MAX as usize)?;
+    *last += 1;
+    Ok(*last)
+}

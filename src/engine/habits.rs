@@ -1,0 +1,46 @@
+//! The switches by which the service behaves like the one that it replaces.
+
+use crate::model::{Operator, TimeT};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Habits {
+    /// Unknown QoS names are kept and returned, not refused.
+    pub keep_unknown_qos: bool,
+    /// With PacingInterval unset or 0, a partial batch goes at once.
+    pub eager_batches: bool,
+    /// When off, Timeout orders and discards events, but never expires one.
+    pub timeout_expires: bool,
+    pub disconnect_callbacks: bool,
+    /// When off, peers are never told of offers and subscriptions.
+    pub updates: bool,
+    /// A second connect replaces the peer.
+    pub allow_reconnect: bool,
+    /// Under OR, an admin or a proxy without filters does not let everything through.
+    pub ignore_unfiltered_under_or: bool,
+    /// The operators of the default admins, by [`crate::model::Side`].
+    pub default_operators: [Operator; 2],
+    /// Destroys a proxy that nobody has connected to for this long.
+    pub unconnected_proxy_limit: Option<TimeT>,
+    /// Destroys an admin that has had no proxy for this long.
+    pub empty_admin_limit: Option<TimeT>,
+    /// Destroys a filter that nothing has held or used for this long.
+    pub unattached_filter_limit: Option<TimeT>,
+}
+
+impl Default for Habits {
+    fn default() -> Self {
+        Self {
+            keep_unknown_qos: false,
+            eager_batches: false,
+            timeout_expires: true,
+            disconnect_callbacks: true,
+            updates: true,
+            allow_reconnect: false,
+            ignore_unfiltered_under_or: false,
+            default_operators: [Operator::And; 2],
+            unconnected_proxy_limit: None,
+            empty_admin_limit: None,
+            unattached_filter_limit: None,
+        }
+    }
+}

@@ -1,0 +1,244 @@
+//! A channel's events. Each is here once, for as long as a queue, a session or a dead letter holds it.
+
+mod disk;
+mod page;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use roaring::RoaringTreemap;
+
+use self::page::{Body, Page, State};
+use crate::model::{Event, Moment, PAGE_POSITIONS, PageNumber, Position, Source};
+
+/// A page takes no more events once it has this much, which bounds one read from the store.
+const PAGE_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Default)]
+pub(super) struct Log {
+    pages: BTreeMap<PageNumber, Page>,
+    next: Position,
+    open_page_bytes: usize,
+    /// How many dead letters name each position.
+    pins: HashMap<Position, u32>,
+    /// The held events that are on disk.
+    pub stored: RoaringTreemap,
+    /// Pages with stored events in memory, the longest there first.
+    resident: BTreeMap<u64, PageNumber>,
+    residence_clock: u64,
+    /// Pages that may be worth rewriting, and those that a failed commit left in an unknown state.
+    touched: BTreeSet<PageNumber>,
+    suspect: BTreeSet<PageNumber>,
+    pub usage: Usage,
+}
+
+/// What a channel's events take up.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Usage {
+    /// Distinct events that consumers hold.
+    pub events: u64,
+    /// Bytes of events in memory.
+    pub memory: usize,
+    /// Bytes of memory that keep track of events, wherever those are.
+    pub bookkeeping: usize,
+    /// Bytes of held events on disk.
+    pub disk: u64,
+}
+
+/// An event on its way in.
+pub(super) struct Arrival<'a> {
+    pub position: Position,
+    pub source: &'a Arc<Source>,
+    pub sequence: u64,
+    pub at: Moment,
+    /// `None` for one that stays on disk.
+    pub event: Option<Event>,
+    /// What it takes on disk, if it is stored.
+    pub stored_bytes: Option<u64>,
+    pub holders: u32,
+}
+
+/// What the log knows of one event.
+pub(super) struct Entry<'a> {
+    /// `None` while it is on disk alone.
+    pub event: Option<&'a Event>,
+    pub source: &'a Arc<Source>,
+    pub sequence: u64,
+    /// For an event on disk alone, the arrival of the first in its page.
+    pub arrival: Moment,
+    /// For an event on disk alone, the average of its page.
+    pub bytes: u64,
+    pub stored: bool,
+}
+
+/// What a holder let go of.
+#[derive(Clone, Copy)]
+pub(super) struct Released {
+    /// An estimate, for an event on disk alone.
+    pub bytes: u64,
+    pub stored: bool,
+    pub arrival: Moment,
+}
+
+pub(super) fn page_of(position: Position) -> PageNumber {
+    position / PAGE_POSITIONS
+}
+
+impl Log {
+    pub fn is_empty(&self) -> bool {
+        self.pages.is_empty()
+    }
+
+    /// No event has this position yet, or a later one.
+    pub fn head(&self) -> Position {
+        self.next
+    }
+
+    /// Goes on in a fresh page at or beyond `position`.
+    pub fn skip_to(&mut self, position: Position) {
+        self.next = self.next.max(position).next_multiple_of(PAGE_POSITIONS);
+    }
+
+    pub fn allocate(&mut self, bytes: usize) -> Position {
+        if self.open_page_bytes >= PAGE_BYTES {
+            self.skip_to(self.next);
+        }
+        if self.next.is_multiple_of(PAGE_POSITIONS) {
+            self.open_page_bytes = 0;
+        }
+        self.open_page_bytes += bytes;
+        self.next += 1;
+        self.next - 1
+    }
+
+    /// Positions must rise. An event that nobody holds stays only if it is pinned.
+    pub fn append(&mut self, arrival: Arrival<'_>) {
+        let Arrival { position, source, sequence, at, event, stored_bytes, holders } = arrival;
+        let number = page_of(position);
+        let page = self.pages.entry(number).or_insert_with(|| {
+            let page = Page::new(at);
+            self.usage.bookkeeping += page.bookkeeping();
+            page
+        });
+        if let Some(bytes) = stored_bytes {
+            page.disk.events += 1;
+            page.disk.bytes += bytes;
+        }
+        if holders == 0 && !self.pins.contains_key(&position) {
+            self.touched.insert(number);
+            return;
+        }
+        let before = page.bookkeeping();
+        let state = if stored_bytes.is_some() { State::Stored } else { State::Volatile };
+        let index = page.push(position as u8, source, sequence, state, holders);
+        self.usage.bookkeeping += page.bookkeeping() - before;
+        if holders == 0 {
+            return;
+        }
+        self.usage.events += 1;
+        if let Some(bytes) = stored_bytes {
+            page.disk.held_events += 1;
+            page.disk.held_bytes += bytes;
+            self.usage.disk += bytes;
+            self.stored.insert(position);
+        }
+        if let Some(event) = event {
+            let body = Body { event, arrival: at };
+            self.usage.memory += body.bytes();
+            page.set_body(index, body);
+            if stored_bytes.is_some() && page.resident_since.is_none() {
+                self.mark_resident(number);
+            }
+        }
+    }
+
+    pub fn get(&self, position: Position) -> Option<Entry<'_>> {
+        let page = self.pages.get(&page_of(position))?;
+        let index = page.find(position as u8)?;
+        let ((source, sequence), (bytes, arrival)) = (page.origin(index), page.size_and_arrival(index));
+        Some(Entry {
+            event: page.body(index).map(|body| &body.event),
+            source,
+            sequence,
+            arrival,
+            bytes,
+            stored: page.slots[index].state == State::Stored,
+        })
+    }
+
+    pub fn oldest_held(&self) -> Option<Position> {
+        self.pages.iter().find_map(|(number, page)| {
+            let held = page.slots.iter().find(|slot| slot.holders > 0)?;
+            Some(number * PAGE_POSITIONS + u64::from(held.offset))
+        })
+    }
+
+    /// Lets go of one hold on an event.
+    pub fn release(&mut self, position: Position) -> Option<Released> {
+        let number = page_of(position);
+        let page = self.pages.get_mut(&number)?;
+        let index = page.find(position as u8)?;
+        let stored = page.slots[index].state == State::Stored;
+        let (bytes, arrival) = page.size_and_arrival(index);
+        page.slots[index].holders = page.slots[index].holders.checked_sub(1)?;
+        if page.slots[index].holders == 0 {
+            self.usage.events -= 1;
+            self.usage.memory -= page.take_body(index).map_or(0, |body| body.bytes());
+            if stored {
+                page.disk.held_events -= 1;
+                let share =
+                    if page.disk.held_events == 0 { u64::MAX } else { bytes }.min(page.disk.held_bytes);
+                page.disk.held_bytes -= share;
+                self.usage.disk -= share;
+                self.stored.remove(position);
+            }
+            if !stored || !self.pins.contains_key(&position) {
+                self.free(number, index);
+            }
+        }
+        Some(Released { bytes, stored, arrival })
+    }
+
+    /// Keeps a stored event on disk whether or not it is held.
+    pub fn pin(&mut self, position: Position) {
+        *self.pins.entry(position).or_default() += 1;
+    }
+
+    pub fn unpin(&mut self, position: Position) {
+        let Some(pins) = self.pins.get_mut(&position) else { return };
+        *pins -= 1;
+        if *pins > 0 {
+            return;
+        }
+        self.pins.remove(&position);
+        let page = self.pages.get(&page_of(position));
+        let unheld =
+            page.and_then(|page| page.find(position as u8).filter(|&at| page.slots[at].holders == 0));
+        if let Some(index) = unheld {
+            self.free(page_of(position), index);
+        }
+    }
+
+    fn free(&mut self, number: PageNumber, index: usize) {
+        let Some(page) = self.pages.get_mut(&number) else { return };
+        if std::mem::replace(&mut page.slots[index].state, State::Free) == State::Stored {
+            self.touched.insert(number);
+        }
+        page.live -= 1;
+        if page.live == 0 && page.disk.events == 0 {
+            self.remove_page(number);
+        } else {
+            self.usage.bookkeeping -= page.bookkeeping();
+            page.squeeze();
+            self.usage.bookkeeping += page.bookkeeping();
+        }
+    }
+
+    fn remove_page(&mut self, number: PageNumber) {
+        if let Some(page) = self.pages.remove(&number) {
+            self.usage.bookkeeping -= page.bookkeeping();
+            page.resident_since.and_then(|since| self.resident.remove(&since));
+        }
+    }
+}

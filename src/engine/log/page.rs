@@ -1,0 +1,164 @@
+//! A run of the log that is evicted, read back and reclaimed as a whole.
+
+use std::sync::Arc;
+
+use crate::model::{Event, Moment, Source};
+
+/// What a page takes beside its slots.
+const PAGE_OVERHEAD: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    /// In memory alone.
+    Volatile,
+    /// On disk, and perhaps in memory too.
+    Stored,
+    Free,
+}
+
+/// All that stays in memory of an event on disk: 8 bytes.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slot {
+    /// The queues and sessions that hold the event.
+    pub holders: u32,
+    pub offset: u8,
+    pub state: State,
+    /// An index into the page's origins, and how far the sequence number is beyond that origin's.
+    origin: u8,
+    step: u8,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Body {
+    pub event: Event,
+    pub arrival: Moment,
+}
+
+impl Body {
+    pub fn bytes(&self) -> usize {
+        self.event.size() + size_of::<Self>()
+    }
+}
+
+/// What the store has of a page.
+#[derive(Debug, Default)]
+pub(super) struct Footprint {
+    pub events: usize,
+    pub bytes: u64,
+    pub chunks: usize,
+    /// The part that consumers still hold.
+    pub held_events: u64,
+    pub held_bytes: u64,
+}
+
+#[derive(Debug)]
+pub(super) struct Page {
+    /// By rising offset.
+    pub slots: Vec<Slot>,
+    /// In step with `slots`, but shorter where the rest is not in memory.
+    pub bodies: Vec<Option<Body>>,
+    origins: Vec<(Arc<Source>, u64)>,
+    /// The slots that are not free.
+    pub live: usize,
+    /// No event of the page came earlier.
+    pub arrival: Moment,
+    pub disk: Footprint,
+    /// Its place in the eviction order, while stored events of it are in memory.
+    pub resident_since: Option<u64>,
+}
+
+impl Page {
+    pub fn new(arrival: Moment) -> Self {
+        Self {
+            slots: Vec::new(),
+            bodies: Vec::new(),
+            origins: Vec::new(),
+            live: 0,
+            arrival,
+            disk: Footprint::default(),
+            resident_since: None,
+        }
+    }
+
+    /// The memory that it takes without its events.
+    pub fn bookkeeping(&self) -> usize {
+        PAGE_OVERHEAD + self.slots.len() * size_of::<Slot>() + size_of_val(self.origins.as_slice())
+    }
+
+    pub fn push(
+        &mut self,
+        offset: u8,
+        source: &Arc<Source>,
+        sequence: u64,
+        state: State,
+        holders: u32,
+    ) -> usize {
+        let step_from = |base: u64| u8::try_from(sequence.checked_sub(base)?).ok();
+        let mut origins = self.origins.iter().enumerate().rev();
+        let known = origins.find(|(_, (known, _))| known.uid == source.uid);
+        let (origin, step) =
+            known.and_then(|(index, (_, base))| Some((index, step_from(*base)?))).unwrap_or_else(|| {
+                self.origins.push((source.clone(), sequence));
+                (self.origins.len() - 1, 0)
+            });
+        self.slots.push(Slot { holders, offset, state, origin: origin as u8, step });
+        self.live += 1;
+        self.slots.len() - 1
+    }
+
+    /// The index of the live slot at `offset`.
+    pub fn find(&self, offset: u8) -> Option<usize> {
+        let guess = usize::from(offset.checked_sub(self.slots.first()?.offset)?);
+        let index = match self.slots.get(guess) {
+            Some(slot) if slot.offset == offset => guess,
+            _ => self.slots.binary_search_by_key(&offset, |slot| slot.offset).ok()?,
+        };
+        (self.slots[index].state != State::Free).then_some(index)
+    }
+
+    pub fn origin(&self, index: usize) -> (&Arc<Source>, u64) {
+        let slot = self.slots[index];
+        let (source, base) = &self.origins[usize::from(slot.origin)];
+        (source, base + u64::from(slot.step))
+    }
+
+    pub fn body(&self, index: usize) -> Option<&Body> {
+        self.bodies.get(index)?.as_ref()
+    }
+
+    /// Estimates, for an event that is not in memory.
+    pub fn size_and_arrival(&self, index: usize) -> (u64, Moment) {
+        match self.body(index) {
+            Some(body) => (body.event.size() as u64, body.arrival),
+            None => (self.disk.held_bytes / self.disk.held_events.max(1), self.arrival),
+        }
+    }
+
+    pub fn set_body(&mut self, index: usize, body: Body) {
+        if self.bodies.len() <= index {
+            self.bodies.resize(index + 1, None);
+        }
+        self.bodies[index] = Some(body);
+    }
+
+    pub fn take_body(&mut self, index: usize) -> Option<Body> {
+        self.bodies.get_mut(index)?.take()
+    }
+
+    /// Drops the free slots once they are most of the page, so that one old event does not pin them all.
+    pub fn squeeze(&mut self) {
+        if self.live * 16 > self.slots.len() {
+            return;
+        }
+        let mut slots = self.slots.iter();
+        self.bodies.retain(|_| slots.next().is_some_and(|slot| slot.state != State::Free));
+        self.slots.retain(|slot| slot.state != State::Free);
+        self.bodies.shrink_to_fit();
+        self.slots.shrink_to_fit();
+    }
+
+    /// The offsets that the store must keep.
+    pub fn stored_offsets(&self) -> impl Iterator<Item = u8> {
+        self.slots.iter().filter(|slot| slot.state == State::Stored).map(|slot| slot.offset)
+    }
+}

@@ -1,0 +1,27 @@
+//! A channel as a state machine. It does no I/O and reads no clock: each call takes `now`, and leaves
+//! [`Effects`] for the broker to carry out.
+
+mod channel;
+mod common;
+mod counters;
+mod dead_letters;
+mod effect;
+mod error;
+mod habits;
+mod log;
+mod proxy;
+mod queue;
+mod routing;
+mod timers;
+
+pub(crate) use channel::*;
+pub(crate) use counters::{Counters, LatencyHistogram};
+pub(crate) use effect::{Effect, Effects, ProxyLabel, Report, Teardown};
+pub(crate) use error::{Error, Result};
+use error::{next_id, within};
+pub(crate) use habits::Habits;
+pub(crate) use log::Usage;
+pub(crate) use proxy::{
+    Batch, Delivery, Demand, Failure, FailureKind, Loss, SessionInfo, SessionKey, SessionTicket, Signal, Take,
+};
+pub(crate) use routing::*;

@@ -1,0 +1,205 @@
+//! How events enter and leave a consumer's hands. Every one leaves through [`Proxy::settle`].
+
+use foldhash::HashMap;
+use roaring::RoaringTreemap;
+
+use super::Proxy;
+use super::notices::Losses;
+use crate::engine::common::Common;
+use crate::engine::queue::{Queue, Ticket};
+use crate::engine::{Effect, Report, Subscriptions};
+use crate::model::{DeadLetter, DropReason, Moment, Now, Pick, Position, QosName, TimeT, Uid};
+
+/// How many events one pass expires or starts, so that a large backlog does not hold the lock for long.
+const SWEEP_BUDGET: usize = 8192;
+/// One queue logs an overflow at most this often.
+const QUIET_PERIOD: TimeT = TimeT::from_secs(60);
+
+#[derive(Debug, Default)]
+pub(in crate::engine) struct Consumer {
+    pub queue: Queue,
+    /// A native client's, compiled.
+    pub subscriptions: Option<Subscriptions>,
+    /// When the oldest ready event became so, for pacing.
+    pub ready_since: Option<Moment>,
+    /// What is left of a batch that was due but had to be cut short.
+    pub owed: u64,
+    /// Queued events that have been sent before.
+    pub sent: RoaringTreemap,
+    /// How often the consumer has refused each event.
+    pub strikes: HashMap<Position, u64>,
+    /// Under order by publisher: the session that holds events of a source, and how many.
+    pub holders: HashMap<Uid, (u64, u32)>,
+    pub losses: Losses,
+    /// Of what it holds, the bytes that are in memory alone, and the events that are on disk.
+    pub volatile_bytes: u64,
+    pub stored_events: u64,
+    /// The offered events that it was not there for, less those it found in its queue after a restart. It wraps.
+    pub offered_or_absent: u64,
+    /// Its share of [`Common::queue_bytes`].
+    pub charged: usize,
+    /// The batch being admitted has reached it.
+    pub touched: bool,
+    /// A task is asking its remote filters.
+    pub judging: bool,
+    /// An overflow has been logged, and the queue has not been empty since.
+    pub overflowing: bool,
+    pub overflow_logged: Option<Moment>,
+}
+
+/// How an event leaves a consumer's hands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::engine) enum Outcome {
+    Delivered,
+    Dropped(DropReason),
+}
+
+impl Proxy {
+    /// `volatile_bytes` is `None` for a stored event.
+    pub fn enqueue(
+        &mut self,
+        ticket: Ticket,
+        start: Option<Moment>,
+        judged: bool,
+        volatile_bytes: Option<u64>,
+        common: &mut Common,
+    ) {
+        let consumer = &mut self.consumer;
+        match volatile_bytes {
+            Some(bytes) => consumer.volatile_bytes += bytes,
+            None => consumer.stored_events += 1,
+        }
+        self.counters.enqueued += 1;
+        common.counters.enqueued += 1;
+        if consumer.queue.push(ticket, start, judged) && !std::mem::replace(&mut consumer.judging, true) {
+            common.emit(Effect::Judge(self.uid()));
+        }
+    }
+
+    /// Discards one event if the queue is over its limit: lowering a limit evicts nothing.
+    pub fn enforce_limit(&mut self, common: &mut Common, now: Now) {
+        let limit = self.qos().limit(QosName::MaxEventsPerConsumer).unwrap_or(u64::MAX);
+        if self.consumer.queue.limited_len() > limit {
+            self.sweep(common, now);
+        }
+        if self.consumer.queue.limited_len() > limit
+            && let Some(victim) = self.consumer.queue.victim(self.qos().discard())
+        {
+            self.overflow(victim, QosName::MaxEventsPerConsumer.name(), common, now);
+        }
+    }
+
+    /// Discards a queued event because of the named limit. Returns whether it was in the queue.
+    pub fn overflow(&mut self, victim: Ticket, limit: &'static str, common: &mut Common, now: Now) -> bool {
+        if self.consumer.queue.remove(victim.position, victim.priority).is_none() {
+            return false;
+        }
+        self.settle(victim.position, Outcome::Dropped(DropReason::Overflow), common, now);
+        if !std::mem::replace(&mut self.consumer.overflowing, true)
+            && self.consumer.overflow_logged.is_none_or(|then| now.moment - then >= QUIET_PERIOD)
+        {
+            self.consumer.overflow_logged = Some(now.moment);
+            common.report(Report::Overflow { proxy: self.label(common), limit });
+        }
+        true
+    }
+
+    /// Drops what has expired and lets go of what may start. Returns whether it got through all of that.
+    pub fn sweep(&mut self, common: &mut Common, now: Now) -> bool {
+        let due = |at: Option<Moment>| at.is_some_and(|at| at <= now.moment);
+        for _ in 0..SWEEP_BUDGET {
+            let queue = &mut self.consumer.queue;
+            if due(queue.next_expiry())
+                && let Some(expired) = queue.pop(Pick::EarliestDeadline)
+            {
+                self.settle(expired.position, Outcome::Dropped(DropReason::Expired), common, now);
+            } else if due(queue.next_start()) {
+                queue.start_next();
+            } else {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Accounts for an event that is neither in the queue nor in flight any more.
+    pub fn settle(&mut self, position: Position, outcome: Outcome, common: &mut Common, now: Now) {
+        if let Outcome::Dropped(reason) = outcome {
+            self.counters.count_dropped(reason, 1);
+            common.counters.count_dropped(reason, 1);
+            if reason != DropReason::Filtered {
+                self.note_loss(position, reason, common, now);
+            }
+        }
+        let consumer = &mut self.consumer;
+        if !consumer.sent.is_empty() {
+            consumer.sent.remove(position);
+        }
+        if !consumer.strikes.is_empty() {
+            consumer.strikes.remove(&position);
+        }
+        common.made_room();
+        let Some(released) = common.log.release(position) else { return };
+        if outcome == Outcome::Delivered {
+            self.counters.delivered += 1;
+            common.counters.delivered += 1;
+            common.latency.record(now.moment - released.arrival);
+        }
+        if !released.stored {
+            consumer.volatile_bytes -= released.bytes;
+            return;
+        }
+        consumer.stored_events -= 1;
+        if self.stored {
+            common.dirty.progress.insert(self.record.uid);
+        }
+    }
+
+    fn note_loss(&mut self, position: Position, reason: DropReason, common: &mut Common, now: Now) {
+        let Some(entry) = common.log.get(position) else { return };
+        if self.record.kind.is_native() && reason != DropReason::Teardown {
+            self.consumer.losses.note(entry.source, entry.sequence, reason);
+        }
+        // Of a destroyed proxy's backlog the oldest are kept, so the rest need not pass through the list.
+        let crowded = reason == DropReason::Teardown
+            && common.dead_letters.limit.is_some_and(|limit| self.counters.dropped(reason) > limit);
+        let wanted = !matches!(reason, DropReason::Purged | DropReason::Unreadable)
+            && !(reason == DropReason::Teardown && common.halted);
+        if entry.stored && wanted && !crowded {
+            let letter = DeadLetter {
+                id: common.dead_letters.last_id + 1,
+                position,
+                bytes: entry.bytes,
+                reason,
+                at: now.utc,
+                consumer: self.uid(),
+                admin: self.record.admin,
+                proxy: self.record.id,
+                name: self.record.name.clone(),
+            };
+            common.dirty.new_dead_letters.insert(letter.id);
+            common.keep_dead_letter(letter);
+        }
+    }
+
+    /// Drops the oldest events of the queue, up to `budget` of them. Returns how many it dropped.
+    pub fn drop_queued(&mut self, reason: DropReason, budget: u64, common: &mut Common, now: Now) -> u64 {
+        let mut dropped = 0;
+        while dropped < budget
+            && let Some(oldest) = self.consumer.queue.pop(Pick::Oldest)
+        {
+            self.settle(oldest.position, Outcome::Dropped(reason), common, now);
+            dropped += 1;
+        }
+        dropped
+    }
+
+    /// Logs the first, second, fourth, eighth… event that is dropped for this reason.
+    pub fn report_undeliverable(&self, reason: DropReason, cause: &str, common: &mut Common) {
+        let total = self.counters.dropped(reason);
+        if total.is_power_of_two() {
+            let proxy = self.label(common);
+            common.report(Report::Undeliverable { proxy, reason: reason.name(), cause: cause.into(), total });
+        }
+    }
+}

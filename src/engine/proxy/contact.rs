@@ -1,0 +1,165 @@
+//! What follows from a call to a peer: the rules of reliability, reconnection and pings.
+
+use super::Proxy;
+use crate::engine::Report;
+use crate::engine::common::Common;
+use crate::model::{Moment, QosName, Reason, TimeT};
+
+/// A ReconnectInterval of 0 retries at once, then pauses for up to this long, so as not to spin a core.
+const LONGEST_BREATHER: TimeT = TimeT::from_millis(20);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FailureKind {
+    /// The peer raised Disconnected.
+    Disconnected,
+    NotExist,
+    /// The peer answered with some other exception.
+    Raised,
+    /// No connection could be made.
+    Unreachable,
+    /// The deadline passed, or the connection was lost in mid-call. The peer may be alive.
+    Unanswered,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Failure {
+    pub kind: FailureKind,
+    /// The exception's short name, such as `TRANSIENT`.
+    pub name: String,
+}
+
+impl Failure {
+    pub fn new(kind: FailureKind, name: impl Into<String>) -> Self {
+        Self { kind, name: name.into() }
+    }
+
+    pub fn timeout() -> Self {
+        Self::new(FailureKind::Unanswered, "TIMEOUT")
+    }
+}
+
+/// A run of failed calls.
+#[derive(Debug)]
+pub(in crate::engine) struct Outage {
+    pub since: Moment,
+    /// Tries after the first failure.
+    pub attempts: u32,
+    pub failed_at: Moment,
+    pub failure: Failure,
+    pub by_ping: bool,
+}
+
+impl Proxy {
+    pub fn note_success(&mut self, common: &mut Common, now: Moment) {
+        self.last_contact = now;
+        if let Some(outage) = self.outage.take() {
+            let (proxy, attempts) = (self.label(common), outage.attempts.saturating_add(1));
+            common.report(Report::Recovered { proxy, attempts, outage: now - outage.since });
+        }
+    }
+
+    /// Returns the reason to destroy the proxy, if this failure is its last.
+    pub fn note_failure(
+        &mut self,
+        failure: Failure,
+        by_ping: bool,
+        common: &mut Common,
+        now: Moment,
+    ) -> Option<Reason> {
+        let (since, attempts) =
+            self.outage.as_ref().map_or((now, 0), |so| (so.since, so.attempts.saturating_add(1)));
+        let error = failure.name.clone();
+        self.outage = Some(Outage { since, attempts, failed_at: now, failure, by_ping });
+        let verdict = self.gives_up().filter(|&(at, _)| at <= now).map(|(_, reason)| reason);
+        if verdict.is_none() {
+            common.report(Report::CallFailed { proxy: self.label(common), attempt: attempts, error });
+        }
+        verdict
+    }
+
+    /// When the present outage ends the proxy, and why. It follows the QoS as that is now.
+    pub(super) fn gives_up(&self) -> Option<(Moment, Reason)> {
+        let (outage, qos) = (self.outage.as_ref()?, self.qos());
+        let reason = match outage.failure.kind {
+            FailureKind::Disconnected => Reason::PeerDisconnected,
+            _ if outage.by_ping && !self.is_persistent() => Reason::PingFailed,
+            FailureKind::NotExist if !(self.is_persistent() && qos.is_on(QosName::RetryOnObjectNotExist)) => {
+                Reason::ObjectNotExist
+            }
+            _ if !self.is_persistent() => Reason::DeliveryFailed,
+            _ if qos
+                .limit(QosName::MaxReconnectAttempts)
+                .is_some_and(|most| u64::from(outage.attempts) >= most) =>
+            {
+                Reason::ReconnectsExhausted
+            }
+            _ => {
+                return Some((
+                    outage.since + qos.interval(QosName::MaxReconnectDuration)?,
+                    Reason::ReconnectsExhausted,
+                ));
+            }
+        };
+        Some((outage.failed_at, reason))
+    }
+
+    /// Whether the peer has just said that it is gone, so that a disconnect callback would be pointless.
+    pub fn peer_is_gone(&self) -> bool {
+        let kind = self.outage.as_ref().map(|outage| outage.failure.kind);
+        match kind {
+            Some(FailureKind::NotExist) => {
+                !self.is_persistent() || !self.qos().is_on(QosName::RetryOnObjectNotExist)
+            }
+            _ => kind == Some(FailureKind::Disconnected),
+        }
+    }
+
+    pub fn retry_at(&self) -> Option<Moment> {
+        let outage = self.outage.as_ref()?;
+        let breather = TimeT::from_millis(outage.attempts.into()).min(LONGEST_BREATHER);
+        Some(outage.failed_at + self.qos().interval(QosName::ReconnectInterval).unwrap_or(breather))
+    }
+
+    /// Whether events may move now, as far as suspension and outages go.
+    pub fn may_call(&self, common: &Common, now: Moment) -> bool {
+        let resting = self.record.kind.is_called() && self.retry_at().is_some_and(|at| at > now);
+        !common.halted && !self.record.suspended && !resting
+    }
+
+    /// When a pull supplier that had nothing is asked again.
+    pub fn poll_at(&self) -> Option<Moment> {
+        Some(
+            self.supplier.as_ref()?.resting_since?
+                + self.qos().interval(QosName::PullInterval).unwrap_or(TimeT::from_millis(1)),
+        )
+    }
+
+    /// When the call in progress is given up.
+    pub fn call_deadline(&self) -> Option<Moment> {
+        Some(self.sessions.first()?.calling_since? + self.qos().interval(QosName::DeliveryTimeout)?)
+    }
+
+    /// The deadline of a ping, an update or a call to a remote filter. Unlike a delivery, these always have one.
+    pub fn errand_timeout(&self) -> TimeT {
+        self.qos().interval(QosName::DeliveryTimeout).unwrap_or(TimeT::from_secs(60))
+    }
+
+    /// When the peer is to be probed. Other traffic to or from it makes that needless.
+    pub(super) fn ping_at(&self) -> Option<Moment> {
+        let interval = self.qos().interval(QosName::PingInterval)?;
+        let busy = if self.record.kind.is_called() {
+            let retrying = self.supplier.is_some() || self.consumer.queue.has_returned();
+            self.sessions.iter().any(|session| session.calling_since.is_some())
+                || (self.outage.is_some() && retrying && !self.record.suspended)
+        } else {
+            !self.sessions.is_empty()
+        };
+        if busy || self.pinging || self.record.peer.is_none() {
+            return None;
+        }
+        match &self.outage {
+            Some(outage) if outage.failed_at >= self.last_contact => self.retry_at(),
+            _ => Some(self.last_contact + interval),
+        }
+    }
+}

@@ -1,0 +1,312 @@
+//! Hands events to sessions, and takes their answers.
+
+use std::sync::Arc;
+
+use super::{Loss, Outcome, Proxy};
+use crate::engine::common::Common;
+use crate::engine::queue::{Next, Ticket};
+use crate::model::{
+    DropReason, Event, Flow, Level, Moment, Now, Pick, Position, ProxyKind, QosName, Sharing, Source, TimeT,
+    Uid,
+};
+
+/// The most events that one session may have unacknowledged.
+const MAX_IN_FLIGHT: usize = 65_536;
+/// How many events one take passes over, or hands out, before it lets go of the lock.
+const TAKE_BUDGET: usize = 16_384;
+
+/// What a session has room for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Demand {
+    /// `None` leaves it to MaximumBatchSize. A CORBA proxy that is not a sequence one always gives one.
+    pub events: Option<usize>,
+    /// A single larger event is handed out alone.
+    pub bytes: usize,
+    /// Whether a sequence proxy holds a partial batch back for its PacingInterval.
+    pub paced: bool,
+}
+
+/// What a session is given, in this order. Only native clients get notices.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    pub losses: Vec<Loss>,
+    pub events: Vec<Delivery>,
+    /// Sources that are gone, and of which nothing more will come.
+    pub ended_sources: Vec<Uid>,
+}
+
+impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.losses.is_empty() && self.events.is_empty() && self.ended_sources.is_empty()
+    }
+
+    pub fn clear(&mut self) {
+        self.losses.clear();
+        self.events.clear();
+        self.ended_sources.clear();
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Delivery {
+    pub position: Position,
+    pub event: Event,
+    pub source: Arc<Source>,
+    pub sequence: u64,
+    pub stored: bool,
+    pub redelivered: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Take {
+    /// The batch has something in it.
+    Ready,
+    /// There is nothing now. The session is woken when that may have changed.
+    Empty,
+    /// There was too much to do at once: take again.
+    Again,
+    /// The next event is on disk: install its page, and take again.
+    Load(Position),
+}
+
+impl Proxy {
+    /// Fills an empty batch for the session at `index`.
+    pub fn take(
+        &mut self,
+        index: usize,
+        demand: Demand,
+        batch: &mut Batch,
+        common: &mut Common,
+        now: Now,
+    ) -> Take {
+        self.sessions[index].waiting_for = None;
+        if !self.sweep(common, now) {
+            return Take::Again;
+        }
+        let size = self.batch_size(index, demand);
+        let wanted = if demand.paced && self.record.kind.is_batched() { size as u64 } else { 1 };
+        let mut unfinished = None;
+        if self.may_call(common, now.moment) {
+            batch.losses.extend(self.consumer.losses.0.drain(..));
+            if self.has_batch(index, wanted, common, now.moment) {
+                unfinished = self.fill(index, size, demand.bytes, batch, common);
+            }
+            while self.has_ended_source(index) {
+                batch.ended_sources.extend(self.sessions[index].sources.pop_end());
+            }
+        }
+        let session = &mut self.sessions[index];
+        if !batch.events.is_empty() {
+            (self.last_event, session.last_event) = (now.moment, now.moment);
+            session.calling_since = self.record.kind.is_called().then_some(now.moment);
+            let consumer = &mut self.consumer;
+            let due = if consumer.owed > 0 { consumer.owed } else { wanted };
+            let rest = due.saturating_sub(batch.events.len() as u64);
+            consumer.owed = rest.min(consumer.queue.ready_len());
+            let oldest =
+                consumer.queue.oldest_ready().filter(|_| wanted > 1).and_then(|at| common.log.get(at));
+            consumer.ready_since = oldest.map(|entry| entry.arrival);
+        }
+        if !batch.is_empty() {
+            return Take::Ready;
+        }
+        unfinished.unwrap_or_else(|| {
+            // A session that has no room is woken for notices alone.
+            session.waiting_for = Some(if size == 0 { u64::MAX } else { wanted });
+            Take::Empty
+        })
+    }
+
+    fn batch_size(&self, index: usize, demand: Demand) -> usize {
+        let configured = self.qos().batch_size();
+        let size = match (self.record.kind, demand.events) {
+            (ProxyKind::Native(_), asked) => asked.unwrap_or(configured),
+            (kind, _) if !kind.is_batched() => 1,
+            (ProxyKind::Corba { flow: Flow::Pull, .. }, Some(asked))
+                if self.qos().set_at(QosName::MaximumBatchSize).is_none() =>
+            {
+                asked
+            }
+            (_, asked) => asked.map_or(configured, |asked| asked.min(configured)),
+        };
+        size.min(MAX_IN_FLIGHT - self.sessions[index].in_flight.len())
+    }
+
+    /// Says why it stopped, if that was before the batch was full or the queue empty.
+    fn fill(
+        &mut self,
+        index: usize,
+        size: usize,
+        bytes: usize,
+        batch: &mut Batch,
+        common: &mut Common,
+    ) -> Option<Take> {
+        let (id, by_publisher) = (self.sessions[index].id, self.sharing() == Sharing::ByPublisher);
+        let size = size.min(self.fair_share());
+        let mut room = bytes;
+        for _ in 0..TAKE_BUDGET {
+            let next = self.next_for(id).filter(|_| batch.events.len() < size)?;
+            let position = next.ticket.position;
+            let entry = common.log.get(position)?;
+            let consumer = &mut self.consumer;
+            if by_publisher
+                && consumer.holders.get(&entry.source.uid).is_some_and(|&(holder, _)| holder != id)
+            {
+                consumer.queue.park(next, entry.source.uid);
+                continue;
+            }
+            let Some(event) = entry.event else { return Some(Take::Load(position)) };
+            // An event that was refused goes alone, so that it cannot take others down with it.
+            let suspect = self.record.kind.is_called() && consumer.strikes.contains_key(&position);
+            if !batch.events.is_empty() && (suspect || event.bytes().len() > room) {
+                return None;
+            }
+            room = room.saturating_sub(event.bytes().len());
+            consumer.queue.take(next);
+            if by_publisher {
+                consumer.holders.entry(entry.source.uid).or_insert((id, 0)).1 += 1;
+            }
+            self.sessions[index].in_flight.push_back((next.ticket, entry.source.uid));
+            batch.events.push(Delivery {
+                position,
+                event: event.clone(),
+                source: entry.source.clone(),
+                sequence: entry.sequence,
+                stored: entry.stored,
+                redelivered: consumer.sent.contains(position),
+            });
+            if entry.stored && self.stored && self.record.kind.is_native() {
+                common.dirty.progress.insert(self.record.uid);
+            }
+            common.in_flight += 1;
+            if suspect {
+                return None;
+            }
+        }
+        Some(Take::Again)
+    }
+
+    /// Sessions that wait together divide what there is, whatever room each has.
+    fn fair_share(&self) -> usize {
+        let others = self.sessions.iter().filter(|session| session.info.is_some()).count().saturating_sub(1);
+        if others == 0 { usize::MAX } else { self.consumer.queue.len().div_ceil(others as u64 + 1) as usize }
+    }
+
+    fn sharing(&self) -> Sharing {
+        self.record.client.as_ref().map_or(Sharing::Exclusive, |client| client.sharing)
+    }
+
+    fn next_for(&self, session: u64) -> Option<Next> {
+        let holders = &self.consumer.holders;
+        let may_take = |source| holders.get(&source).is_none_or(|&(holder, _)| holder == session);
+        self.consumer.queue.next(self.qos().order(), may_take)
+    }
+
+    /// Whether the session at `index`, which would like `wanted` events at once, should be given some now.
+    pub(super) fn has_batch(&self, index: usize, wanted: u64, common: &Common, now: Moment) -> bool {
+        let Self { consumer, .. } = self;
+        match wanted {
+            u64::MAX => false,
+            1 if self.sharing() == Sharing::ByPublisher => self.next_for(self.sessions[index].id).is_some(),
+            _ if consumer.queue.ready_len() == 0 => false,
+            _ => {
+                consumer.queue.ready_len() >= wanted
+                    || consumer.owed > 0
+                    || consumer.queue.has_returned()
+                    || self.pacing_ends(common).is_some_and(|at| at <= now)
+            }
+        }
+    }
+
+    /// When a partial batch is due.
+    pub(super) fn pacing_ends(&self, common: &Common) -> Option<Moment> {
+        let (qos, pacing) = (self.qos(), QosName::PacingInterval);
+        let chosen = qos.interval(pacing).filter(|_| qos.set_at(pacing).is_some());
+        let interval =
+            if common.habits.eager_batches { chosen.unwrap_or(TimeT(0)) } else { qos.interval(pacing)? };
+        Some(self.consumer.ready_since? + interval)
+    }
+
+    pub(super) fn has_ended_source(&self, index: usize) -> bool {
+        let Some(head) = self.sessions[index].sources.next_end() else { return false };
+        let others = self.sessions.iter().filter(|other| other.id != self.sessions[index].id);
+        let mut elsewhere = others.flat_map(|other| &other.in_flight).map(|(ticket, _)| ticket.position);
+        self.consumer.queue.first(Pick::Oldest).is_none_or(|oldest| oldest.position >= head)
+            && elsewhere.all(|position| position >= head)
+    }
+
+    /// Removes the event at `at` from those that the session at `index` has in flight.
+    fn land(&mut self, index: usize, at: usize, common: &mut Common) -> Option<Ticket> {
+        let (ticket, source) = self.sessions[index].in_flight.remove(at)?;
+        common.in_flight -= 1;
+        if !self.consumer.holders.is_empty()
+            && let Some((_, held)) = self.consumer.holders.get_mut(&source)
+        {
+            *held -= 1;
+            if *held == 0 {
+                self.consumer.holders.remove(&source);
+            }
+        }
+        Some(ticket)
+    }
+
+    pub fn find_in_flight(&self, index: usize, position: Position) -> Option<usize> {
+        self.sessions[index].in_flight.iter().position(|(ticket, _)| ticket.position == position)
+    }
+
+    /// Settles the events in flight at these places.
+    pub fn conclude(
+        &mut self,
+        index: usize,
+        places: std::ops::Range<usize>,
+        outcome: Outcome,
+        common: &mut Common,
+        now: Now,
+    ) {
+        for _ in places.clone() {
+            if let Some(ticket) = self.land(index, places.start, common) {
+                self.settle(ticket.position, outcome, common, now);
+            }
+        }
+    }
+
+    pub fn give_back(&mut self, index: usize, at: usize, common: &mut Common) {
+        if let Some(ticket) = self.land(index, at, common) {
+            self.consumer.sent.insert(ticket.position);
+            self.consumer.queue.give_back(ticket);
+        }
+    }
+
+    pub fn give_back_all(&mut self, index: usize, common: &mut Common) {
+        for _ in 0..self.sessions[index].in_flight.len() {
+            self.give_back(index, 0, common);
+        }
+    }
+
+    /// Notes that the consumer refused an event in flight. Returns whether it has had all its tries.
+    pub fn strike(&mut self, index: usize, at: usize) -> bool {
+        let Some(limit) = self.qos().limit(QosName::MaxEventRetries) else { return false };
+        let strikes = self.consumer.strikes.entry(self.sessions[index].in_flight[at].0.position).or_default();
+        *strikes += 1;
+        *strikes >= limit
+    }
+
+    /// Drops an event in flight that can never be delivered.
+    pub fn abandon(
+        &mut self,
+        index: usize,
+        at: usize,
+        reason: DropReason,
+        cause: &str,
+        common: &mut Common,
+        now: Now,
+    ) {
+        self.conclude(index, at..at + 1, Outcome::Dropped(reason), common, now);
+        self.report_undeliverable(reason, cause, common);
+    }
+
+    /// A Priority or a Timeout that was chosen for this supplier, and not just inherited from the channel.
+    pub fn chose(&self, property: QosName) -> bool {
+        matches!(self.qos().set_at(property), Some(Level::Admin | Level::Proxy))
+    }
+}

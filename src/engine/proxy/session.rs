@@ -1,0 +1,103 @@
+//! One taker of a proxy's work: a native connection, a CORBA pull in progress, or the task that calls a peer.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use tokio::sync::{Notify, SetOnce};
+
+use super::Proxy;
+use super::notices::SourceWatch;
+use crate::engine::common::Common;
+use crate::engine::queue::Ticket;
+use crate::engine::{Effect, Result, within};
+use crate::model::{Flow, Moment, Reason, Uid};
+
+const MAX_SESSIONS: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct SessionKey {
+    pub proxy: Uid,
+    /// Unique within the channel while the process runs.
+    pub id: u64,
+}
+
+/// How the engine reaches whoever runs a session.
+#[derive(Debug, Default)]
+pub(crate) struct Signal {
+    /// Notified when the session should look again, also when it has ended.
+    pub wake: Notify,
+    pub ended: SetOnce<Reason>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SessionTicket {
+    pub key: SessionKey,
+    pub signal: Arc<Signal>,
+}
+
+/// Who is behind a native client's session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct SessionInfo {
+    /// The connection service that it came through.
+    pub service: Arc<str>,
+    pub address: Arc<str>,
+    /// A push consumer is never reaped for inactivity.
+    pub flow: Flow,
+    /// A number that the client keeps across reconnections, so that it can displace its own dead session.
+    pub token: Option<u64>,
+}
+
+#[derive(Debug)]
+pub(in crate::engine) struct Session {
+    pub id: u64,
+    pub signal: Arc<Signal>,
+    /// Present for a native client.
+    pub info: Option<SessionInfo>,
+    pub opened: Moment,
+    pub last_event: Moment,
+    /// It found nothing to do, and wants to be woken for a batch of this size.
+    pub waiting_for: Option<u64>,
+    pub calling_since: Option<Moment>,
+    /// In the order of delivery, each with its source.
+    pub in_flight: VecDeque<(Ticket, Uid)>,
+    pub sources: SourceWatch,
+}
+
+impl Proxy {
+    /// `id` must be above all earlier ones.
+    pub fn open_session(&mut self, id: u64, info: Option<SessionInfo>, now: Moment) -> Result<SessionTicket> {
+        within("sessions of one client", self.sessions.len(), MAX_SESSIONS)?;
+        if let Some(info) = &info {
+            self.address = Some(info.address.clone());
+        }
+        let signal = Arc::new(Signal::default());
+        self.sessions.push(Session {
+            id,
+            signal: signal.clone(),
+            info,
+            opened: now,
+            last_event: now,
+            waiting_for: None,
+            calling_since: None,
+            in_flight: VecDeque::new(),
+            sources: SourceWatch::default(),
+        });
+        Ok(SessionTicket { key: SessionKey { proxy: self.uid(), id }, signal })
+    }
+
+    /// What the session had not acknowledged goes back to the head of the queue.
+    pub fn end_session(&mut self, index: usize, reason: Reason, common: &mut Common, now: Moment) {
+        self.give_back_all(index, common);
+        let session = self.sessions.remove(index);
+        self.last_contact = now;
+        if session.signal.ended.set(reason).is_ok() {
+            common.emit(Effect::Wake(session.signal));
+        }
+    }
+
+    pub fn end_all_sessions(&mut self, reason: Reason, common: &mut Common, now: Moment) {
+        for index in (0..self.sessions.len()).rev() {
+            self.end_session(index, reason, common, now);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Log positions grouped by priority.
+
+use std::collections::BTreeMap;
+
+use roaring::RoaringTreemap;
+
+use crate::model::{Pick, Position};
+
+/// A compressed set of positions for each priority in use.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Lanes {
+    /// No lane is empty.
+    lanes: BTreeMap<i16, RoaringTreemap>,
+    /// Both ends of every lane while there are several, so that finding the oldest does not visit them all.
+    ends: BTreeMap<Position, i16>,
+    len: u64,
+}
+
+impl Lanes {
+    pub fn len(&self) -> u64 {
+        self.len
+    }
+
+    pub fn insert(&mut self, position: Position, priority: i16) {
+        self.len += u64::from(self.edit(priority, |lane| lane.insert(position)));
+    }
+
+    pub fn remove(&mut self, position: Position, priority: i16) -> bool {
+        let removed = self.lanes.contains_key(&priority) && self.edit(priority, |lane| lane.remove(position));
+        self.len -= u64::from(removed);
+        removed
+    }
+
+    /// The position that `pick` selects, with its priority. Ties go to the oldest, and so do deadlines.
+    pub fn first(&self, pick: Pick) -> Option<(Position, i16)> {
+        let end = |(&position, &priority): (&Position, &i16)| (position, priority);
+        match pick {
+            Pick::Newest if self.lanes.len() > 1 => self.ends.last_key_value().map(end),
+            Pick::Oldest | Pick::EarliestDeadline if self.lanes.len() > 1 => {
+                self.ends.first_key_value().map(end)
+            }
+            _ => {
+                let highest = pick == Pick::HighestPriority;
+                let (&priority, lane) =
+                    if highest { self.lanes.last_key_value() } else { self.lanes.first_key_value() }?;
+                Some((if pick == Pick::Newest { lane.max() } else { lane.min() }?, priority))
+            }
+        }
+    }
+
+    /// Looks in the `likely` lane first.
+    pub fn priority_of(&self, position: Position, likely: i16) -> Option<i16> {
+        let mut lanes = self.lanes.get_key_value(&likely).into_iter().chain(&self.lanes);
+        lanes.find(|(_, lane)| lane.contains(position)).map(|(&priority, _)| priority)
+    }
+
+    pub fn sets(&self) -> impl Iterator<Item = (i16, &RoaringTreemap)> {
+        self.lanes.iter().map(|(&priority, lane)| (priority, lane))
+    }
+
+    /// A copy in which each lane is what `select` makes of it.
+    pub fn selection(&self, select: impl Fn(&RoaringTreemap) -> RoaringTreemap) -> Self {
+        let mut copy = Self::default();
+        for (priority, lane) in self.sets() {
+            let selected = select(lane);
+            copy.len += selected.len();
+            copy.edit(priority, |lane| *lane = selected);
+        }
+        copy
+    }
+
+    fn edit<T>(&mut self, priority: i16, change: impl FnOnce(&mut RoaringTreemap) -> T) -> T {
+        if self.lanes.len() == 1 && !self.lanes.contains_key(&priority) {
+            self.ends.extend(
+                self.lanes.iter().flat_map(|(&only, lane)| ends_of(lane).map(move |end| (end, only))),
+            );
+        }
+        let several = !self.ends.is_empty();
+        let lane = self.lanes.entry(priority).or_default();
+        if several {
+            for end in ends_of(lane) {
+                self.ends.remove(&end);
+            }
+        }
+        let result = change(lane);
+        if lane.is_empty() {
+            self.lanes.remove(&priority);
+            if self.lanes.len() < 2 {
+                self.ends.clear();
+            }
+        } else if several {
+            self.ends.extend(ends_of(lane).map(|end| (end, priority)));
+        }
+        result
+    }
+}
+
+fn ends_of(lane: &RoaringTreemap) -> impl Iterator<Item = Position> + use<> {
+    lane.min().into_iter().chain(lane.max())
+}

@@ -1,0 +1,234 @@
+//! One consumer's queue: positions in the channel's log, never copies of events.
+
+mod lanes;
+mod shelf;
+mod time_index;
+
+use std::collections::BTreeMap;
+
+use roaring::{MultiOps, RoaringTreemap};
+
+use self::lanes::Lanes;
+use self::shelf::Shelf;
+pub(crate) use self::shelf::Ticket;
+use self::time_index::TimeIndex;
+use crate::model::{Moment, Pick, Position, Uid};
+
+/// Every ticket is on exactly one of the three shelves.
+#[derive(Debug, Default)]
+pub(super) struct Queue {
+    ready: Shelf,
+    /// Sent before and not acknowledged. These go first, and no limit discards them.
+    returned: Shelf,
+    /// Not deliverable yet, for the reasons that the three indexes below give.
+    aside: Shelf,
+    starts: TimeIndex,
+    /// Awaiting a remote filter's verdict, with their provisional priority.
+    unjudged: BTreeMap<Position, i16>,
+    /// Passed over because another session holds their source.
+    parked: BTreeMap<Uid, Lanes>,
+}
+
+/// The next event to deliver, and where it lies.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Next {
+    pub ticket: Ticket,
+    place: Place,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Place {
+    Returned,
+    Parked(Uid),
+    Ready,
+}
+
+impl Queue {
+    pub fn len(&self) -> u64 {
+        self.limited_len() + self.returned.len()
+    }
+
+    /// What counts toward MaxEventsPerConsumer.
+    pub fn limited_len(&self) -> u64 {
+        self.ready.len() + self.aside.len()
+    }
+
+    pub fn ready_len(&self) -> u64 {
+        self.ready.len() + self.returned.len()
+    }
+
+    pub fn has_returned(&self) -> bool {
+        self.returned.len() > 0
+    }
+
+    /// An estimate of the memory that the queue itself takes.
+    pub fn bytes(&self) -> usize {
+        let timed = self.shelves().iter().map(|shelf| shelf.deadlines.bytes()).sum::<usize>();
+        self.len() as usize + timed + self.starts.bytes() + self.unjudged.len() * 24
+    }
+
+    /// Once an event awaits a verdict, all later ones wait behind it. Returns whether this one waits.
+    pub fn push(&mut self, ticket: Ticket, start: Option<Moment>, judged: bool) -> bool {
+        let awaits_verdict = !judged || !self.unjudged.is_empty();
+        if awaits_verdict {
+            self.unjudged.insert(ticket.position, ticket.priority);
+        }
+        if let Some(start) = start {
+            self.starts.insert(ticket.position, ticket.priority, start);
+        }
+        if awaits_verdict || start.is_some() { &mut self.aside } else { &mut self.ready }.insert(ticket);
+        awaits_verdict
+    }
+
+    pub fn give_back(&mut self, ticket: Ticket) {
+        self.returned.insert(ticket);
+    }
+
+    /// What a session would get next. `may_take` says which sources' parked events are open to it.
+    pub fn next(&self, order: Pick, may_take: impl Fn(Uid) -> bool) -> Option<Next> {
+        if let Some(ticket) = self.returned.first(order) {
+            return Some(Next { ticket, place: Place::Returned });
+        }
+        let parked =
+            self.parked.iter().filter(|(source, _)| may_take(**source)).filter_map(|(&source, lanes)| {
+                let (position, priority) = lanes.first(order)?;
+                Some(Next { ticket: self.aside.ticket(position, priority), place: Place::Parked(source) })
+            });
+        let ready = self.ready.first(order).map(|ticket| Next { ticket, place: Place::Ready });
+        parked.chain(ready).min_by_key(|next| next.ticket.rank(order))
+    }
+
+    pub fn take(&mut self, next: Next) {
+        let Ticket { position, priority, .. } = next.ticket;
+        let shelf = match next.place {
+            Place::Returned => &mut self.returned,
+            Place::Ready => &mut self.ready,
+            Place::Parked(source) => {
+                let lanes = self.parked.get_mut(&source);
+                if lanes.is_some_and(|lanes| lanes.remove(position, priority) && lanes.len() == 0) {
+                    self.parked.remove(&source);
+                }
+                &mut self.aside
+            }
+        };
+        shelf.remove(position, priority);
+    }
+
+    /// Sets an event aside until its source is free, or its holder has room.
+    pub fn park(&mut self, next: Next, source: Uid) {
+        self.take(next);
+        self.aside.insert(next.ticket);
+        self.parked.entry(source).or_default().insert(next.ticket.position, next.ticket.priority);
+    }
+
+    /// What a limit would discard.
+    pub fn victim(&self, pick: Pick) -> Option<Ticket> {
+        [&self.ready, &self.aside]
+            .iter()
+            .filter_map(|shelf| shelf.first(pick))
+            .min_by_key(|one| one.rank(pick))
+    }
+
+    /// The same, over and over, among the positions that are inside `set`, or outside it.
+    pub fn victims(
+        &self,
+        pick: Pick,
+        set: &RoaringTreemap,
+        inside: bool,
+    ) -> impl Iterator<Item = Ticket> + use<> {
+        let mut shelves = [&self.ready, &self.aside].map(|shelf| shelf.selection(set, inside, pick));
+        std::iter::from_fn(move || {
+            let candidates =
+                shelves.iter_mut().filter_map(|shelf| Some((shelf.first(pick)?.rank(pick), shelf)));
+            candidates.min_by_key(|(rank, _)| *rank)?.1.pop(pick)
+        })
+    }
+
+    /// Takes an event out, wherever it is. `likely` is a guess at its priority.
+    pub fn remove(&mut self, position: Position, likely: i16) -> Option<Ticket> {
+        let quick = self.ready.remove(position, likely).or_else(|| self.returned.remove(position, likely));
+        quick.or_else(|| self.remove_aside(position, likely)).or_else(|| {
+            let priority =
+                self.shelves().iter().find_map(|shelf| shelf.lanes.priority_of(position, likely))?;
+            self.remove(position, priority)
+        })
+    }
+
+    fn remove_aside(&mut self, position: Position, priority: i16) -> Option<Ticket> {
+        let ticket = self.aside.remove(position, priority)?;
+        if self.starts.remove(position).is_none() & self.unjudged.remove(&position).is_none() {
+            self.parked.retain(|_, lanes| !lanes.remove(position, priority) || lanes.len() > 0);
+        }
+        Some(ticket)
+    }
+
+    /// The event that `pick` selects among all three shelves.
+    pub fn first(&self, pick: Pick) -> Option<Ticket> {
+        self.shelves().iter().filter_map(|shelf| shelf.first(pick)).min_by_key(|one| one.rank(pick))
+    }
+
+    pub fn pop(&mut self, pick: Pick) -> Option<Ticket> {
+        self.first(pick).and_then(|first| self.remove(first.position, first.priority))
+    }
+
+    pub fn oldest_ready(&self) -> Option<Position> {
+        self.ready.lanes.first(Pick::Oldest).map(|(position, _)| position)
+    }
+
+    pub fn next_expiry(&self) -> Option<Moment> {
+        self.shelves().iter().filter_map(|shelf| shelf.deadlines.earliest()).min()
+    }
+
+    pub fn next_start(&self) -> Option<Moment> {
+        self.starts.earliest()
+    }
+
+    /// Lets go of the event whose start time is earliest.
+    pub fn start_next(&mut self) {
+        let Some((position, priority)) = self.starts.first() else { return };
+        self.starts.remove(position);
+        if !self.unjudged.contains_key(&position)
+            && let Some(ticket) = self.aside.remove(position, priority)
+        {
+            self.ready.insert(ticket);
+        }
+    }
+
+    pub fn next_unjudged(&self) -> Option<Ticket> {
+        self.unjudged.first_key_value().map(|(&position, &priority)| self.aside.ticket(position, priority))
+    }
+
+    /// Admits an event that awaited a verdict, on the terms that its mapping filters gave.
+    pub fn admit(&mut self, ticket: Ticket) {
+        let Some(provisional) = self.unjudged.remove(&ticket.position) else { return };
+        self.aside.remove(ticket.position, provisional);
+        match self.starts.remove(ticket.position) {
+            Some(start) => {
+                self.starts.insert(ticket.position, ticket.priority, start);
+                self.aside.insert(ticket);
+            }
+            None => self.ready.insert(ticket),
+        }
+    }
+
+    pub fn positions(&self) -> RoaringTreemap {
+        self.shelves().into_iter().flat_map(|shelf| shelf.lanes.sets()).map(|(_, lane)| lane).union()
+    }
+
+    /// Up to `limit` events from position `from` on, oldest first, each with its start time if that is to come.
+    pub fn browse(&self, from: Position, limit: usize) -> Vec<(Ticket, Option<Moment>)> {
+        let mut positions = self.positions();
+        positions.remove_range(..from);
+        let locate = |position| {
+            let mut shelves = self.shelves().into_iter();
+            let ticket = shelves
+                .find_map(|shelf| Some(shelf.ticket(position, shelf.lanes.priority_of(position, 0)?)))?;
+            Some((ticket, self.starts.get(position)))
+        };
+        positions.iter().take(limit).filter_map(locate).collect()
+    }
+
+    fn shelves(&self) -> [&Shelf; 3] {
+        [&self.ready, &self.returned, &self.aside]
+    }
+}

@@ -1,0 +1,182 @@
+//! All that stands between an event and one proxy: its subscriptions, its filters and those of its admin.
+
+use std::sync::Arc;
+
+use super::{Filter, Subscriptions};
+use crate::filter::{Constraint, Subject};
+use crate::model::{Operator, Peer, TimeT};
+
+/// A filter as an admin or a proxy holds it.
+#[derive(Clone, Debug)]
+pub(crate) enum Held {
+    Local(Arc<Filter>),
+    Remote(Peer),
+    /// It matches nothing, and maps nothing.
+    Destroyed,
+}
+
+#[derive(Debug)]
+pub(crate) struct Gate {
+    /// `None` for a proxy that is subscribed to everything.
+    pub subscriptions: Option<Subscriptions>,
+    pub admin_filters: Vec<Held>,
+    pub operator: Operator,
+    pub own_filters: Vec<Held>,
+    pub priority_filter: Option<Held>,
+    pub lifetime_filter: Option<Held>,
+}
+
+/// What a consumer's mapping filters make of an event; `None` where it has none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Mapped {
+    pub priority: Option<i16>,
+    pub lifetime: Option<TimeT>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Verdict {
+    Pass(Mapped),
+    Reject,
+    /// A filter in a client's process must be asked first.
+    Ask(Question),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Question {
+    pub filter: Peer,
+    /// Whether it is a mapping filter.
+    pub maps: bool,
+}
+
+/// What a remote filter said. The default stands for a call that failed.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Answer {
+    pub matched: bool,
+    /// A mapping filter's result, or its default value after a miss.
+    pub value: Option<i128>,
+}
+
+type Answers<'a> = &'a [(Question, Answer)];
+
+impl Gate {
+    /// Judges an event with what remote filters have said of it so far.
+    pub fn judge(&self, subject: &Subject<'_>, answers: Answers<'_>) -> Verdict {
+        self.try_judge(subject, answers).unwrap_or_else(Verdict::Ask)
+    }
+
+    fn try_judge(&self, subject: &Subject<'_>, answers: Answers<'_>) -> Result<Verdict, Question> {
+        if self.subscriptions.as_ref().is_some_and(|wanted| !wanted.0.iter().any(|one| one.matches(subject)))
+        {
+            return Ok(Verdict::Reject);
+        }
+        // Either side alone can settle it, so a remote filter is asked only when its word matters.
+        let decisive = self.operator == Operator::Or;
+        let passed = match passes(&self.admin_filters, subject, answers) {
+            Ok(verdict) if verdict == decisive => decisive,
+            admin => match passes(&self.own_filters, subject, answers) {
+                Ok(verdict) if verdict == decisive => decisive,
+                own => admin.and(own)?,
+            },
+        };
+        if !passed {
+            return Ok(Verdict::Reject);
+        }
+        let mut mapped = Mapped::default();
+        if let Some(filter) = &self.priority_filter {
+            let priority = map(filter, subject, subject.header_qos().priority.map(i128::from), answers)?;
+            mapped.priority = priority.map(|value| value.clamp(-32_767, 32_767) as i16);
+        }
+        if let Some(filter) = &self.lifetime_filter {
+            let lifetime =
+                map(filter, subject, subject.header_qos().timeout.map(|own| own.0.into()), answers)?;
+            mapped.lifetime = lifetime.and_then(|value| value.try_into().ok()).map(TimeT);
+        }
+        Ok(Verdict::Pass(mapped))
+    }
+
+    /// Whether it passes every event as it is.
+    pub fn is_open(&self) -> bool {
+        self.subscriptions.is_none()
+            && self.filters_pass_all()
+            && self.priority_filter.is_none()
+            && self.lifetime_filter.is_none()
+    }
+
+    pub fn filters_pass_all(&self) -> bool {
+        match self.operator {
+            Operator::And => self.admin_filters.is_empty() && self.own_filters.is_empty(),
+            Operator::Or => self.admin_filters.is_empty() || self.own_filters.is_empty(),
+        }
+    }
+
+    pub fn has_remote_filter(&self) -> bool {
+        let all = self.admin_filters.iter().chain(&self.own_filters);
+        all.chain(&self.priority_filter)
+            .chain(&self.lifetime_filter)
+            .any(|held| matches!(held, Held::Remote(_)))
+    }
+
+    /// The most selective constraints of which an event must match one to pass, if there are any.
+    pub(super) fn necessary(&self) -> Option<Vec<&Constraint>> {
+        let (admin, own) = (constraints(&self.admin_filters), constraints(&self.own_filters));
+        let subscribed = self.subscriptions.as_ref().map(|wanted| wanted.0.iter().collect());
+        let choices = match self.operator {
+            Operator::And => [subscribed, admin, own],
+            Operator::Or => [subscribed, admin.zip(own).map(|(admin, own)| [admin, own].concat()), None],
+        };
+        let weakest =
+            |all: &Vec<&Constraint>| all.iter().map(|one| one.selectivity()).min().unwrap_or(u8::MAX);
+        choices.into_iter().flatten().max_by_key(weakest)
+    }
+}
+
+/// `None` where the filters do not depend on constraints that we know.
+fn constraints(filters: &[Held]) -> Option<Vec<&Constraint>> {
+    let mut all = Vec::new();
+    for held in filters {
+        match held {
+            Held::Local(filter) => all.extend(filter.clauses().iter().map(|clause| &clause.constraint)),
+            Held::Remote(_) => return None,
+            Held::Destroyed => {}
+        }
+    }
+    (!filters.is_empty()).then_some(all)
+}
+
+fn passes(filters: &[Held], subject: &Subject<'_>, answers: Answers<'_>) -> Result<bool, Question> {
+    let mut verdict = Ok(filters.is_empty());
+    for held in filters {
+        match consult(held, subject, false, answers) {
+            Ok(Answer { matched: true, .. }) => return Ok(true),
+            Err(question) if verdict.is_ok() => verdict = Err(question),
+            _ => {}
+        }
+    }
+    verdict
+}
+
+/// The first matching constraint, then the event's own value, then the filter's default.
+fn map(
+    filter: &Held,
+    subject: &Subject<'_>,
+    own: Option<i128>,
+    answers: Answers<'_>,
+) -> Result<Option<i128>, Question> {
+    let answer = consult(filter, subject, true, answers)?;
+    Ok(if answer.matched { answer.value.or(own) } else { own.or(answer.value) })
+}
+
+fn consult(held: &Held, subject: &Subject<'_>, maps: bool, answers: Answers<'_>) -> Result<Answer, Question> {
+    match held {
+        Held::Local(filter) => {
+            let clause = filter.first_match(subject);
+            let value = clause.map_or(&filter.header.default_value, |clause| &clause.result);
+            Ok(Answer { matched: clause.is_some(), value: value.as_ref().and_then(|value| value.integer) })
+        }
+        Held::Remote(peer) => {
+            let known = answers.iter().find(|(asked, _)| asked.filter == *peer && asked.maps == maps);
+            known.map(|&(_, answer)| answer).ok_or_else(|| Question { filter: peer.clone(), maps })
+        }
+        Held::Destroyed => Ok(Answer::default()),
+    }
+}
