@@ -14,8 +14,12 @@ mod orb;
 #[cfg(feature = "server")]
 mod access;
 #[cfg(feature = "server")]
+mod broker;
+#[cfg(feature = "server")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "server")]
+mod engine;
 mod http;
 #[cfg(feature = "server")]
 pub mod server;

@@ -1,0 +1,185 @@
+//! Client groups and document types, and the checks that follow from them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::{RwLock, RwLockReadGuard};
+
+use super::{Broker, Error, Result};
+use crate::filter::Subject;
+use crate::model::{DocumentType, EventType, Group, LifeCycle, Storage, Subscription};
+use crate::store::Store;
+
+const MAX_ENTRIES: usize = 100_000;
+
+/// By domain and then by name, so that an event's type is looked up without copying it.
+type Types = BTreeMap<String, BTreeMap<String, DocumentType>>;
+
+#[derive(Default)]
+pub(super) struct Catalog {
+    groups: RwLock<BTreeMap<String, Arc<Group>>>,
+    types: RwLock<Types>,
+}
+
+/// What one publisher may publish on one channel.
+pub(super) struct PublishRules<'a> {
+    types: RwLockReadGuard<'a, Types>,
+    /// `None` where anything goes.
+    allowed: Option<&'a [EventType]>,
+    strict: bool,
+}
+
+fn built_in_groups() -> [Group; 2] {
+    [
+        Group::open(Group::TRANSIENT, LifeCycle::DestroyOnDisconnect),
+        Group::open(Group::DURABLE, LifeCycle::ExplicitDestroy),
+    ]
+}
+
+fn forbidden(event_type: EventType, why: &'static str) -> Error {
+    Error::ForbiddenType { event_type, why }
+}
+
+impl Catalog {
+    pub async fn load(store: &Store) -> Result<Self> {
+        let catalog = Self::default();
+        built_in_groups().into_iter().chain(store.groups().await?).for_each(|group| catalog.put_group(group));
+        store.document_types().await?.into_iter().for_each(|declared| catalog.put_type(declared));
+        Ok(catalog)
+    }
+
+    fn put_group(&self, group: Group) {
+        self.groups.write().insert(group.name.clone(), Arc::new(group));
+    }
+
+    fn put_type(&self, declared: DocumentType) {
+        let EventType { domain, name } = declared.event_type.clone();
+        self.types.write().entry(domain).or_default().insert(name, declared);
+    }
+
+    pub fn publishing<'a>(&'a self, group: Option<&'a Group>, strict: bool) -> PublishRules<'a> {
+        let allowed =
+            group.map(|group| &group.publish[..]).filter(|list| !list.iter().any(EventType::is_wildcard));
+        PublishRules { types: self.types.read(), allowed, strict }
+    }
+
+    /// Each pattern must lie wholly within one that the group lists.
+    pub fn check_subscriptions(&self, list: &[Subscription], group: &Group, strict: bool) -> Result<()> {
+        let types = self.types.read();
+        for Subscription { event_type: wanted, .. } in list {
+            let domain = if wanted.matches_any_domain() { "*" } else { &wanted.domain };
+            let name = if wanted.matches_any_name() { "*" } else { &wanted.name };
+            if !group.subscribe.iter().any(|allowed| allowed.matches(domain, name)) {
+                return Err(forbidden(
+                    wanted.clone(),
+                    "is not among those that the client's group may subscribe to",
+                ));
+            }
+            let is_pattern = domain.contains('*') || name.contains('*');
+            if strict && !is_pattern && types.get(domain).is_none_or(|names| !names.contains_key(name)) {
+                return Err(forbidden(wanted.clone(), "is not declared, and the channel is strict"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl PublishRules<'_> {
+    /// Returns whether the event's type is declared Guaranteed.
+    pub fn check(&self, subject: &Subject<'_>) -> Result<bool> {
+        if self.types.is_empty() && self.allowed.is_none() && !self.strict {
+            return Ok(false);
+        }
+        let (domain, name) = subject.event_type();
+        let refuse = |why| Err(forbidden(EventType::new(domain, name), why));
+        if self.allowed.is_some_and(|list| !list.iter().any(|allowed| allowed.matches(domain, name))) {
+            return refuse("is not among those that the client's group may publish");
+        }
+        match self.types.get(domain).and_then(|names| names.get(name)) {
+            Some(declared) if !declared.publishable => refuse("is not publishable"),
+            Some(declared) => Ok(declared.storage == Storage::Guaranteed),
+            None if self.strict => refuse("is not declared, and the channel is strict"),
+            None => Ok(false),
+        }
+    }
+}
+
+impl Broker {
+    pub fn group(&self, name: &str) -> Option<Arc<Group>> {
+        self.0.catalog.groups.read().get(name).cloned()
+    }
+
+    /// By name.
+    pub fn groups(&self) -> Vec<Arc<Group>> {
+        self.0.catalog.groups.read().values().cloned().collect()
+    }
+
+    pub(super) fn group_for(&self, name: &str, user: Option<&str>) -> Result<Arc<Group>> {
+        let group = self.group(name).ok_or_else(|| Error::NoSuchGroup(name.into()))?;
+        match &group.members {
+            Some(members) if !members.iter().any(|member| Some(member.as_str()) == user) => {
+                Err(Error::NotMember(name.into()))
+            }
+            _ => Ok(group),
+        }
+    }
+
+    /// Adds or replaces a group until the service stops, as the configuration does at each start.
+    pub fn assume_group(&self, group: Group) -> Result<()> {
+        Error::check_name(Some(&group.name))?;
+        self.0.catalog.put_group(group);
+        Ok(())
+    }
+
+    /// Adds or replaces a group for good. Its clients keep the life cycle that they were created with.
+    pub async fn declare_group(&self, group: Group) -> Result<()> {
+        Error::check_name(Some(&group.name))?;
+        if self.0.catalog.groups.read().len() >= MAX_ENTRIES {
+            return Err(Error::TooMany { what: "client groups", limit: MAX_ENTRIES });
+        }
+        self.0.store.put_group(&group).await?;
+        self.assume_group(group)
+    }
+
+    /// A built-in group goes back to its defaults instead.
+    pub async fn remove_group(&self, name: &str) -> Result<()> {
+        self.group(name).ok_or_else(|| Error::NoSuchGroup(name.into()))?;
+        self.0.store.remove_group(name).await?;
+        match built_in_groups().into_iter().find(|group| group.name == name) {
+            Some(group) => self.0.catalog.put_group(group),
+            None => drop(self.0.catalog.groups.write().remove(name)),
+        }
+        Ok(())
+    }
+
+    /// By domain and name.
+    pub fn document_types(&self) -> Vec<DocumentType> {
+        self.0.catalog.types.read().values().flat_map(BTreeMap::values).cloned().collect()
+    }
+
+    /// Adds or replaces a type until the service stops, as the configuration does at each start.
+    pub fn assume_document_type(&self, declared: DocumentType) -> Result<()> {
+        Error::check_name(Some(&declared.event_type.to_string()))?;
+        self.0.catalog.put_type(declared);
+        Ok(())
+    }
+
+    /// Adds or replaces a type for good.
+    pub async fn declare_document_type(&self, declared: DocumentType) -> Result<()> {
+        Error::check_name(Some(&declared.event_type.to_string()))?;
+        if self.0.catalog.types.read().values().map(BTreeMap::len).sum::<usize>() >= MAX_ENTRIES {
+            return Err(Error::TooMany { what: "document types", limit: MAX_ENTRIES });
+        }
+        self.0.store.put_document_type(&declared).await?;
+        self.assume_document_type(declared)
+    }
+
+    /// Returns whether it was declared.
+    pub async fn remove_document_type(&self, event_type: &EventType) -> Result<bool> {
+        self.0.store.remove_document_type(event_type).await?;
+        let mut types = self.0.catalog.types.write();
+        let removed = types.get_mut(&event_type.domain).and_then(|names| names.remove(&event_type.name));
+        types.retain(|_, names| !names.is_empty());
+        Ok(removed.is_some())
+    }
+}

@@ -1,0 +1,230 @@
+//! One channel's lock and timer, and the carrying out of its effects.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, oneshot};
+use tokio::task::JoinHandle;
+
+use super::clock::bounded;
+use super::memory::Share;
+use super::publish::Intake;
+use super::{Broker, ChannelState, Effect, Effects, Error, Result, Router};
+use crate::model::{ChannelId, EventType, Now, QosName, Uid};
+
+/// How long `destroy` waits for disconnect callbacks, and a change of types for the updates that it causes.
+pub(super) const FAREWELL_WAIT: Duration = Duration::from_secs(1);
+const UPDATE_WAIT: Duration = Duration::from_millis(200);
+
+/// A handle to one channel. It stays valid after the channel is destroyed: calls then give [`Error::Gone`].
+#[derive(Clone)]
+pub(crate) struct Channel(pub(super) Arc<Cell>);
+
+pub(super) struct Cell {
+    pub broker: Broker,
+    id: ChannelId,
+    uid: Uid,
+    name: Option<String>,
+    /// The lease under which this node commits for the channel.
+    pub epoch: u64,
+    pub locked: Mutex<Locked>,
+    /// It may be held while `locked` is taken, and never the other way round.
+    pub router: RwLock<Router>,
+    pub routes_stale: AtomicBool,
+    /// A copy of StrictTypes, for use outside the lock.
+    pub strict: AtomicBool,
+    pub intake: Intake,
+    /// The highest id that its filter factory has given.
+    pub last_filter: AtomicU32,
+    pub awaits_commit: AtomicBool,
+    reschedule: Notify,
+}
+
+pub(super) struct Locked {
+    pub state: ChannelState,
+    /// The callers that wait for the next commit.
+    pub waiters: Vec<oneshot::Sender<Result<()>>>,
+    memory: Share,
+}
+
+/// What a change set in motion.
+#[derive(Default)]
+pub(super) struct Aftermath {
+    pub commit: Option<oneshot::Receiver<Result<()>>>,
+    /// Disconnect callbacks and updates.
+    pub callbacks: Vec<JoinHandle<Option<()>>>,
+}
+
+impl Aftermath {
+    /// Waits for the store, and up to `patience` for the callbacks.
+    pub async fn settle(self, patience: Duration) -> Result<()> {
+        if !self.callbacks.is_empty() && !patience.is_zero() {
+            tokio::time::timeout(patience, join_all(self.callbacks)).await.ok();
+        }
+        match self.commit {
+            Some(commit) => commit.await.unwrap_or(Err(Error::ShuttingDown)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Channel {
+    pub(super) fn new(broker: &Broker, state: ChannelState, epoch: u64) -> Self {
+        let record = state.record();
+        Self(Arc::new(Cell {
+            broker: broker.clone(),
+            id: record.id,
+            uid: record.uid,
+            name: record.name.clone(),
+            epoch,
+            router: RwLock::default(),
+            routes_stale: AtomicBool::new(true),
+            strict: AtomicBool::new(record.qos.is_on(QosName::StrictTypes)),
+            intake: Intake::default(),
+            last_filter: AtomicU32::new(0),
+            awaits_commit: AtomicBool::new(false),
+            reschedule: Notify::new(),
+            locked: Mutex::new(Locked { state, waiters: Vec::new(), memory: broker.0.memory.share() }),
+        }))
+    }
+
+    pub fn id(&self) -> ChannelId {
+        self.0.id
+    }
+
+    /// What names the channel itself in calls such as [`ChannelState::set_qos`].
+    pub fn uid(&self) -> Uid {
+        self.0.uid
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.0.name.as_deref()
+    }
+
+    pub fn broker(&self) -> &Broker {
+        &self.0.broker
+    }
+
+    /// Looks at the state under its lock. Keep it short: no I/O, and no filter.
+    pub fn read<T>(&self, look: impl FnOnce(&ChannelState, Now) -> T) -> T {
+        let locked = self.0.locked.lock();
+        look(&locked.state, self.broker().now())
+    }
+
+    /// Changes the state, and does not wait for the store.
+    pub fn update<T>(&self, change: impl FnOnce(&mut ChannelState, Now) -> T) -> T {
+        self.run(false, |locked, now| change(&mut locked.state, now)).0
+    }
+
+    /// Changes the state at once. The future ends when the change is stored, if it is one to be stored.
+    /// After [`Error::Store`] the change stands in memory, and is stored when the store recovers.
+    pub fn change<T, F>(&self, change: F) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        F: FnOnce(&mut ChannelState, Now) -> Result<T>,
+    {
+        self.change_and_wait(Duration::ZERO, change)
+    }
+
+    pub(super) fn change_and_wait<T, F>(
+        &self,
+        patience: Duration,
+        change: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        F: FnOnce(&mut ChannelState, Now) -> Result<T>,
+    {
+        let (result, aftermath) = self.run(true, |locked, now| change(&mut locked.state, now));
+        async move {
+            let value = result?;
+            aftermath.settle(patience).await.map(|()| value)
+        }
+    }
+
+    /// [`ChannelState::change_types`], with a short wait for the updates that follow from it.
+    pub async fn change_types(&self, holder: Uid, added: &[EventType], removed: &[EventType]) -> Result<()> {
+        self.change_and_wait(UPDATE_WAIT, |state, _| state.change_types(holder, added, removed)).await
+    }
+
+    /// [`ChannelState::destroy_admin`], with a short wait for the disconnect callbacks.
+    pub async fn destroy_admin(&self, admin: Uid) -> Result<()> {
+        self.change_and_wait(FAREWELL_WAIT, |state, now| state.destroy_admin(admin, now)).await
+    }
+
+    /// The one way in which the state changes.
+    pub(super) fn run<T>(&self, durably: bool, change: impl FnOnce(&mut Locked, Now) -> T) -> (T, Aftermath) {
+        let mut aftermath = Aftermath::default();
+        let mut locked = self.0.locked.lock();
+        let (now, writes) = (self.broker().now(), locked.state.writes());
+        let result = change(&mut locked, now);
+        if durably && locked.state.writes() != writes {
+            let (sender, receiver) = oneshot::channel();
+            // Once the committer has stopped, dropping the sender is the refusal.
+            locked.waiters.extend((!self.broker().0.stopped.is_cancelled()).then_some(sender));
+            aftermath.commit = Some(receiver);
+        }
+        let (effects, memory) = (locked.state.take_effects(now.moment), locked.state.memory());
+        locked.memory.set(memory);
+        self.0.strict.store(locked.state.record().qos.is_on(QosName::StrictTypes), Ordering::Relaxed);
+        if effects.reroute {
+            self.0.routes_stale.store(true, Ordering::Release);
+        }
+        drop(locked);
+        self.carry_out(effects, &mut aftermath);
+        (result, aftermath)
+    }
+
+    fn carry_out(&self, effects: Effects, aftermath: &mut Aftermath) {
+        let broker = self.broker();
+        for effect in effects.list {
+            match effect {
+                Effect::Wake(signal) => signal.wake.notify_one(),
+                Effect::Drive(ticket, kind, peer) => {
+                    drop(broker.spawn(self.session(ticket).drive(kind, peer)))
+                }
+                Effect::Ping(proxy, peer, timeout) => {
+                    drop(broker.spawn(self.clone().ping(proxy, peer, timeout)))
+                }
+                Effect::Judge(proxy) => drop(broker.spawn(self.clone().judge_backlog(proxy))),
+                Effect::Update(proxy) => {
+                    aftermath.callbacks.push(broker.spawn(self.clone().send_updates(proxy)))
+                }
+                Effect::Farewell(kind, peer) => {
+                    aftermath.callbacks.push(broker.spawn(broker.clone().farewell(kind, peer)))
+                }
+                Effect::Report(report) => broker.0.history.record(*report),
+            }
+        }
+        if effects.commit {
+            broker.0.committer.request(self);
+        }
+        if effects.reschedule {
+            self.wake_timer();
+        }
+        if effects.room {
+            self.0.intake.room.notify_waiters();
+        }
+    }
+
+    pub(super) fn wake_timer(&self) {
+        self.0.reschedule.notify_one();
+    }
+
+    /// Sleeps until the channel's next deadline, over and over, for as long as anything is left of it.
+    pub(super) async fn keep_time(self) {
+        loop {
+            let (wait, over) = self.update(|state, now| {
+                state.handle_timers(now);
+                (state.next_deadline().map(|at| at - now.moment), state.is_forgotten())
+            });
+            match wait {
+                _ if over => return,
+                Some(wait) if wait.0 == 0 => tokio::task::yield_now().await,
+                Some(wait) => drop(tokio::time::timeout(bounded(wait), self.0.reschedule.notified()).await),
+                None => self.0.reschedule.notified().await,
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The engine's source of `now`. It follows tokio's clock, which tests can pause.
+
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+
+use crate::model::{Moment, Now, TimeT};
+
+/// The first reading: far enough from 0 that the arrival of any stored event can be expressed.
+const ORIGIN: Moment = Moment(1 << 58);
+/// Timers further off than this are reached in steps, since the largest TimeT does not fit an `Instant`.
+const LONGEST_SLEEP: Duration = Duration::from_secs(365 * 24 * 3600);
+
+pub(super) struct Clock(Instant);
+
+impl Clock {
+    pub fn start() -> Self {
+        Self(Instant::now())
+    }
+
+    pub fn now(&self) -> Now {
+        Now { moment: ORIGIN + self.0.elapsed().into(), utc: SystemTime::now().into() }
+    }
+}
+
+/// An interval that is safe to add to the present.
+pub(super) fn bounded(interval: TimeT) -> Duration {
+    Duration::from(interval).min(LONGEST_SLEEP)
+}

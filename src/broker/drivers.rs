@@ -1,0 +1,101 @@
+//! One task for each push consumer and pull supplier. A peer that hangs holds up its own task and no other.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use tracing::warn;
+
+use super::{Batch, ChannelState, Demand, Failure, Link, Pushed, Result, Session, Submission};
+use crate::model::{Event, Peer, ProxyKind, Side};
+
+/// The most event bytes in one push. omniORB refuses messages over 2 MiB, and re-encoding can inflate text.
+const MAX_PUSH_BYTES: usize = 900 << 10;
+/// The pause before events that were pulled, and then refused, are offered again.
+const REOFFER_PAUSE: Duration = Duration::from_millis(100);
+
+impl Session {
+    pub(super) async fn drive(self, kind: ProxyKind, peer: Peer) {
+        let mut link = self.channel().broker().peers().await.link(kind, &peer);
+        // Each ends only with the session, and the engine has logged why.
+        match kind.side() {
+            Side::Consumer => self.push_forever(link.as_mut()).await.ok(),
+            Side::Supplier => Box::pin(self.poll_forever(link.as_mut())).await.ok(),
+        };
+    }
+
+    async fn push_forever(&self, link: &mut dyn Link) -> Result<()> {
+        let mut batch = Batch::default();
+        loop {
+            self.take(Demand { events: None, bytes: MAX_PUSH_BYTES, paced: true }, &mut batch).await?;
+            let pushed = self.within_deadline(link.push(&batch.events)).await?;
+            let pushed =
+                pushed.unwrap_or_else(|| Pushed { failure: Some(Failure::timeout()), ..Pushed::default() });
+            self.with(|state, key, now| {
+                for (index, cause) in &pushed.unencodable {
+                    state.drop_unencodable(key, batch.events[*index].position, cause, now)?;
+                }
+                for unsent in batch.events.iter().rev().take(pushed.unsent) {
+                    state.give_back(key, unsent.position, now)?;
+                }
+                match pushed.failure {
+                    Some(failure) => state.call_failed(key, failure, now),
+                    None => state.acknowledge_all(key, now),
+                }
+            })?;
+            // A call that ends without touching the network would otherwise never let other tasks run.
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    async fn poll_forever(&self, link: &mut dyn Link) -> Result<()> {
+        loop {
+            let Some(max) = self.with(ChannelState::begin_poll)? else {
+                self.signal.wake.notified().await;
+                continue;
+            };
+            match self.within_deadline(link.poll(max)).await?.unwrap_or_else(|| Err(Failure::timeout())) {
+                Ok(events) if events.is_empty() => {
+                    self.with(|state, key, now| state.poll_answered(key, false, now))?
+                }
+                Ok(events) => {
+                    self.hand_in(events).await;
+                    self.with(|state, key, now| state.poll_answered(key, true, now))?;
+                }
+                Err(failure) => self.with(|state, key, now| state.call_failed(key, failure, now))?,
+            }
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+
+    /// The supplier has let go of these events and cannot be refused, so they wait here until there is room.
+    async fn hand_in(&self, events: Vec<Event>) {
+        let (channel, mut parts) = (self.channel(), vec![events]);
+        while let Some(events) = parts.pop() {
+            match channel.publish_as(Submission::by(self.proxy()), events.clone(), None).await {
+                Ok(_) => {}
+                // The batch may be larger than the queue, or have one event of a forbidden type.
+                Err(_) if events.len() > 1 => parts.extend(events.into_iter().rev().map(|event| vec![event])),
+                Err(error) if error.is_temporary() && !self.signal.ended.initialized() => {
+                    parts.push(events);
+                    tokio::time::sleep(REOFFER_PAUSE).await;
+                }
+                Err(cause) => warn!(channel = channel.id(), %cause, "a pulled event was refused"),
+            }
+        }
+    }
+
+    /// `None` if the call outlasts the proxy's DeliveryTimeout, as that is set at the time.
+    async fn within_deadline<T>(&self, call: impl Future<Output = T>) -> Result<Option<T>> {
+        let mut call = pin!(call);
+        loop {
+            tokio::select! {
+                biased;
+                outcome = &mut call => return Ok(Some(outcome)),
+                () = self.signal.wake.notified() => {}
+            }
+            if self.channel().read(|state, now| state.call_is_overdue(self.key(), now))? {
+                return Ok(None);
+            }
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Filters, which stand free of channels: any admin or proxy may hold one, and it outlives its holders.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use dashmap::DashMap;
+use futures_util::future::try_join_all;
+use parking_lot::Mutex;
+use tracing::{info, warn};
+
+use super::clock::bounded;
+use super::errands::within;
+use super::{Broker, Channel, ChannelState, Error, Filter, Held, Result};
+use crate::model::{
+    ChannelId, EventType, FilterHeader, MappedValue, Moment, Peer, Reason, TimeT, Uid, UidSource,
+};
+
+const GRAMMARS: [&str; 3] = ["EXTENDED_TCL", "ETCL", "TCL"];
+const MAX_FILTERS: usize = 1_000_000;
+const CALLBACK_TIMEOUT: TimeT = TimeT::from_secs(60);
+/// Set in a filter's uid, which keeps it apart from those that channels give their own objects.
+const FILTER_BIT: u64 = 1 << 62;
+
+#[derive(Default)]
+pub(super) struct Filters {
+    /// An entry's lock may be held while a channel's is taken, and never the other way round.
+    entries: DashMap<Uid, Arc<Mutex<Entry>>>,
+    numbers: DashMap<(ChannelId, u32), Uid>,
+    owners: DashMap<String, usize>,
+    uids: Mutex<UidSource>,
+}
+
+struct Entry {
+    /// `None` once it is destroyed.
+    filter: Option<Arc<Filter>>,
+    /// The channels that may hold it. Those that no longer do are struck out when they are next told.
+    channels: BTreeSet<ChannelId>,
+    last_used: Moment,
+    /// The callbacks that a task is telling of a change.
+    telling: BTreeSet<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NewFilter {
+    pub grammar: String,
+    /// Present for a mapping filter.
+    pub default_value: Option<MappedValue>,
+    pub owner: Option<String>,
+}
+
+impl Channel {
+    /// Makes a filter in this channel's factory.
+    pub fn create_filter(&self, request: NewFilter) -> Result<Arc<Filter>> {
+        let (broker, NewFilter { grammar, default_value, owner }) = (self.broker(), request);
+        if !GRAMMARS.contains(&grammar.as_str()) {
+            return Err(Error::InvalidGrammar(grammar));
+        } else if broker.0.filters.entries.len() >= MAX_FILTERS {
+            return Err(Error::TooMany { what: "filters", limit: MAX_FILTERS });
+        }
+        let filter = Arc::new(Filter::new(FilterHeader {
+            uid: Uid(broker.0.filters.uids.lock().next(broker.now().utc).0 | FILTER_BIT),
+            revision: 0,
+            home: self.id(),
+            number: self.0.last_filter.fetch_add(1, Ordering::Relaxed).wrapping_add(1),
+            owner,
+            grammar,
+            default_value,
+            last_constraint: 0,
+            callbacks: Default::default(),
+            last_callback: 0,
+        }));
+        broker.enter_filter(&filter);
+        Ok(filter)
+    }
+
+    /// The filter with this id in this channel's factory.
+    pub fn filter_numbered(&self, number: u32) -> Option<Arc<Filter>> {
+        let uid = *self.broker().0.filters.numbers.get(&(self.id(), number))?;
+        self.broker().filter(uid).ok()
+    }
+
+    /// Has an admin or a proxy take up one of the service's filters:
+    /// `channel.hold_filter(uid, |state, filter| state.add_filter(holder, filter))`.
+    pub async fn hold_filter<T>(
+        &self,
+        uid: Uid,
+        hold: impl FnOnce(&mut ChannelState, Held) -> Result<T>,
+    ) -> Result<T> {
+        let entry = self.broker().entry(uid)?;
+        // Under the entry's lock, so that no edit slips between reading the filter and holding it.
+        let held = {
+            let mut entry = entry.lock();
+            let filter = entry.filter.clone().ok_or(Error::Gone)?;
+            entry.channels.insert(self.id());
+            self.change(|state, _| hold(state, Held::Local(filter)))
+        };
+        held.await
+    }
+}
+
+impl Broker {
+    fn entry(&self, uid: Uid) -> Result<Arc<Mutex<Entry>>> {
+        self.0.filters.entries.get(&uid).map(|entry| entry.clone()).ok_or(Error::Gone)
+    }
+
+    fn enter_filter(&self, filter: &Arc<Filter>) -> Arc<Mutex<Entry>> {
+        let (filters, header) = (&self.0.filters, &filter.header);
+        let entry = filters.entries.entry(header.uid).or_insert_with(|| {
+            filters.numbers.insert((header.home, header.number), header.uid);
+            header.owner.iter().for_each(|owner| *filters.owners.entry(owner.clone()).or_default() += 1);
+            let (channels, telling) = Default::default();
+            Arc::new(Mutex::new(Entry {
+                filter: Some(filter.clone()),
+                channels,
+                last_used: self.now().moment,
+                telling,
+            }))
+        });
+        entry.clone()
+    }
+
+    /// The filter's present revision.
+    pub fn filter(&self, uid: Uid) -> Result<Arc<Filter>> {
+        let entry = self.entry(uid)?;
+        let mut entry = entry.lock();
+        entry.last_used = self.now().moment;
+        entry.filter.clone().ok_or(Error::Gone)
+    }
+
+    pub fn count_owned_filters(&self, owner: &str) -> usize {
+        self.0.filters.owners.get(owner).map_or(0, |count| *count)
+    }
+
+    /// Edits a filter, all or nothing: `broker.edit_filter(uid, |filter| filter.add(constraints))`.
+    pub async fn edit_filter<T>(&self, uid: Uid, edit: impl FnOnce(&mut Filter) -> Result<T>) -> Result<T> {
+        let shared = self.entry(uid)?;
+        let (value, stored) = {
+            let mut entry = shared.lock();
+            let before = entry.filter.clone().ok_or(Error::Gone)?;
+            let mut filter = Filter::clone(&before);
+            let value = edit(&mut filter).inspect_err(|error| {
+                // InvalidConstraint cannot tell the client where the fault is.
+                if let Error::InvalidConstraint { index, cause } = error {
+                    warn!(channel = before.header.home, filter = before.header.number, index, %cause, "invalid constraint");
+                }
+            })?;
+            filter.header.revision += 1;
+            for (&id, peer) in &before.header.callbacks {
+                if entry.telling.insert(id) {
+                    self.spawn(self.clone().tell_callback(shared.clone(), id, peer.clone(), before.clone()));
+                }
+            }
+            (value, self.replace_filter(uid, &mut entry, Some(Arc::new(filter))))
+        };
+        stored.await.map(|()| value)
+    }
+
+    /// Objects that hold it go on doing so, and it matches nothing.
+    pub async fn destroy_filter(&self, uid: Uid) -> Result<()> {
+        let (_, entry) = self.0.filters.entries.remove(&uid).ok_or(Error::Gone)?;
+        let stored = {
+            let mut entry = entry.lock();
+            if let Some(FilterHeader { home, number, owner, .. }) =
+                entry.filter.as_ref().map(|filter| &filter.header)
+            {
+                self.0.filters.numbers.remove_if(&(*home, *number), |_, listed| *listed == uid);
+                owner.iter().for_each(|owner| self.0.filters.owners.alter(owner, |_, count| count - 1));
+            }
+            self.replace_filter(uid, &mut entry, None)
+        };
+        stored.await
+    }
+
+    /// Tells every holder at once. The future ends when they have stored it.
+    fn replace_filter(
+        &self,
+        uid: Uid,
+        entry: &mut Entry,
+        filter: Option<Arc<Filter>>,
+    ) -> impl Future<Output = Result<()>> + use<> {
+        let mut commits = Vec::new();
+        entry.channels.retain(|&id| {
+            self.channel(id).is_ok_and(|channel| {
+                let (holds, aftermath) =
+                    channel.run(true, |locked, _| locked.state.filter_changed(uid, filter.clone()));
+                commits.push(aftermath.settle(std::time::Duration::ZERO));
+                holds
+            })
+        });
+        (entry.filter, entry.last_used) = (filter, self.now().moment);
+        async { try_join_all(commits).await.map(drop) }
+    }
+
+    /// Tells a callback how the filter's types differ from those it knows, until they no longer do.
+    async fn tell_callback(self, entry: Arc<Mutex<Entry>>, id: u32, peer: Peer, mut known: Arc<Filter>) {
+        loop {
+            let current = {
+                let mut entry = entry.lock();
+                let news = |filter: &Arc<Filter>| {
+                    filter.header.callbacks.contains_key(&id) && !Arc::ptr_eq(filter, &known)
+                };
+                let Some(current) = entry.filter.clone().filter(news) else {
+                    entry.telling.remove(&id);
+                    return;
+                };
+                current
+            };
+            let (before, after) = (known.types(), current.types());
+            let beyond =
+                |all: &BTreeSet<EventType>, others| all.difference(others).cloned().collect::<Vec<_>>();
+            if before != after {
+                let (added, removed) = (beyond(&after, &before), beyond(&before, &after));
+                within(CALLBACK_TIMEOUT, self.peers().await.tell(&peer, false, &added, &removed)).await.ok();
+            }
+            known = current;
+        }
+    }
+
+    /// Takes in the filters that a recovered channel holds. Where channels' copies differ, the newest wins.
+    pub(super) fn adopt_filters(&self, channel: &Channel) {
+        for filter in channel.read(|state, _| state.held_filters().cloned().collect::<Vec<_>>()) {
+            let (entry, uid) = (self.enter_filter(&filter), filter.header.uid);
+            self.0.filters.uids.lock().observe(Uid(uid.0 & !FILTER_BIT));
+            if let Ok(home) = self.channel(filter.header.home) {
+                home.0.last_filter.fetch_max(filter.header.number, Ordering::Relaxed);
+            }
+            let mut entry = entry.lock();
+            entry.channels.insert(channel.id());
+            if let Some(known) =
+                entry.filter.clone().filter(|known| known.header.revision != filter.header.revision)
+            {
+                let newest = std::cmp::max_by_key(known, filter, |one| one.header.revision);
+                drop(self.replace_filter(uid, &mut entry, Some(newest)));
+            }
+        }
+        let numbers = self.0.filters.numbers.iter().map(|listed| *listed.key());
+        let highest = numbers.filter(|(home, _)| *home == channel.id()).map(|(_, number)| number).max();
+        channel.0.last_filter.fetch_max(highest.unwrap_or(0), Ordering::Relaxed);
+    }
+
+    /// Destroys filters that nothing has held or used for the site's idle limit, if it has one.
+    pub(super) async fn reap_filters(self) {
+        let Some(limit) = self.0.options.habits.unattached_filter_limit else { return };
+        // Holders do not report that they let go, so a filter is idle from the first round that finds it so.
+        let round = TimeT(limit.0 / 2);
+        loop {
+            tokio::time::sleep(bounded(round)).await;
+            let entries: Vec<_> =
+                self.0.filters.entries.iter().map(|listed| (*listed.key(), listed.clone())).collect();
+            for (uid, entry) in entries {
+                if let Some(filter) = self.abandoned(uid, &mut entry.lock(), limit) {
+                    let (channel, filter) = (filter.header.home, filter.header.number);
+                    info!(channel, filter, reason = Reason::Inactivity.name(), "filter destroyed");
+                } else {
+                    continue;
+                }
+                self.destroy_filter(uid).await.ok();
+            }
+        }
+    }
+
+    fn abandoned(&self, uid: Uid, entry: &mut Entry, limit: TimeT) -> Option<Arc<Filter>> {
+        let now = self.now().moment;
+        if !entry.channels.is_empty() {
+            let holds = |channel: Channel| channel.read(|state, _| state.holds_filter(uid));
+            entry.channels.retain(|&id| self.channel(id).is_ok_and(holds));
+            entry.last_used = now;
+        }
+        entry.filter.clone().filter(|_| now - entry.last_used >= limit)
+    }
+}

@@ -1,0 +1,144 @@
+//! Runs the channels: their locks and timers, the calls to their peers, their commits and their recovery.
+//!
+//! Front ends find a [`Channel`] here, and work on its [`ChannelState`] through [`Channel::read`] and
+//! [`Channel::change`]. Events go in by [`Channel::publish`] and come out through a [`Session`].
+
+mod catalog;
+mod channel;
+mod clock;
+mod committer;
+mod drivers;
+mod errands;
+mod filters;
+mod history;
+mod memory;
+mod operator;
+mod peers;
+mod publish;
+mod registry;
+mod session;
+mod shutdown;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use tokio::runtime::Handle;
+use tokio::sync::SetOnce;
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::channel::Channel;
+pub(crate) use self::filters::NewFilter;
+pub(crate) use self::peers::{Link, Peers, Pushed};
+pub(crate) use self::publish::{Publishing, Tapped};
+pub(crate) use self::registry::NewChannel;
+pub(crate) use self::session::Session;
+pub(crate) use crate::engine::*;
+use crate::model::{Now, Qos};
+use crate::store::{Store, StoreError};
+
+/// What holds for every channel.
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    /// The ceiling on memory for queued events, in bytes.
+    pub max_memory: usize,
+    pub habits: Habits,
+    /// The QoS and admin properties that a new channel starts from.
+    pub default_qos: Qos,
+    /// Whether a native client's first use of a name creates that channel.
+    pub create_on_first_use: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            max_memory: 256 << 20,
+            habits: Habits::default(),
+            default_qos: Qos::default(),
+            create_on_first_use: true,
+        }
+    }
+}
+
+/// The service's channels. A clone is another handle to the same ones.
+#[derive(Clone)]
+pub(crate) struct Broker(Arc<Shared>);
+
+struct Shared {
+    options: Options,
+    store: Store,
+    runtime: Handle,
+    clock: clock::Clock,
+    peers: SetOnce<Arc<dyn Peers>>,
+    registry: registry::Registry,
+    filters: filters::Filters,
+    catalog: catalog::Catalog,
+    committer: committer::Committer,
+    memory: memory::Gauge,
+    history: history::History,
+    /// Suppliers are refused, so that the queues can empty.
+    draining: AtomicBool,
+    stopped: CancellationToken,
+}
+
+impl Broker {
+    /// Brings back all that the store has. Timers, commits and calls to peers run on `runtime`.
+    pub async fn open(store: Store, options: Options, runtime: Handle) -> Result<Self> {
+        let broker = Self(Arc::new(Shared {
+            catalog: catalog::Catalog::load(&store).await?,
+            options,
+            store,
+            runtime,
+            clock: clock::Clock::start(),
+            peers: SetOnce::new(),
+            registry: registry::Registry::default(),
+            filters: filters::Filters::default(),
+            committer: committer::Committer::default(),
+            memory: memory::Gauge::default(),
+            history: history::History::default(),
+            draining: AtomicBool::new(false),
+            stopped: CancellationToken::new(),
+        }));
+        if let Err(error) = broker.recover().await {
+            broker.release();
+            return Err(error);
+        }
+        broker.spawn(broker.clone().commit_forever());
+        broker.spawn(broker.clone().reap_filters());
+        Ok(broker)
+    }
+
+    /// Until this is called, calls to CORBA peers wait. Only the first call counts.
+    pub fn set_peers(&self, peers: Arc<dyn Peers>) {
+        self.0.peers.set(peers).ok();
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.0.options
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.0.store
+    }
+
+    pub fn now(&self) -> Now {
+        self.0.clock.now()
+    }
+
+    /// Runs a task until it ends or the broker closes.
+    pub fn spawn(
+        &self,
+        task: impl Future<Output = ()> + Send + 'static,
+    ) -> tokio::task::JoinHandle<Option<()>> {
+        self.0.runtime.spawn(self.0.stopped.clone().run_until_cancelled_owned(task))
+    }
+
+    async fn peers(&self) -> &dyn Peers {
+        self.0.peers.wait().await.as_ref()
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error.to_string())
+    }
+}

@@ -1,0 +1,51 @@
+//! The calls that the service makes to CORBA clients. The broker decides when; the IIOP front end knows how.
+//!
+//! No call needs a deadline of its own: the broker drops its future when the time is up.
+
+use async_trait::async_trait;
+
+use super::{Answer, Delivery, Failure, Question};
+use crate::model::{Event, EventType, Peer, ProxyKind};
+
+#[async_trait]
+pub(crate) trait Peers: Send + Sync {
+    /// For all the pushes to one consumer, or all the polls of one supplier.
+    fn link(&self, kind: ProxyKind, peer: &Peer) -> Box<dyn Link>;
+
+    /// Asks `_non_existent`. TRUE is a failure of the kind `NotExist`.
+    async fn ping(&self, peer: &Peer) -> Result<(), Failure>;
+
+    /// Calls a consumer's `offer_change`, or else `subscription_change`.
+    async fn tell(
+        &self,
+        peer: &Peer,
+        offers: bool,
+        added: &[EventType],
+        removed: &[EventType],
+    ) -> Result<(), Failure>;
+
+    /// Makes the disconnect callback, and ignores how it goes.
+    async fn farewell(&self, kind: ProxyKind, peer: &Peer);
+
+    /// Calls a remote filter's `match` or `match_structured`.
+    async fn ask(&self, question: &Question, event: &Event) -> Result<Answer, Failure>;
+}
+
+#[async_trait]
+pub(crate) trait Link: Send {
+    /// Makes at most one call, with as many of the events as fit.
+    async fn push(&mut self, events: &[Delivery]) -> Pushed;
+
+    /// Makes one `try_pull` for up to `max` events.
+    async fn poll(&mut self, max: usize) -> Result<Vec<Event>, Failure>;
+}
+
+/// How a push went. The default is plain success.
+#[derive(Debug, Default)]
+pub(crate) struct Pushed {
+    /// The events that this peer cannot be sent, by index, each with the cause.
+    pub unencodable: Vec<(usize, String)>,
+    /// How many events at the end were left out, to keep the message small.
+    pub unsent: usize,
+    pub failure: Option<Failure>,
+}

@@ -1,0 +1,225 @@
+//! Which channels there are: creating, finding, recovering and destroying them.
+
+use std::time::Duration;
+
+use dashmap::DashMap;
+use tracing::info;
+
+use super::channel::FAREWELL_WAIT;
+use super::{Broker, Channel, ChannelState, Error, Named, Restoring, Result};
+use crate::model::{ChannelId, ChannelRecord, Level, Qos, QosContext, QosName, Setting, UidSource};
+
+const MAX_CHANNELS: usize = 100_000;
+/// How many chunks recovery reads at a time.
+const INDEX_BATCH: usize = 2048;
+
+#[derive(Default)]
+pub(super) struct Registry {
+    channels: DashMap<ChannelId, Channel>,
+    names: DashMap<String, ChannelId>,
+    /// Held while a channel is created, so that a name is taken once.
+    next: tokio::sync::Mutex<(ChannelId, UidSource)>,
+}
+
+impl Registry {
+    pub fn clear(&self) {
+        self.channels.clear();
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct NewChannel {
+    pub name: Option<String>,
+    pub owner: Option<String>,
+    /// These two are set on top of the service's defaults.
+    pub qos: Vec<Setting>,
+    pub admin_properties: Vec<Setting>,
+}
+
+impl NewChannel {
+    /// A named channel that stores its clients and their guaranteed events.
+    pub fn persistent(name: impl Into<String>) -> Self {
+        let qos = [QosName::ConnectionReliability, QosName::EventReliability].map(|one| Setting::new(one, 1));
+        Self { name: Some(name.into()), qos: qos.into(), ..Self::default() }
+    }
+}
+
+impl Broker {
+    pub fn channel(&self, id: ChannelId) -> Result<Channel> {
+        let found = self.0.registry.channels.get(&id).map(|channel| channel.clone());
+        found.ok_or_else(|| Error::NoSuchChannel(id.to_string()))
+    }
+
+    /// By its name or, failing that, by its id in decimal.
+    pub fn find_channel(&self, name: &str) -> Result<Channel> {
+        let id = self.0.registry.names.get(name).map(|id| *id).or_else(|| name.parse().ok());
+        self.channel(id.ok_or_else(|| Error::NoSuchChannel(name.into()))?)
+    }
+
+    /// By rising id.
+    pub fn channels(&self) -> Vec<Channel> {
+        let mut channels: Vec<_> = self.0.registry.channels.iter().map(|channel| channel.clone()).collect();
+        channels.sort_by_key(Channel::id);
+        channels
+    }
+
+    /// The channel that a native client names, created as a persistent one if the service allows that.
+    /// `may_create` is asked only then, and its refusal is passed on.
+    pub async fn channel_for_client<E: From<Error>>(
+        &self,
+        name: &str,
+        owner: Option<&str>,
+        may_create: impl FnOnce() -> Result<(), E>,
+    ) -> Result<Channel, E> {
+        match self.find_channel(name) {
+            Err(Error::NoSuchChannel(_))
+                if self.0.options.create_on_first_use && name.parse::<u64>().is_err() => {}
+            found => return Ok(found?),
+        }
+        may_create()?;
+        let mut request = NewChannel { owner: owner.map(Into::into), ..NewChannel::persistent(name) };
+        // A reliability that the site has chosen for all channels holds for these too.
+        let chosen =
+            |one: &Setting| QosName::named(&one.name).and_then(|one| self.0.options.default_qos.set_at(one));
+        if self.0.options.default_qos.is_on(QosName::ConnectionReliability)
+            || chosen(&request.qos[0]).is_none()
+        {
+            request.qos.retain(|setting| chosen(setting).is_none());
+        } else {
+            request.qos.clear();
+        }
+        match self.create_channel(request).await {
+            Err(Error::NameTaken(_)) => Ok(self.find_channel(name)?),
+            created => Ok(created?),
+        }
+    }
+
+    /// Creates a channel of the configuration, or gives the one of that name these settings.
+    pub async fn declare_channel(&self, request: NewChannel) -> Result<Channel> {
+        let known = request.name.as_ref().and_then(|name| self.0.registry.names.get(name).map(|id| *id));
+        let Some(channel) = known.map(|id| self.channel(id)).transpose()? else {
+            return self.create_channel(request).await;
+        };
+        let changed = channel.change(|state, now| {
+            state.set_qos(channel.uid(), &request.qos, now)?;
+            state.set_admin_properties(&request.admin_properties)
+        });
+        changed.await.map(|()| channel.clone())
+    }
+
+    /// If it fails, nothing is created.
+    pub async fn create_channel(&self, request: NewChannel) -> Result<Channel> {
+        let qos = self.initial_qos(&request)?;
+        let NewChannel { name, owner, .. } = request;
+        Error::check_name(name.as_deref())?;
+        let registry = &self.0.registry;
+        let mut next = registry.next.lock().await;
+        if self.is_draining() {
+            return Err(Error::ShuttingDown);
+        } else if let Some(taken) = name.as_ref().filter(|name| registry.names.contains_key(*name)) {
+            return Err(Error::NameTaken(taken.clone()));
+        } else if registry.channels.len() >= MAX_CHANNELS || next.0 >= i32::MAX as ChannelId {
+            return Err(Error::TooMany { what: "channels", limit: MAX_CHANNELS });
+        }
+        let now = self.now();
+        let (id, uid) = (next.0, next.1.next(now.utc));
+        next.0 += 1;
+        let record = ChannelRecord { id, uid, name, owner, created: now.utc, qos, last_admin: [0; 2] };
+        let channel = self.register(ChannelState::create(record, self.0.options.habits, now), 0);
+        drop(next);
+        let (_, aftermath) = channel.run(true, |locked, _| locked.state.checkpoint_now());
+        if let Err(error) = aftermath.settle(Duration::ZERO).await {
+            channel.destroy().await.ok();
+            return Err(error);
+        }
+        info!(channel = id, name = channel.name(), "channel created");
+        Ok(channel)
+    }
+
+    fn initial_qos(&self, request: &NewChannel) -> Result<Qos> {
+        let keep_unknown = self.0.options.habits.keep_unknown_qos;
+        let at = |level| QosContext { keep_unknown, ..QosContext::at(level) };
+        let mut base = self.0.options.default_qos.clone();
+        // A client that asks for best-effort connections need not know that the site's events are persistent.
+        if request.qos.contains(&Setting::new(QosName::ConnectionReliability, 0)) {
+            base.put(QosName::EventReliability, 0, None);
+        }
+        let qos = base.merged(&request.qos, at(Level::Channel)).map_err(Error::Qos)?;
+        qos.merged(&request.admin_properties, at(Level::Limits)).map_err(Error::AdminProperties)
+    }
+
+    fn register(&self, state: ChannelState, epoch: u64) -> Channel {
+        let channel = Channel::new(self, state, epoch);
+        self.0.registry.channels.insert(channel.id(), channel.clone());
+        if let Some(name) = channel.name() {
+            self.0.registry.names.insert(name.into(), channel.id());
+        }
+        self.spawn(channel.clone().keep_time());
+        channel
+    }
+
+    fn unregister(&self, channel: &Channel) {
+        let registry = &self.0.registry;
+        channel.name().and_then(|name| registry.names.remove_if(name, |_, id| *id == channel.id()));
+        if registry.channels.remove_if(&channel.id(), |_, listed| listed.uid() == channel.uid()).is_some() {
+            let status = channel.read(ChannelState::status);
+            let mut retired = self.0.history.retired.lock();
+            retired.0.add(&status.counters);
+            retired.1.add(&status.latency);
+        }
+        channel.close_taps();
+        channel.wake_timer();
+    }
+
+    pub(super) async fn recover(&self) -> Result<()> {
+        self.0.registry.next.lock().await.0 = self.0.store.next_channel_id().await?;
+        for id in self.0.store.channel_ids().await? {
+            self.load_channel(id, 0).await?;
+        }
+        Ok(())
+    }
+
+    /// Brings one stored channel into service. Delivery and polling resume by themselves.
+    pub(super) async fn load_channel(&self, id: ChannelId, epoch: u64) -> Result<()> {
+        let Some(image) = self.0.store.load_channel(id).await? else { return Ok(()) };
+        let mut restoring = Restoring::new(image, self.0.options.habits, self.now())?;
+        let mut from = Some(0);
+        while let Some(position) = from {
+            let (chunks, now) = (self.0.store.load_index(id, position, INDEX_BATCH).await?, self.now());
+            from = chunks.into_iter().filter_map(|chunk| restoring.add_chunk(chunk, now)).last();
+        }
+        let channel = self.register(restoring.finish(self.now()), epoch);
+        self.adopt_filters(&channel);
+        let status = channel.read(ChannelState::status);
+        let [consumers, suppliers] = status.proxies;
+        info!(
+            channel = id,
+            name = channel.name(),
+            consumers,
+            suppliers,
+            events = status.usage.events,
+            "channel recovered"
+        );
+        Ok(())
+    }
+
+    /// How many channels a user has made, or with `kind` how many admins or proxies.
+    pub fn count_owned(&self, kind: Option<Named>, owner: &str) -> usize {
+        let count = |state: &ChannelState, _| match kind {
+            Some(kind) => state.count_owned(kind, owner),
+            None => usize::from(state.record().owner.as_deref() == Some(owner)),
+        };
+        self.channels().iter().map(|channel| channel.read(count)).sum()
+    }
+}
+
+impl Channel {
+    /// Destroys the channel with all that is in it, and waits a little for the disconnect callbacks.
+    pub async fn destroy(&self) -> Result<()> {
+        let (destroyed, aftermath) = self.run(true, |locked, now| locked.state.destroy(now));
+        destroyed?;
+        self.broker().unregister(self);
+        info!(channel = self.id(), name = self.name(), "channel destroyed");
+        aftermath.settle(FAREWELL_WAIT).await
+    }
+}

@@ -1,0 +1,218 @@
+//! A front end's hold on one session.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::task::JoinHandle;
+use tracing::warn;
+
+use super::{
+    Batch, Channel, ChannelState, ClientRequest, Demand, Departure, Error, Numbering, Publishing, Result,
+    SessionKey, SessionTicket, Signal, Submission, Subscriptions, Take,
+};
+use crate::model::{
+    Event, Group, Now, PAGE_POSITIONS, Position, Reason, Side, Storage, StoredEvent, Subscription, Uid,
+};
+
+/// The pause before a page that could not be read is tried again.
+const REREAD_PAUSE: Duration = Duration::from_secs(1);
+
+/// Dropping it counts as a lost connection: what it has not acknowledged is delivered again.
+/// Once it has ended, each call gives [`Error::Ended`] with the reason.
+pub(crate) struct Session {
+    channel: Channel,
+    key: SessionKey,
+    pub(super) signal: Arc<Signal>,
+    /// A native client's, as it was when the session began.
+    group: Option<Arc<Group>>,
+    /// A page on its way from the store. It is kept here so that a cancelled take does not start over.
+    loading: tokio::sync::Mutex<Option<Loading>>,
+}
+
+struct Loading {
+    wanted: Position,
+    events: JoinHandle<Vec<StoredEvent>>,
+}
+
+impl Channel {
+    pub(super) fn session(&self, ticket: SessionTicket) -> Session {
+        let SessionTicket { key, signal } = ticket;
+        Session { channel: self.clone(), key, signal, group: None, loading: tokio::sync::Mutex::default() }
+    }
+
+    /// The session of one CORBA `pull` or `try_pull`. Acknowledge once the reply is written, then drop it.
+    pub fn begin_pull(&self, proxy: Uid) -> Result<Session> {
+        Ok(self.session(self.update(|state, now| state.begin_pull(proxy, now))?))
+    }
+
+    /// Opens a native or HTTP client's session in the named group, and tells whether its state is new.
+    /// Without `subscriptions` an old consumer keeps its own, and a new one has none.
+    pub async fn open_client(
+        &self,
+        request: ClientRequest,
+        group: &str,
+        subscriptions: Option<&[Subscription]>,
+    ) -> Result<(Session, bool)> {
+        let group = self.broker().group_for(group, request.owner.as_deref())?;
+        let subscriptions = subscriptions.map(|list| self.compile(list, &group)).transpose()?;
+        // A publisher's state goes into the same commit as its first guaranteed event, or an earlier one.
+        let durably = request.side == Side::Consumer;
+        let (opened, aftermath) =
+            self.run(durably, |locked, now| locked.state.open_client(request, &group, subscriptions, now));
+        let (ticket, created) = opened?;
+        let mut session = self.session(ticket);
+        session.group = Some(group);
+        aftermath.settle(Duration::ZERO).await.map(|()| (session, created))
+    }
+
+    fn compile(&self, list: &[Subscription], group: &Group) -> Result<Subscriptions> {
+        self.broker().0.catalog.check_subscriptions(list, group, self.0.strict.load(Ordering::Relaxed))?;
+        Subscriptions::compile(list)
+    }
+
+    /// Tries until it succeeds: a store that is away must not cost a consumer its backlog.
+    async fn load_page(self, position: Position) -> Vec<StoredEvent> {
+        for attempt in 1_u64.. {
+            match self.broker().store().load_page(self.id(), position / PAGE_POSITIONS).await {
+                Ok(events) => return events,
+                Err(cause) if attempt.is_power_of_two() => {
+                    warn!(channel = self.id(), position, %cause, "cannot read stored events")
+                }
+                Err(_) => {}
+            }
+            tokio::time::sleep(REREAD_PAUSE).await;
+        }
+        Vec::new()
+    }
+}
+
+impl Session {
+    pub fn channel(&self) -> &Channel {
+        &self.channel
+    }
+
+    pub fn key(&self) -> SessionKey {
+        self.key
+    }
+
+    pub fn proxy(&self) -> Uid {
+        self.key.proxy
+    }
+
+    /// Waits until the service ends the session, and tells why.
+    pub async fn ended(&self) -> Reason {
+        *self.signal.ended.wait().await
+    }
+
+    /// Puts the reason for the session's end, if it has ended, in place of a bare [`Error::Gone`].
+    pub fn explain(&self, error: Error) -> Error {
+        self.signal.ended.get().filter(|_| error == Error::Gone).map_or(error, |&reason| Error::Ended(reason))
+    }
+
+    /// Calls the engine with this session's key: `session.with(ChannelState::acknowledge_all)`.
+    pub fn with<T>(&self, call: impl FnOnce(&mut ChannelState, SessionKey, Now) -> Result<T>) -> Result<T> {
+        self.channel.update(|state, now| call(state, self.key, now)).map_err(|error| self.explain(error))
+    }
+
+    /// Clears the batch and fills it, waiting for as long as there is nothing. It is safe to cancel.
+    /// One take at a time: a second that waits beside it may not be woken.
+    pub async fn take(&self, demand: Demand, batch: &mut Batch) -> Result<()> {
+        while !self.try_take(demand, batch).await? {
+            self.signal.wake.notified().await;
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::take`], but it waits for the store alone. Returns whether the batch has anything in it.
+    pub async fn try_take(&self, demand: Demand, batch: &mut Batch) -> Result<bool> {
+        batch.clear();
+        let mut taken = self.with(|state, key, now| state.take(key, demand, batch, now))?;
+        loop {
+            taken = match taken {
+                Take::Ready => return Ok(true),
+                Take::Empty => return Ok(false),
+                Take::Again => {
+                    tokio::task::yield_now().await;
+                    self.with(|state, key, now| state.take(key, demand, batch, now))?
+                }
+                Take::Load(position) => {
+                    let (wanted, events) = Box::pin(self.load(position)).await?;
+                    // Under one hold of the lock, so that the page cannot be evicted in between.
+                    let taken = self.with(|state, key, now| {
+                        state.install_page(key.proxy, wanted, events, now)?;
+                        state.take(key, demand, batch, now)
+                    });
+                    self.channel.broker().spill();
+                    taken?
+                }
+            };
+        }
+    }
+
+    async fn load(&self, position: Position) -> Result<(Position, Vec<StoredEvent>)> {
+        let mut slot = self.loading.lock().await;
+        let loading = slot.get_or_insert_with(|| {
+            let events = self.channel.broker().0.runtime.spawn(self.channel.clone().load_page(position));
+            Loading { wanted: position, events }
+        });
+        let events = tokio::select! {
+            events = &mut loading.events => events.map_err(|_| Error::ShuttingDown),
+            reason = self.ended() => return Err(Error::Ended(reason)),
+        };
+        let wanted = slot.take().map_or(position, |loaded| loaded.wanted);
+        Ok((wanted, events?))
+    }
+
+    /// Publishes as this native client, within what its group allows.
+    pub fn publish(&self, events: Vec<Event>, storage: Storage, numbering: Option<Numbering>) -> Publishing {
+        let (supplier, session) = (self.key.proxy, Some(self.key.id));
+        let submission = Submission { supplier, session, storage: Some(storage), numbering };
+        match self.signal.ended.get() {
+            Some(&reason) => self.channel.refuse(submission, events.len(), Error::Ended(reason)),
+            None if self.channel.broker().is_draining() => self.channel.publish(submission, events),
+            None => self.channel.publish_as(submission, events, self.current_group().as_deref()),
+        }
+    }
+
+    /// Replaces this native consumer's subscriptions, within what its group allows.
+    pub async fn subscribe(&self, list: &[Subscription]) -> Result<()> {
+        let compiled = self.channel.compile(list, &*self.current_group().ok_or(Error::WrongKind)?)?;
+        let changed = self.channel.change(|state, _| state.set_subscriptions(self.key.proxy, compiled));
+        changed.await.map_err(|error| self.explain(error))
+    }
+
+    fn current_group(&self) -> Option<Arc<Group>> {
+        self.group.as_ref().map(|old| self.channel.broker().group(&old.name).unwrap_or_else(|| old.clone()))
+    }
+
+    /// Ends the session in good order. The future ends when its acknowledgements are stored.
+    pub fn close(&self) -> impl Future<Output = Result<()>> + use<> {
+        let key = self.key;
+        let closed = self.channel.run(true, move |locked, now| {
+            locked.state.close_session(key, Departure::Orderly, now);
+            if locked.state.proxy_status(key.proxy, now).is_ok_and(|status| status.stored) {
+                locked.state.checkpoint_now();
+            }
+        });
+        closed.1.settle(Duration::ZERO)
+    }
+
+    /// Destroys the client's state, whatever its life cycle, and ends all its sessions.
+    pub async fn destroy_client(&self) -> Result<()> {
+        let destroyed =
+            self.channel.change(|state, now| state.destroy_proxy(self.key.proxy, Reason::ClientRequest, now));
+        destroyed.await.map_err(|error| self.explain(error))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(loading) = self.loading.get_mut() {
+            loading.events.abort();
+        }
+        if !self.signal.ended.initialized() {
+            self.channel.update(|state, now| state.close_session(self.key, Departure::Lost, now));
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Stopping in good order, so that nothing is delivered twice and little is lost.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::error;
+
+use super::channel::FAREWELL_WAIT;
+use super::{Broker, Channel, Error};
+
+const DRAIN_CHECK_INTERVAL: Duration = Duration::from_millis(10);
+/// How long the last commit may take.
+const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(10);
+
+impl Broker {
+    pub fn is_draining(&self) -> bool {
+        self.0.draining.load(Ordering::Relaxed)
+    }
+
+    /// The first step of a stop, taken while clients are still connected. It refuses suppliers, gives
+    /// consumers up to half of `grace` to take what would not survive, and the rest to answer for it.
+    pub async fn drain(&self, grace: Duration) {
+        self.0.draining.store(true, Ordering::Relaxed);
+        let (began, channels) = (Instant::now(), self.channels());
+        settle(&channels, began + grace / 2).await;
+        channels.iter().for_each(|channel| channel.update(|state, _| state.halt()));
+        settle(&channels, began + grace).await;
+    }
+
+    /// The last step: it ends every session, logs the proxies that will not come back, stores each
+    /// consumer's progress and closes the store.
+    pub async fn close(&self) {
+        self.0.draining.store(true, Ordering::Relaxed);
+        let channels = self.channels();
+        let stopping =
+            channels.iter().map(|channel| channel.run(true, |locked, now| locked.state.shut_down(now)).1);
+        let stored = join_all(stopping.map(|aftermath| aftermath.settle(FAREWELL_WAIT)));
+        let outcomes = timeout(LAST_COMMIT_TIMEOUT, stored)
+            .await
+            .unwrap_or_else(|_| vec![Err(Error::Store("no answer".into()))]);
+        if let Some(cause) = outcomes.into_iter().find_map(Result::err) {
+            error!(%cause, "the last commit failed, so some events may be delivered again");
+        }
+        self.release();
+        self.0.store.close().await;
+    }
+
+    /// Ends the broker's tasks and lets go of its channels, each of which holds the broker.
+    pub(super) fn release(&self) {
+        self.0.stopped.cancel();
+        for channel in self.channels() {
+            channel.0.locked.lock().waiters.clear();
+            channel.close_taps();
+        }
+        self.0.registry.clear();
+        self.0.committer.clear();
+    }
+}
+
+async fn settle(channels: &[Channel], deadline: Instant) {
+    while Instant::now() < deadline
+        && channels.iter().any(|channel| channel.read(|state, _| state.is_draining()))
+    {
+        sleep(DRAIN_CHECK_INTERVAL).await;
+    }
+}
