@@ -6,8 +6,7 @@ pub(super) mod key;
 mod records;
 
 pub(super) use chunk::{chunk_rows, read_events, read_index};
-pub(super) use field::Field;
-use field::Input;
+pub(super) use field::{Field, Input, put_bytes};
 
 use super::rows::{Key, Row};
 use super::{Result, StoreError};

@@ -1,75 +1,124 @@
 //! A data directory that is in use, damaged or too new, and a store that fails.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use super::samples::{CHANNEL, assert_filled, commit, events, fill, page};
+use super::samples::{CHANNEL, assert_filled, channel, commit, event, events, fill, page};
 use crate::model::{Event, Record, StoredEvent};
 use crate::store::key::{self, Part};
 use crate::store::rows::{Batch, Change, Row};
 use crate::store::{Commit, Faults, Location, Missing, Store, StoreError, Table};
 
-async fn closed_store() -> (TempDir, PathBuf) {
+const INDEX: &str = "index.redb";
+const JOURNAL: &str = "journal-0000000000";
+
+async fn closed_store() -> TempDir {
     let dir = TempDir::new().unwrap();
     let store = Store::open(dir.path()).await.unwrap();
     fill(&store).await;
     store.close().await;
-    let file = dir.path().join("store.redb");
-    (dir, file)
+    dir
 }
 
 async fn change(store: &Store, change: Change) {
     store.rows.write(vec![Batch::unfenced(vec![change])]).await.unwrap();
 }
 
+fn contents(dir: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = dir.read_dir().unwrap().map(|file| file.unwrap().path());
+    paths.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
+}
+
 async fn refusal(dir: &Path) -> StoreError {
-    let file = dir.join("store.redb");
-    let before = fs::read(&file).unwrap();
+    let before = contents(dir);
     let error = Store::open(dir).await.err().expect("the store opened");
-    assert!(fs::read(&file).unwrap() == before, "the file was changed");
+    assert!(contents(dir) == before, "a file was changed");
     assert!(error.to_string().contains(dir.to_str().unwrap()), "{error}");
     error
 }
 
 #[tokio::test]
 async fn a_directory_in_use_is_refused_until_it_is_closed() {
-    let (dir, _) = closed_store().await;
+    let dir = closed_store().await;
     let first = Store::open(dir.path()).await.unwrap();
-    assert!(matches!(refusal(dir.path()).await, StoreError::InUse(_)));
+    assert!(matches!(Store::open(dir.path()).await, Err(StoreError::InUse(_))));
     first.close().await;
     assert_eq!(first.channel_ids().await, Err(StoreError::Closed));
     assert_filled(&Store::open(dir.path()).await.unwrap()).await;
 }
 
 #[tokio::test]
-async fn a_damaged_file_is_refused_and_left_alone() {
-    let (dir, file) = closed_store().await;
-    let whole = fs::read(&file).unwrap();
-    let mut flipped = whole.clone();
-    for at in (0..whole.len()).filter(|&at| whole[at..].starts_with(b"alarms-7")) {
-        flipped[at] ^= 1;
-    }
-    let mut zeroed = whole.clone();
-    zeroed[4096..].fill(0);
-    let half = whole[..whole.len() / 2].to_vec();
-    for damaged in [vec![], b"a shopping list".to_vec(), whole[..200].to_vec(), half, flipped, zeroed] {
-        fs::write(&file, &damaged).unwrap();
-        let error = refusal(dir.path()).await;
-        assert!(matches!(error, StoreError::Damaged(_)), "{} bytes: {error}", damaged.len());
+async fn a_damaged_or_missing_file_is_refused_and_nothing_changes() {
+    for name in [INDEX, JOURNAL] {
+        let dir = closed_store().await;
+        let file = dir.path().join(name);
+        let whole = fs::read(&file).unwrap();
+        let mut flipped = whole.clone();
+        for at in (0..whole.len()).filter(|&at| whole[at..].starts_with(b"pagers")) {
+            flipped[at] ^= 1;
+        }
+        let mut zeroed = whole.clone();
+        zeroed[1000..].fill(0);
+        for damaged in [vec![], b"a shopping list".to_vec(), whole[..1000].to_vec(), flipped, zeroed] {
+            fs::write(&file, &damaged).unwrap();
+            let error = refusal(dir.path()).await;
+            assert!(matches!(&error, StoreError::Damaged(cause) if cause.contains(name)), "{error}");
+        }
+        fs::remove_file(file).unwrap();
+        assert!(refusal(dir.path()).await.to_string().contains(&format!("{name} is missing")));
     }
 }
 
 #[tokio::test]
-async fn a_newer_format_is_refused_and_left_alone() {
-    let (dir, _) = closed_store().await;
-    let store = Store::open(dir.path()).await.unwrap();
-    let key = Table::Identity.start();
+async fn a_newer_format_is_refused_and_nothing_changes() {
+    let dir = closed_store().await;
+    let index = redb::Database::open(dir.path().join(INDEX)).unwrap();
+    let transaction = index.begin_write().unwrap();
+    transaction
+        .open_table(redb::TableDefinition::<&str, u64>::new("state"))
+        .unwrap()
+        .insert("format", 2)
+        .unwrap();
+    transaction.commit().unwrap();
+    drop(index);
+    assert!(matches!(refusal(dir.path()).await, StoreError::NewerFormat(_)));
+}
+
+#[tokio::test]
+async fn a_row_of_a_newer_format_is_named_as_such() {
+    let (store, key) = (Store::in_memory(), Table::Groups.start());
     let sum = crc32fast::hash(&[&key[..], &[2]].concat());
     change(&store, Change::Put(Row { key, value: [&[2][..], &sum.to_le_bytes()].concat() })).await;
+    assert!(matches!(store.groups().await, Err(StoreError::NewerFormat(_))));
+}
+
+/// Leaves the files as a crash would: a journal that goes on past the index's last checkpoint.
+#[tokio::test]
+async fn a_commit_that_a_crash_cut_short_is_dropped_whole() {
+    let dir = closed_store().await;
+    let (index, journal) = (dir.path().join(INDEX), dir.path().join(JOURNAL));
+    let old_index = fs::read(&index).unwrap();
+    let store = Store::open(dir.path()).await.unwrap();
+    commit(&store, CHANNEL, vec![events(512..514)]).await;
+    commit(&store, CHANNEL, vec![events(514..600), events(768..769)]).await;
     store.close().await;
-    assert!(matches!(refusal(dir.path()).await, StoreError::NewerFormat(_)));
+    let whole = fs::read(&journal).unwrap();
+    let end = whole.iter().rposition(|&byte| byte != 0).unwrap();
+    let mut holed = whole.clone();
+    holed[end - 300..end - 200].fill(0);
+    for torn in [&whole[..end], &whole[..end - 900], &holed] {
+        fs::write(&index, &old_index).unwrap();
+        fs::write(&journal, torn).unwrap();
+        let store = Store::open(dir.path()).await.unwrap();
+        assert_eq!((page(&store, 2).await, page(&store, 3).await), (vec![512, 513], vec![]));
+        commit(&store, CHANNEL, vec![events(514..515)]).await;
+        drop(store);
+        assert_eq!(page(&Store::open(dir.path()).await.unwrap(), 2).await, [512, 513, 514]);
+    }
 }
 
 #[tokio::test]
@@ -117,13 +166,37 @@ async fn space_is_reused_while_a_few_old_events_stay() {
     let dir = TempDir::new().unwrap();
     let store = Store::open(dir.path()).await.unwrap();
     let large = Event::from_stored(0x1b, &[7; 1000]).unwrap();
+    commit(&store, CHANNEL, vec![Record::Channel(channel(CHANNEL))]).await;
     for page in 0..100 {
-        let positions = page * 256..(page + 1) * 256;
-        let stored = positions.map(|at| StoredEvent { event: large.clone(), ..super::samples::event(at) });
+        let stored =
+            (page * 256..page * 256 + 100).map(|at| StoredEvent { event: large.clone(), ..event(at) });
         commit(&store, CHANNEL, vec![Record::Events(stored.collect())]).await;
         commit(&store, CHANNEL, vec![Record::Compact(page, vec![page * 256])]).await;
     }
-    let bytes: u64 = dir.path().read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum();
-    assert!(bytes < 5 << 20, "{bytes} bytes hold 100 events, after 25 MB went through");
+    let deadline = Instant::now() + Duration::from_secs(30);
+    while dir.path().read_dir().unwrap().count() > 6 {
+        assert!(Instant::now() < deadline, "of some 33 segments, more than four stay");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
     assert!(store.free_bytes().is_some_and(|free| free > 0));
+    store.close().await;
+    let (summary, problems) = Store::open(dir.path()).await.unwrap().check(drop).await.unwrap();
+    assert_eq!((summary.events, problems), (100, vec![]));
+}
+
+#[tokio::test]
+async fn a_store_that_was_dropped_unclosed_keeps_its_old_segments() {
+    let dir = TempDir::new().unwrap();
+    let filler = StoredEvent { event: Event::from_stored(0x1b, &[7; 300_000]).unwrap(), ..event(256) };
+    for round in 0..4 {
+        let store = Store::open(dir.path()).await.unwrap();
+        commit(&store, CHANNEL, vec![events(round * 50..round * 50 + 50)]).await;
+        assert_eq!(page(&store, 0).await.len() as u64, round * 50 + 50);
+        if round > 0 {
+            commit(&store, CHANNEL, vec![Record::Events(vec![filler.clone()])]).await;
+        }
+        if round == 2 {
+            store.close().await;
+        }
+    }
 }
