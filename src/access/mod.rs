@@ -5,6 +5,8 @@ mod network;
 mod policy;
 mod principal;
 pub(crate) mod secret;
+#[cfg(test)]
+mod tests;
 mod throttle;
 
 use std::collections::HashMap;

@@ -124,7 +124,8 @@ impl Principal {
         (rules.is_open_to(name) && proof.identifies(user, origin, policy)).then_some(&user.allow)
     }
 
-    fn refuse(&self, reason: Denied) -> Denied {
+    /// Logs a refusal.
+    pub fn refuse(&self, reason: Denied) -> Denied {
         let Origin { service, peer } = self.0.origin;
         tracing::warn!(%service, %peer, user = self.user(), %reason, "access refused");
         reason

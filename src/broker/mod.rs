@@ -3,6 +3,7 @@
 //! Front ends find a [`Channel`] here, and work on its [`ChannelState`] through [`Channel::read`] and
 //! [`Channel::change`]. Events go in by [`Channel::publish`] and come out through a [`Session`].
 
+mod admission;
 mod catalog;
 mod channel;
 mod clock;
@@ -26,6 +27,7 @@ use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::admission::NotAdmitted;
 pub(crate) use self::channel::Channel;
 pub(crate) use self::filters::NewFilter;
 pub(crate) use self::peers::{Link, Peers, Pushed};

@@ -32,6 +32,9 @@ impl Command {
         for (service, table) in config.enabled() {
             writeln!(out, "{service:10}  {}:{}", config.bind_host(&table), table.port(service))?;
         }
+        for name in config.factories.keys() {
+            writeln!(out, "{:10}  {name}", "factory")?;
+        }
         Ok(())
     }
 }

@@ -27,6 +27,9 @@ pub(super) struct Arguments {
     /// The host, and the IIOP port, to put in references, where clients do not use the bound ones
     #[arg(long, env = "COSNOTIFY_ADVERTISE", value_name = "HOST[:PORT]")]
     advertise: Option<String>,
+    /// The memory for queued events [default: 256MiB]
+    #[arg(long, env = "COSNOTIFY_MAX_MEMORY", value_name = "SIZE")]
+    max_memory: Option<String>,
     /// text or json [default: text]
     #[arg(long, env = "COSNOTIFY_LOG_FORMAT", value_name = "FORMAT")]
     log_format: Option<String>,
@@ -122,6 +125,7 @@ impl Arguments {
             ("ior_file", &self.ior_file),
             ("advertise", &self.advertise),
             ("bind", &self.services.bind),
+            ("max_memory", &self.max_memory),
             ("log_format", &self.log_format),
             ("log_level", &self.log_level),
         ] {

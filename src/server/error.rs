@@ -20,6 +20,10 @@ impl Error {
         Self::Config(cause.to_string())
     }
 
+    pub(crate) fn other(cause: impl Display) -> Self {
+        Self::Io(io::Error::other(cause.to_string()))
+    }
+
     pub(crate) fn io(attempt: impl Display, cause: io::Error) -> Self {
         Self::Io(io::Error::new(cause.kind(), format!("{attempt}: {cause}")))
     }

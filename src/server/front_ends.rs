@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use tokio_util::sync::CancellationToken;
+
 use super::config::Config;
 use super::port_mapper::PortMapper;
 use super::{Endpoint, Error, Service};
+use crate::broker::Broker;
 use crate::http::admin::Control;
 use crate::http::{self, Http};
 use crate::net::{Dialer, FrontEnd};
@@ -13,6 +16,9 @@ use crate::net::{Dialer, FrontEnd};
 pub(super) struct Parts<'a> {
     pub config: &'a Config,
     pub endpoints: &'a [Endpoint],
+    pub broker: &'a Broker,
+    /// Cancelling it stops the service.
+    pub shutdown: &'a CancellationToken,
     pub dialer: Dialer,
     pub control: Arc<dyn Control>,
 }
@@ -27,7 +33,7 @@ pub(super) struct FrontEnds {
 impl FrontEnds {
     pub async fn start(parts: Parts<'_>) -> Result<Self, Error> {
         Ok(Self {
-            admin: Arc::new(Http::new(http::admin::router(parts.control), None)),
+            admin: Arc::new(Http::new(http::admin::router(parts.broker.clone(), parts.control), None)),
             port_mapper: Arc::new(PortMapper::new(parts.config.instance(), parts.endpoints)),
             ior: None,
         })

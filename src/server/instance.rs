@@ -1,6 +1,7 @@
 //! The life of the service on its main thread: start, run, drain.
 
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
@@ -14,8 +15,12 @@ use super::pool::Worker;
 use super::rules::Rules;
 use super::{Endpoint, Error, tls};
 use crate::access::Access;
+use crate::broker::Broker;
 use crate::http::admin::{Control, ServiceStatus};
 use crate::net::Dialer;
+use crate::store::Store;
+
+const LEAST_TIME_TO_ANSWER: Duration = Duration::from_secs(1);
 
 pub(super) struct Instance {
     pub running: Running,
@@ -29,6 +34,8 @@ pub(super) struct Running {
     pub endpoints: Vec<Endpoint>,
     pub ior: Option<String>,
     pub rules: Arc<Rules>,
+    pub broker: Broker,
+    /// Cancelling it begins the drain.
     pub shutdown: CancellationToken,
 }
 
@@ -40,33 +47,20 @@ impl Instance {
         let endpoints: Vec<_> = bound.iter().map(|bound| bound.endpoint.clone()).collect();
         let access = Access::default();
         let dialer = Dialer::new(access.clone(), tls::outbound(&config.tls).map_err(Error::config)?);
-        let data_dir = config.data_dir.as_deref();
-        data_dir.map(files::create_folder).transpose()?;
 
+        // From here on the data directory is this process's alone.
+        let store = open_store(&config).await?;
         let has_admin = endpoints.iter().any(|endpoint| endpoint.service.is_admin());
-        let admin_token = has_admin.then(|| files::admin_token(data_dir)).transpose()?;
-        let rules =
-            Arc::new(Rules { access: access.clone(), admin_token, sources, endpoints: endpoints.clone() });
+        let admin_token = has_admin.then(|| files::admin_token(config.data_dir.as_deref())).transpose()?;
+        let rules = Arc::new(Rules { access, admin_token, sources, endpoints: endpoints.clone() });
         rules.apply(&config);
+        let broker =
+            Broker::open(store, config.broker_options(), main.handle.clone()).await.map_err(Error::other)?;
 
-        let shutdown = CancellationToken::new();
-        let control = Arc::new(Controls { rules: rules.clone(), listeners: OnceLock::new() });
-        let parts = Parts { config: &config, endpoints: &endpoints, dialer, control: control.clone() };
-        let front_ends = FrontEnds::start(parts).await?;
-        let listen = |bound: Bound| {
-            let service = bound.endpoint.service;
-            Listener::start(bound, front_ends.of(service), &config, &access, &main, &shutdown)
-                .map_err(|error| Error::io(format!("cannot start {service}"), error))
-        };
-        let listeners = bound.into_iter().map(listen).collect::<Result<Vec<_>, _>>();
-        let listeners = listeners.inspect_err(|_| shutdown.cancel())?;
-        control.listeners.set(listeners.iter().map(Arc::downgrade).collect()).ok();
-
-        let instance =
-            Self { running: Running { endpoints, ior: front_ends.ior, rules, shutdown }, config, listeners };
-        if let Err(error) = instance.announce() {
-            instance.running.shutdown.cancel();
-            instance.run().await.ok();
+        let running = Running { endpoints, ior: None, rules, broker, shutdown: CancellationToken::new() };
+        let mut instance = Self { running, config, listeners: Vec::new() };
+        if let Err(error) = instance.open(bound, dialer, &main).await {
+            instance.stop(Duration::ZERO).await;
             return Err(error);
         }
         Ok(instance)
@@ -78,8 +72,34 @@ impl Instance {
         if let Some(folder) = &self.config.data_dir {
             std::fs::remove_file(folder.join(ADDRESS_FILE)).ok();
         }
-        join_all(self.listeners.iter().map(|listener| listener.drain(self.config.drain_timeout.0))).await;
+        self.stop(self.config.drain_timeout.0).await;
         Ok(())
+    }
+
+    async fn open(&mut self, bound: Vec<Bound>, dialer: Dialer, main: &Worker) -> Result<(), Error> {
+        let Self { config, running, listeners } = self;
+        let Running { endpoints, rules, broker, shutdown, .. } = &*running;
+        config.declare(broker).await?;
+        let control = Arc::new(Controls { rules: rules.clone(), listeners: OnceLock::new() });
+        let parts = Parts { config, endpoints, broker, dialer, shutdown, control: control.clone() };
+        let front_ends = FrontEnds::start(parts).await?;
+        for bound in bound {
+            let service = bound.endpoint.service;
+            let listener = Listener::start(bound, front_ends.of(service), config, &rules.access, main);
+            listeners.push(listener.map_err(|error| Error::io(format!("cannot start {service}"), error))?);
+        }
+        control.listeners.set(listeners.iter().map(Arc::downgrade).collect()).ok();
+        running.ior = front_ends.ior;
+        self.announce()
+    }
+
+    /// Clients stay connected while the broker hands out what it would lose, and get their answers after that.
+    async fn stop(&self, grace: Duration) {
+        let began = Instant::now();
+        self.running.broker.drain(grace).await;
+        let left = grace.saturating_sub(began.elapsed()).max(LEAST_TIME_TO_ANSWER);
+        join_all(self.listeners.iter().map(|listener| listener.drain(left))).await;
+        self.running.broker.close().await;
     }
 
     fn announce(&self) -> Result<(), Error> {
@@ -90,6 +110,12 @@ impl Instance {
         let Some(folder) = data_dir else { return Ok(()) };
         Addresses::write(folder, &self.running.endpoints, tls.ca.as_ref().or(tls.certificate.as_ref()))
     }
+}
+
+async fn open_store(config: &Config) -> Result<Store, Error> {
+    let Some(folder) = &config.data_dir else { return Ok(Store::in_memory()) };
+    files::create_folder(folder)?;
+    Store::open(folder).await.map_err(Error::other)
 }
 
 /// The admin API's view of the instance. The listeners own that API, so it must not own them.

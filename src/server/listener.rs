@@ -50,9 +50,9 @@ impl Listener {
         config: &Config,
         access: &Access,
         main: &Worker,
-        shutdown: &CancellationToken,
     ) -> io::Result<Arc<Self>> {
         let (service, socket) = (endpoint.service, TcpListener::from_std(socket)?);
+        let shutdown = CancellationToken::new();
         let template = Connection {
             service,
             peer: endpoint.bound,
@@ -76,12 +76,13 @@ impl Listener {
             template,
             cut_off: CancellationToken::new(),
         });
-        main.handle.spawn(shutdown.clone().run_until_cancelled_owned(listener.clone().accept(socket)));
+        main.handle.spawn(shutdown.run_until_cancelled_owned(listener.clone().accept(socket)));
         Ok(listener)
     }
 
-    /// After the shutdown signal: lets connections finish for a while, and then drops the rest.
+    /// Stops accepting, lets connections finish for a while, and then drops the rest.
     pub async fn drain(&self, patience: Duration) {
+        self.template.shutdown.cancel();
         self.connections.close();
         if timeout(patience, self.connections.wait()).await.is_err() {
             warn!(service = %self.endpoint.service, connections = self.connections.len(), "closing connections by force");

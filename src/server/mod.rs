@@ -24,7 +24,6 @@ mod port_mapper;
 mod rules;
 mod tls;
 
-use std::io;
 use std::net::SocketAddr;
 
 use tokio::sync::oneshot;
@@ -109,5 +108,5 @@ impl Server {
 }
 
 fn died(_: oneshot::error::RecvError) -> Error {
-    Error::Io(io::Error::other("the service's main thread has died"))
+    Error::other("the service's main thread has died")
 }

@@ -4,18 +4,20 @@ mod services;
 
 use std::sync::Arc;
 
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::{get, post};
-use axum::{Extension, Json, Router, middleware};
+use axum::{Json, Router, middleware};
 use utoipa::OpenApi;
 
 pub(crate) use services::{Control, ServiceStatus};
 
 use super::caller::Caller;
-use crate::net::Connection;
+use crate::broker::Broker;
 
 #[derive(Clone)]
 struct Admin {
+    broker: Broker,
     control: Arc<dyn Control>,
 }
 
@@ -23,7 +25,7 @@ struct Admin {
 #[openapi(info(title = "cosnotify admin API"), paths(services::list, services::reload, healthy, ready))]
 struct Description;
 
-pub(crate) fn router(control: Arc<dyn Control>) -> Router {
+pub(crate) fn router(broker: Broker, control: Arc<dyn Control>) -> Router {
     Router::new()
         .route("/v1/services", get(services::list))
         .route("/v1/reload", post(services::reload))
@@ -32,7 +34,7 @@ pub(crate) fn router(control: Arc<dyn Control>) -> Router {
         .route_layer(middleware::from_extractor::<Caller>())
         .route("/healthz", get(healthy))
         .route("/readyz", get(ready))
-        .with_state(Admin { control })
+        .with_state(Admin { broker, control })
 }
 
 /// Whether the process answers.
@@ -43,8 +45,8 @@ async fn healthy() -> &'static str {
 
 /// Whether the service takes clients.
 #[utoipa::path(get, path = "/readyz", responses((status = 200), (status = 503)))]
-async fn ready(Extension(connection): Extension<Connection>) -> (StatusCode, &'static str) {
-    if connection.shutdown.is_cancelled() {
+async fn ready(State(admin): State<Admin>) -> (StatusCode, &'static str) {
+    if admin.broker.is_draining() {
         return (StatusCode::SERVICE_UNAVAILABLE, "stopping\n");
     }
     (StatusCode::OK, "ready\n")

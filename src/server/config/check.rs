@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use toml::Spanned;
+
 use super::problem::{Problem, unknown};
 use super::{ClientCertificates, Config, LOCAL_ADMIN, ServiceTable};
 use crate::access::Method;
@@ -28,7 +30,8 @@ impl Config {
             self.check_service(service, table)?;
             check_methods(service, table)?;
         }
-        self.check_users()
+        self.check_users()?;
+        self.check_declarations()
     }
 
     fn check_service(&self, service: Service, table: &ServiceTable) -> Result<(), Problem> {
@@ -47,9 +50,13 @@ impl Config {
                 ));
             }
         }
+        self.check_user_names(table.users.as_deref())
+    }
+
+    pub(super) fn check_user_names(&self, names: Option<&[Spanned<String>]>) -> Result<(), Problem> {
         let known: Vec<_> =
             self.users.keys().map(|name| name.get_ref().as_str()).chain([LOCAL_ADMIN]).collect();
-        match table.users.iter().flatten().find(|name| !known.contains(&name.get_ref().as_str())) {
+        match names.into_iter().flatten().find(|name| !known.contains(&name.get_ref().as_str())) {
             Some(name) => Err(Problem::at(name, unknown("user", name.get_ref(), &known))),
             None => Ok(()),
         }
@@ -82,7 +89,7 @@ impl Config {
 }
 
 fn check_methods(service: Service, table: &ServiceTable) -> Result<(), Problem> {
-    let needs_credential = |methods: &toml::Spanned<Vec<Method>>| !methods.get_ref().contains(&Method::None);
+    let needs_credential = |methods: &Spanned<Vec<Method>>| !methods.get_ref().contains(&Method::None);
     if let Some(grants) = &table.anonymous
         && (service.is_admin() || table.authenticate.as_ref().is_some_and(needs_credential))
     {

@@ -2,6 +2,7 @@
 //! line in `cli/serve.rs`.
 
 mod check;
+mod declarations;
 mod problem;
 mod services;
 mod source;
@@ -13,12 +14,16 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::Spanned;
 
+use declarations::{ChannelTable, GroupTable, Properties, TypeTable};
 pub(crate) use services::{ClientCertificates, ServiceTable, TlsTable};
 pub(crate) use source::Sources;
 use values::{Address, Interval, Size};
 
 use crate::access::secret::TokenHash;
 use crate::access::{Caps, Destination, Grant, Policy, User};
+use crate::broker;
+use crate::client::FactorySettings;
+use crate::model::Qos;
 use crate::net::Service;
 
 pub(crate) const EXAMPLE: &str = include_str!("example.toml");
@@ -36,6 +41,7 @@ pub(crate) struct Config {
     pub advertise: Address,
     pub log_format: LogFormat,
     pub log_level: LogLevel,
+    max_memory: Size,
     pub max_message_size: Size,
     pub request_timeout: Interval,
     pub drain_timeout: Interval,
@@ -44,6 +50,13 @@ pub(crate) struct Config {
     pub tls: TlsTable,
     users: BTreeMap<Spanned<String>, User>,
     caps: Caps,
+    create_channels: bool,
+    default_qos: Properties,
+    channels: BTreeMap<Spanned<String>, ChannelTable>,
+    groups: BTreeMap<Spanned<String>, GroupTable>,
+    types: BTreeMap<Spanned<String>, TypeTable>,
+    /// Clients read these from the same file. Here they are only checked.
+    pub factories: BTreeMap<String, FactorySettings>,
     /// What `--services` lists.
     #[serde(skip)]
     only: Option<Vec<Service>>,
@@ -59,6 +72,7 @@ impl Default for Config {
             advertise: Address::default(),
             log_format: LogFormat::Text,
             log_level: LogLevel::Info,
+            max_memory: Size(broker::Options::default().max_memory),
             max_message_size: Size(64 << 20),
             request_timeout: Interval::seconds(30),
             drain_timeout: Interval::seconds(10),
@@ -67,6 +81,12 @@ impl Default for Config {
             tls: TlsTable::default(),
             users: BTreeMap::new(),
             caps: Caps::default(),
+            create_channels: true,
+            default_qos: Properties::default(),
+            channels: BTreeMap::new(),
+            groups: BTreeMap::new(),
+            types: BTreeMap::new(),
+            factories: BTreeMap::new(),
             only: None,
         }
     }
@@ -107,6 +127,15 @@ impl Config {
     pub fn bind_host<'a>(&'a self, table: &'a ServiceTable) -> &'a str {
         let common = self.bind.as_ref().and_then(|bind| bind.get_ref().host.as_deref());
         table.listen.host.as_deref().or(common).unwrap_or("127.0.0.1")
+    }
+
+    pub fn broker_options(&self) -> broker::Options {
+        broker::Options {
+            max_memory: self.max_memory.0,
+            default_qos: self.default_qos.over(&Qos::default()).unwrap_or_default(),
+            create_on_first_use: self.create_channels,
+            ..broker::Options::default()
+        }
     }
 
     pub fn policy(&self, admin_token: Option<&str>) -> Policy {

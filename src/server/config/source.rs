@@ -157,5 +157,5 @@ fn read_text(file: &Path) -> Result<String, Error> {
     let unreadable =
         |cause: &dyn std::fmt::Display| Error::Config(format!("cannot read {}: {cause}", file.display()));
     let bytes = std::fs::read(file).map_err(|error| unreadable(&error))?;
-    String::from_utf8(bytes).map_err(|error| unreadable(&error))
+    crate::data::decode_text(&bytes).map_err(|error| unreadable(&error))
 }
