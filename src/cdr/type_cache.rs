@@ -96,7 +96,7 @@ impl<'a> Input<'_, 'a> {
                 let start = self.reader.position().checked_sub(length).ok_or(Error::Truncated)?;
                 let parsed = type_parser::parse(self.reader, tc_kind, &bytes, start)?;
                 let entry = Entry { read_as, is_structured_event: is_structured_event(&parsed.ty), parsed };
-                if !entry.parsed.irregular {
+                if entry.parsed.outside_bytes == 0 {
                     CACHE.with_borrow_mut(|cache| cache.insert(&bytes, entry.clone()));
                 }
                 entry

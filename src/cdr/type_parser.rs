@@ -38,6 +38,8 @@ pub(super) struct Parsed {
     pub contents: Contents,
     /// It refers to bytes outside itself, or bends a rule.
     pub irregular: bool,
+    /// How much of the message around it was read for it.
+    pub outside_bytes: usize,
 }
 
 /// Parses the `encapsulation` of a TypeCode, which was found at `start` in `message`.
@@ -47,9 +49,9 @@ pub(super) fn parse(
     encapsulation: &[u8],
     start: usize,
 ) -> Result<Parsed> {
-    let mut reader = Reader::encapsulated(encapsulation, message.encoding())?;
+    let reader = Reader::encapsulated(encapsulation, message.encoding())?;
     let first = start.saturating_sub(PREFIX);
-    Parser::run(message, first, |parser| parser.entry(&mut reader, start, tc_kind, first))
+    Parser::run(message, first, |parser| parser.entry(&mut reader.clone(), start, tc_kind, first))
 }
 
 /// Parses the TypeCode that an any shares with an earlier one of `message`.
@@ -69,11 +71,23 @@ pub(super) fn check_encapsulated(tc_kind: u32) -> Result<()> {
     if tc_kind > TK_EVENT { Err(Error::Malformed("a TypeCode has an unknown kind")) } else { Ok(()) }
 }
 
+/// Whether the JDK's ORB, which reads one octet for the label of a union's default, would lose its place.
+/// It keeps it, and so does every other ORB, if the TypeCode before the label is padded to 4.
+pub(super) fn default_label_needs_padding(discriminator: &Kind, phase: usize) -> bool {
+    match discriminator {
+        Kind::Long | Kind::ULong | Kind::Enum { .. } => !phase.is_multiple_of(4),
+        Kind::Short | Kind::UShort => phase % 4 == 3,
+        _ => false,
+    }
+}
+
 /// Each method that reads takes a reader and the position in the message of that reader's byte 0.
 struct Parser<'m, 'a> {
     message: &'m Reader<'a>,
     /// Where the outermost TypeCode starts.
     first: usize,
+    /// The JDK's ORB writes the label of a union's default as an octet, whatever the discriminator.
+    octet_defaults: bool,
     table: Vec<Kind>,
     by_position: HashMap<usize, TypeId>,
     contents: Contents,
@@ -86,26 +100,32 @@ impl Parser<'_, '_> {
     fn run(
         message: &mut Reader<'_>,
         first: usize,
-        root: impl FnOnce(&mut Parser<'_, '_>) -> Result<TypeId>,
+        root: impl Fn(&mut Parser<'_, '_>) -> Result<TypeId>,
     ) -> Result<Parsed> {
-        let (table, by_position, contents) = Default::default();
-        let mut parser = Parser {
-            message,
-            first,
-            table,
-            by_position,
-            contents,
-            irregular: false,
-            outside_bytes: 0,
-            depth: 0,
+        let attempt = |octet_defaults| {
+            let (table, by_position, contents, outside_bytes, depth) = Default::default();
+            let irregular = octet_defaults;
+            let mut parser = Parser {
+                message,
+                first,
+                octet_defaults,
+                table,
+                by_position,
+                contents,
+                irregular,
+                outside_bytes,
+                depth,
+            };
+            let root = root(&mut parser)?;
+            for index in 0..parser.table.len() {
+                parser.innermost(TypeId::of_entry(index))?;
+            }
+            let Parser { table, contents, irregular, outside_bytes, .. } = parser;
+            Ok(Parsed { ty: TypeCode::from_table(table, root), contents, irregular, outside_bytes })
         };
-        let root = root(&mut parser)?;
-        for index in 0..parser.table.len() {
-            parser.innermost(TypeId::of_entry(index))?;
-        }
-        let Parser { table, contents, irregular, outside_bytes, .. } = parser;
-        message.spend(outside_bytes / 4)?;
-        Ok(Parsed { ty: TypeCode::from_table(table, root), contents, irregular })
+        let parsed = attempt(false).or_else(|error: Error| attempt(true).map_err(|_| error))?;
+        message.spend(parsed.outside_bytes / 4)?;
+        Ok(parsed)
     }
 
     /// Follows aliases and bases to their end, which later readers rely on there being.
@@ -244,14 +264,19 @@ impl Parser<'_, '_> {
             return Err(Error::Malformed("a union's default is not one of its cases"));
         }
         let mut cases = Vec::new();
-        for _ in 0..count {
-            cases
-                .push(Case { label: self.label(reader, discriminator)?, member: self.member(reader, base)? });
+        for index in 0..count {
+            let label = self.label(reader, discriminator, default == Some(index))?;
+            cases.push(Case { label, member: self.member(reader, base)? });
         }
         Ok(Kind::Union(Box::new(UnionType { name, discriminator, default, cases })))
     }
 
-    fn label(&mut self, reader: &mut Reader<'_>, discriminator: TypeId) -> Result<i128> {
+    fn label(&mut self, reader: &mut Reader<'_>, discriminator: TypeId, is_default: bool) -> Result<i128> {
+        if is_default && self.octet_defaults {
+            return reader.u8().map(|_| 0);
+        }
+        self.irregular |=
+            is_default && default_label_needs_padding(self.innermost(discriminator)?, reader.phase());
         let kind = self.innermost(discriminator)?;
         let label = read_integer(reader, kind)?;
         match kind {

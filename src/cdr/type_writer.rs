@@ -4,7 +4,7 @@ use super::leaf::{MISMATCH, write_integer};
 use super::limits::MAX_DEPTH;
 use super::type_parser::{
     TK_ALIAS, TK_ARRAY, TK_ENUM, TK_EXCEPT, TK_FIXED, TK_SEQUENCE, TK_STRING, TK_STRUCT, TK_UNION,
-    TK_VALUE_BOX, TK_WSTRING,
+    TK_VALUE_BOX, TK_WSTRING, default_label_needs_padding,
 };
 use super::{Error, Result, Writer};
 use crate::model::{Kind, Member, TypeCode, TypeId, UnionType, ValueType};
@@ -114,9 +114,19 @@ impl TypeWriter<'_> {
         self.part(writer, union.discriminator)?;
         writer.i32(union.default.map_or(-1, |index| index as i32));
         writer.count(union.cases.len());
-        for case in &union.cases {
-            write_integer(writer, self.ty.resolve(union.discriminator), case.label)?;
-            self.member(writer, &case.member)?;
+        let discriminator = self.ty.resolve(union.discriminator);
+        for (index, case) in union.cases.iter().enumerate() {
+            write_integer(writer, discriminator, case.label)?;
+            writer.string(&case.member.name)?;
+            writer.align(4);
+            let encapsulation_length = writer.position() + 4;
+            self.part(writer, case.member.ty)?;
+            // Only an encapsulation can end unaligned.
+            if union.default == Some(index + 1) && default_label_needs_padding(discriminator, writer.phase())
+            {
+                writer.align(4);
+                writer.patch_size(encapsulation_length);
+            }
         }
         Ok(())
     }

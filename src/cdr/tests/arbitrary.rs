@@ -84,7 +84,7 @@ impl Generator {
             11 => {
                 let discriminator = TypeId::basic([2, 3, 8, 9, 23, 26][self.below(6)]).unwrap();
                 let cases = (0..2).map(|label| Case { label, member: self.member(table, depth) }).collect();
-                let default = [None, Some(0)][self.below(2)];
+                let default = [None, Some(0), Some(1)][self.below(3)];
                 Kind::Union(Box::new(UnionType { name, discriminator, default, cases }))
             }
             _ => self.value_type(table, own, depth),

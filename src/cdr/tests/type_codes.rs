@@ -99,3 +99,25 @@ fn aliases_are_forwarded() {
         ("IDL:omg.org/CosNotification/PropertySeq:1.0", &sent.value)
     );
 }
+
+#[test]
+fn a_unions_default_is_read_in_both_layouts_and_written_so_that_either_reader_can() {
+    let union = |pad_first_member: bool, default_label: fn(&mut Writer)| {
+        any_from(|out| {
+            named(out, 16, |out, _| {
+                words(out, &[3, 1, 2, 7]);
+                out.string_bytes(b"first");
+                named(out, 14, |out, _| out.align(if pad_first_member { 4 } else { 1 }));
+                default_label(out);
+                out.string_bytes(b"other");
+                out.u32(3);
+            });
+            words(out, &[9, 42]);
+        })
+        .unwrap()
+    };
+    let portable = union(true, |out| out.u32(0));
+    assert_eq!(union(true, |out| out.u8(0)), portable);
+    assert_eq!(union(false, |out| out.u32(0)), portable);
+    assert_eq!(union(false, |out| out.u8(0)), portable);
+}
