@@ -56,6 +56,9 @@ pub enum Error {
     /// A queue, a disk or a count of clients is at its limit in the service.
     #[error("{0}")]
     Full(String),
+    /// The service's store could not write.
+    #[error("{0}")]
+    StoreFailed(String),
     /// The service refused for another reason.
     #[error("{0}")]
     Refused(String),
@@ -125,7 +128,7 @@ impl fmt::Display for Teardown {
 impl Error {
     /// Whether the same request may succeed later with nothing changed on this side.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::Full(_) | Self::QueueFull { .. })
+        matches!(self, Self::Unreachable(_) | Self::Full(_) | Self::StoreFailed(_) | Self::QueueFull { .. })
     }
 
     pub(super) fn from_failure(Failure { code, detail, subject }: Failure) -> Self {
@@ -141,6 +144,7 @@ impl Error {
             Code::INVALID_FILTER => Self::InvalidFilter(detail),
             Code::INVALID_QOS => Self::InvalidQos(detail),
             Code::CANNOT_STORE => Self::CannotStore(detail),
+            Code::STORE_FAILED => Self::StoreFailed(detail),
             Code::FULL => Self::Full(detail),
             Code::TORN_DOWN => Self::TornDown(Teardown::named(subject)),
             _ => Self::Refused(detail),

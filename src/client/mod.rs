@@ -22,7 +22,7 @@
 /// The settings that both builders have.
 macro_rules! identity_setters {
     () => {
-        /// Names the client state. Without an id the service makes one up.
+        /// Names the client state. By default the id is the application name, `#` and a random number.
         pub fn client_id(mut self, id: impl Into<String>) -> Self {
             self.identity.client_id = Some(id.into());
             self
@@ -67,9 +67,9 @@ macro_rules! session_operations {
             self.control.run(crate::native::wire::Request::SetQos(qos.to_wire())).await
         }
 
-        /// The id of the client state, once it has been given or the service has made one up.
-        pub fn client_id(&self) -> Option<String> {
-            self.control.client_id()
+        /// The id of the client state.
+        pub fn client_id(&self) -> &str {
+            &self.control.client_id
         }
 
         /// Whether there is a session at this moment.

@@ -12,6 +12,7 @@
 //! ```
 
 mod builder;
+mod catalog;
 pub(crate) mod config;
 mod endpoint;
 mod error;
@@ -30,6 +31,7 @@ use tokio::sync::oneshot;
 use tokio_util::sync::DropGuard;
 
 pub use builder::Builder;
+pub use catalog::{ClientGroup, DocumentType};
 use config::{Config, Sources};
 pub(crate) use endpoint::Endpoint;
 pub use error::Error;

@@ -52,7 +52,7 @@ impl Arguments {
                 opened = builder.open() => opened?,
                 () = told_to_stop() => return Ok(()),
             };
-            note(&format!("subscribed as {}", consumer.client_id().unwrap_or_default()));
+            note(&format!("subscribed as {}", consumer.client_id()));
             let printed = tokio::select! {
                 printed = print(&mut consumer, count) => printed,
                 () = told_to_stop() => Ok(()),

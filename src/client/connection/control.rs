@@ -26,6 +26,15 @@ pub(in crate::client) struct Identity {
     pub qos: Qos,
 }
 
+impl Identity {
+    /// The id that was given, or one that no other client has.
+    pub fn id_or_new(&self, role: &str) -> Result<String> {
+        let label = self.application.as_deref().unwrap_or(role);
+        let new = || Ok(format!("{label}#{:016x}", u64::from_le_bytes(random()?)));
+        self.client_id.clone().map_or_else(new, Ok)
+    }
+}
+
 /// A request that the application waits for.
 pub(in crate::client) struct Call {
     pub request: Request,
@@ -44,7 +53,6 @@ impl Call {
 
 #[derive(Default)]
 struct Status {
-    client_id: Option<String>,
     connected: bool,
     ended: Option<Error>,
 }
@@ -54,6 +62,7 @@ struct Status {
 pub(in crate::client) struct Control {
     calls: mpsc::UnboundedSender<Call>,
     status: watch::Receiver<Status>,
+    pub client_id: Arc<str>,
 }
 
 impl Control {
@@ -76,10 +85,6 @@ impl Control {
             Reply::Qos(settings) => Ok(Qos::from_wire(settings)),
             _ => Err(Error::unexpected_reply()),
         }
-    }
-
-    pub fn client_id(&self) -> Option<String> {
-        self.status.borrow().client_id.clone()
     }
 
     pub fn is_connected(&self) -> bool {
@@ -105,15 +110,19 @@ pub(in crate::client) struct Connector {
 }
 
 impl Connector {
-    pub fn new(pool: Arc<Pool>, identity: Identity, role: Role) -> Result<(Self, Control)> {
-        let Identity { channel, client_id, application, group, qos } = identity;
-        let (status, watched) = watch::channel(Status { client_id: client_id.clone(), ..Status::default() });
+    pub fn new(
+        pool: Arc<Pool>,
+        identity: Identity,
+        client_id: String,
+        role: Role,
+    ) -> Result<(Self, Control)> {
+        let Identity { channel, application, group, qos, .. } = identity;
+        let (status, watched) = watch::channel(Status::default());
         let (sender, calls) = mpsc::unbounded_channel();
-        let qos = qos.to_wire();
-        let open =
-            Open { channel, client_id, application, group, token: random()?, restoring: false, qos, role };
-        let connector = Self { pool, open, opened_at: Instant::now(), status, calls };
-        Ok((connector, Control { calls: sender, status: watched }))
+        let control = Control { calls: sender, status: watched, client_id: client_id.as_str().into() };
+        let (qos, token) = (qos.to_wire(), u64::from_le_bytes(random()?));
+        let open = Open { channel, client_id, application, group, token, restoring: false, qos, role };
+        Ok((Self { pool, open, opened_at: Instant::now(), status, calls }, control))
     }
 
     pub fn settings(&self) -> &FactorySettings {
@@ -146,20 +155,18 @@ impl Connector {
 
     pub fn connected(&mut self, opened: &Opened) {
         if self.open.restoring {
-            tracing::info!(channel = ?self.open.channel, resumed = opened.resumed, "connection restored");
+            tracing::info!(channel = self.open.channel, resumed = opened.resumed, "connection restored");
         }
         (self.opened_at, self.open.restoring) = (Instant::now(), true);
-        self.open.client_id = Some(opened.client_id.clone());
+        if let Role::Publisher { returning_to, .. } = &mut self.open.role {
+            *returning_to = Some(opened.state);
+        }
         self.remember(&opened.subscriptions);
-        self.status.send_replace(Status {
-            client_id: self.open.client_id.clone(),
-            connected: true,
-            ended: None,
-        });
+        self.status.send_modify(|status| status.connected = true);
     }
 
     pub fn disconnected(&self, error: &Error) {
-        tracing::warn!(channel = ?self.open.channel, %error, "connection lost");
+        tracing::warn!(channel = self.open.channel, %error, "connection lost");
         self.status.send_modify(|status| status.connected = false);
     }
 

@@ -111,7 +111,7 @@ impl Shared {
         mut keepalive: Keepalive,
     ) -> io::Result<Error> {
         loop {
-            while let Some(Frame { session, message, payload }) = reader.next()? {
+            while let Some(Frame { session, message, payload, .. }) = reader.next()? {
                 match (session, message) {
                     (CONNECTION, Some(Reply::Ping)) => self.send(CONNECTION, &Request::Pong, &[]),
                     (CONNECTION, Some(Reply::Ended(failure))) => return Ok(Error::from_failure(failure)),

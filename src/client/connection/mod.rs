@@ -16,8 +16,3 @@ fn random<const N: usize>() -> Result<[u8; N]> {
     getrandom::fill(&mut bytes).map_err(|error| Error::Settings(format!("no random numbers: {error}")))?;
     Ok(bytes)
 }
-
-/// A name that no other publisher has, or will have.
-pub(super) fn new_source_name(label: &str) -> Result<String> {
-    Ok(format!("{label}#{:016x}", u64::from_le_bytes(random()?)))
-}

@@ -145,7 +145,8 @@ impl ConsumerBuilder {
         }));
         let role =
             Role::Consumer { pull, sharing, replace_subscriptions: !subscriptions.is_empty(), subscriptions };
-        let (connector, control) = Connector::new(pool, identity, role)?;
+        let client_id = identity.id_or_new("consumer")?;
+        let (connector, control) = Connector::new(pool, identity, client_id, role)?;
         let (session, opened) = connector.first().await?;
         Driver::start(connector, inbox.clone(), session, &opened);
         Ok(Consumer { inbox, control, finished: false })

@@ -50,7 +50,7 @@ impl Source {
         self.0.id
     }
 
-    /// A name for people. A native publisher's is its client id or application name, `#`, and a random number.
+    /// A name for people. A native publisher's is its client id.
     pub fn name(&self) -> &str {
         &self.0.name
     }
@@ -73,7 +73,7 @@ pub struct Loss {
 impl Loss {
     pub(super) fn log(&self) {
         let Self { source, sequences, count, reason } = self;
-        tracing::warn!(source = ?source.name(), ?sequences, count, ?reason, "events were lost");
+        tracing::warn!(source = source.name(), ?sequences, count, reason, "events were lost");
     }
 }
 

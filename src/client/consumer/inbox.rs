@@ -46,8 +46,8 @@ struct State {
     rules: Rules,
     entries: VecDeque<Entry>,
     ledger: Ledger,
-    /// Credit that the service has not used.
-    granted_items: usize,
+    /// Credit that the service has not used. Notices may overdraw it.
+    granted_items: i64,
     /// Unused credit for bytes, plus the bytes in `entries`.
     committed_bytes: i64,
     /// A pull consumer wants one entry.
@@ -178,7 +178,7 @@ impl Inbox {
         let source_at = |index: u16| sources.get(usize::from(index)).cloned();
         let mut ranges = event_ranges(payload);
         self.update(|state| {
-            (state.granted_items, state.asking) = (state.granted_items.saturating_sub(items.len()), false);
+            (state.granted_items, state.asking) = (state.granted_items - items.len() as i64, false);
             let session = state.ledger.session();
             for item in items {
                 state.entries.push_back(match item {
@@ -199,9 +199,7 @@ impl Inbox {
                             Loss { source: source_at(source)?, sequences: first..=last, count, reason };
                         Entry::Other(Box::new(Taken::Delivery(Delivery::Loss(loss))))
                     }
-                    Item::EndOfSource { source } => {
-                        Entry::Other(Box::new(Taken::EndOfSource(source_at(source)?.id())))
-                    }
+                    Item::EndOfSource { source_id } => Entry::Other(Box::new(Taken::EndOfSource(source_id))),
                 });
             }
             Some(())
@@ -257,13 +255,12 @@ impl State {
     }
 
     /// Credit is refilled once half of either kind has been used.
-    fn credit_due(&self) -> Option<(usize, i64)> {
-        let committed = self.granted_items + self.entries.len();
-        let items =
-            u64::from(self.rules.prefetch.unwrap_or(self.asking.into())).min(self.rules.limit) as usize;
+    fn credit_due(&self) -> Option<(i64, i64)> {
+        let committed = self.granted_items + self.entries.len() as i64;
+        let items = u64::from(self.rules.prefetch.unwrap_or(self.asking.into())).min(self.rules.limit) as i64;
         let bytes = i64::from(self.rules.prefetch_bytes);
         ((items > 0 && committed <= items / 2) || self.committed_bytes <= bytes / 2)
-            .then(|| (items.saturating_sub(committed), bytes - self.committed_bytes.min(bytes)))
+            .then(|| ((items - committed).max(0), (bytes - self.committed_bytes).max(0)))
     }
 
     fn due(&self) -> Due {

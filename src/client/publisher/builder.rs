@@ -2,16 +2,19 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::dispatcher::Dispatcher;
 use super::pipeline::Pipeline;
 use super::queue::Queue;
 use super::{Outbox, Publisher};
-use crate::client::Result;
-use crate::client::connection::{Connector, Identity, Pool, new_source_name};
+use crate::client::connection::{Connector, Identity, Pool};
+use crate::client::{Error, Result};
+use crate::model::TimeT;
 use crate::native::wire::Role;
 
 const DEFAULT_QUEUE_BYTES: u64 = 1 << 30;
+const DEFAULT_GRACE_PERIOD: Duration = Duration::from_secs(10);
 
 /// Describes a [`Publisher`]. It comes from [`Client::publisher`](crate::client::Client::publisher).
 #[derive(Clone)]
@@ -22,11 +25,19 @@ pub struct PublisherBuilder {
     guaranteed: bool,
     queue: Option<PathBuf>,
     queue_limit: u64,
+    grace_period: Duration,
 }
 
 impl PublisherBuilder {
     pub(in crate::client) fn new(pool: Arc<Pool>, identity: Identity) -> Self {
-        Self { pool, identity, guaranteed: false, queue: None, queue_limit: DEFAULT_QUEUE_BYTES }
+        Self {
+            pool,
+            identity,
+            guaranteed: false,
+            queue: None,
+            queue_limit: DEFAULT_QUEUE_BYTES,
+            grace_period: DEFAULT_GRACE_PERIOD,
+        }
     }
 
     identity_setters!();
@@ -52,31 +63,41 @@ impl PublisherBuilder {
         self
     }
 
+    /// How long the service waits for it after a lost connection. If it returns later it is a new source, unless it
+    /// has a client-side queue. The default is 10 s, the most an hour.
+    pub fn grace_period(mut self, period: Duration) -> Self {
+        self.grace_period = period;
+        self
+    }
+
     /// Opens the publisher.
     pub async fn open(self) -> Result<Publisher> {
-        let Self { pool, identity, guaranteed, queue, queue_limit } = self;
-        let label = identity.client_id.as_deref().or(identity.application.as_deref());
-        let mut source = new_source_name(label.unwrap_or("publisher"))?;
+        let Self { pool, identity, guaranteed, queue, queue_limit, grace_period } = self;
+        let (mut client_id, mut returning_to) = (identity.id_or_new("publisher")?, None);
         let outbox = Arc::new(Outbox::new(pool.settings.publish_window));
         let queue = match queue {
             Some(directory) => {
                 let (queue, found) =
-                    Queue::open(directory, identity.channel.clone(), source, queue_limit).await?;
+                    Queue::open(directory, identity.channel.clone(), client_id.clone(), queue_limit).await?;
                 outbox.resume(found.next_sequence, found.events);
                 outbox.learn_types(found.guaranteed_types);
-                source = found.source;
+                if identity.client_id.is_some() && found.client_id != client_id {
+                    return Err(Error::Queue(format!("it belongs to the client id {:?}", found.client_id)));
+                }
+                (client_id, returning_to) = (found.client_id, found.source_id);
                 Some(queue)
             }
             None => None,
         };
-        let role = Role::Publisher { source: source.clone(), queued: queue.is_some() };
-        let (connector, control) = Connector::new(pool, identity, role)?;
+        let role =
+            Role::Publisher { returning_to, queued: queue.is_some(), grace: TimeT::from(grace_period).0 };
+        let (connector, control) = Connector::new(pool, identity, client_id, role)?;
         let first = match connector.first().await {
             Err(error) if queue.is_none() || !error.is_transient() => return Err(error),
             first => first,
         };
         let pipeline = Pipeline::new(outbox.clone(), queue, connector.settings().retry_interval);
         Dispatcher::start(connector, pipeline, first).await?;
-        Ok(Publisher { outbox, control, guaranteed, source: source.into() })
+        Ok(Publisher { outbox, control, guaranteed })
     }
 }

@@ -37,7 +37,6 @@ pub struct Publisher {
     outbox: Arc<Outbox>,
     control: Control,
     guaranteed: bool,
-    source: Arc<str>,
 }
 
 impl Publisher {
@@ -75,11 +74,6 @@ impl Publisher {
         self.outbox.counts()
     }
 
-    /// The name that consumers see as [`Source::name`](super::Source::name).
-    pub fn source_name(&self) -> &str {
-        &self.source
-    }
-
     session_operations!();
 
     /// Flushes, sends as much of the client-side queue as the service will take now, and ends the session, for
@@ -103,6 +97,6 @@ impl Publisher {
 
 impl fmt::Debug for Publisher {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_struct("Publisher").field("source", &self.source).finish_non_exhaustive()
+        out.debug_struct("Publisher").field("client_id", &self.client_id()).finish_non_exhaustive()
     }
 }

@@ -57,7 +57,7 @@ impl Pipeline {
         self.outbox.learn_types(opened.guaranteed_types.clone());
         self.unpause();
         match &self.queue {
-            Some(queue) => queue.remember_types(opened.guaranteed_types).await,
+            Some(queue) => queue.remember(opened).await,
             None => Ok(()),
         }
     }

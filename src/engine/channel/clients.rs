@@ -20,6 +20,8 @@ pub(crate) struct ClientRequest {
     pub sharing: Sharing,
     /// How long a destroy-on-disconnect state outlives a *lost* connection.
     pub linger: TimeT,
+    /// The state is explicit-destroy whatever its group, as a publisher with a client-side queue needs.
+    pub lasting: bool,
     /// Set on the state, new or not. If one is refused, nothing changes.
     pub qos: Vec<Setting>,
     pub session: SessionInfo,
@@ -28,8 +30,8 @@ pub(crate) struct ClientRequest {
 impl ClientRequest {
     /// An anonymous client with one session.
     pub fn new(side: Side, session: SessionInfo) -> Self {
-        let (name, application, owner, linger, qos) = Default::default();
-        Self { side, name, application, owner, sharing: Sharing::Exclusive, linger, qos, session }
+        let (name, application, owner, linger, lasting, qos) = Default::default();
+        Self { side, name, application, owner, sharing: Sharing::Exclusive, linger, lasting, qos, session }
     }
 }
 
@@ -88,7 +90,7 @@ impl ChannelState {
         let client = ClientRecord {
             application,
             group: group.name.clone(),
-            life_cycle: group.life_cycle,
+            life_cycle: if request.lasting { LifeCycle::ExplicitDestroy } else { group.life_cycle },
             sharing,
             linger: linger.min(LONGEST_LINGER),
             subscriptions: Vec::new(),

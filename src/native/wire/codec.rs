@@ -23,6 +23,8 @@ pub(crate) trait Message: Serialize + DeserializeOwned {
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Frame<M> {
+    /// Its bytes on the wire.
+    pub size: usize,
     pub session: u32,
     /// `None` is a kind that a later release added.
     pub message: Option<M>,

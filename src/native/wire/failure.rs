@@ -11,7 +11,7 @@ impl Code {
     pub const BAD_REQUEST: Self = Self(1);
     pub const UNAUTHENTICATED: Self = Self(2);
     pub const DENIED: Self = Self(3);
-    /// The service cannot do it now: it is stopping, or its store is away.
+    /// The service cannot do it now: it is stopping, or throttles logins.
     pub const UNAVAILABLE: Self = Self(4);
     /// The subject is the address that serves the channel.
     pub const MOVED: Self = Self(5);
@@ -31,6 +31,8 @@ impl Code {
     pub const OUT_OF_ORDER: Self = Self(15);
     /// The subject is the reason, as the service's log words it.
     pub const TORN_DOWN: Self = Self(16);
+    /// The store could not write.
+    pub const STORE_FAILED: Self = Self(17);
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -103,12 +103,13 @@ pub(crate) struct Welcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Open {
     pub channel: String,
-    pub client_id: Option<String>,
+    /// Unique among the channel's publishers, or its consumers. A publisher's is also its source's name.
+    pub client_id: String,
     pub application: Option<String>,
     pub group: Option<String>,
     /// A secret that the client draws. Opening with it again ends the earlier session, whose connection the
     /// service may not yet know to be dead.
-    pub token: [u8; 16],
+    pub token: u64,
     /// A reconnection: QoS and subscriptions apply only if the client state is new.
     pub restoring: bool,
     #[serde(deserialize_with = "capped")]
@@ -119,9 +120,13 @@ pub(crate) struct Open {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Role {
     Publisher {
-        source: String,
+        /// The number of the state that it has published through before. Any other state under its id is an
+        /// earlier publisher's, whose sequence numbers must not count for this one.
+        returning_to: Option<u64>,
         /// The source has a client-side queue, so it may return at any time.
         queued: bool,
+        /// How long any other source is waited for after a lost connection, in units of 100 ns.
+        grace: u64,
     },
     Consumer {
         pull: bool,
@@ -142,7 +147,8 @@ pub(crate) enum Sharing {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Opened {
-    pub client_id: String,
+    /// The client state's number. A publisher's is also its source's id.
+    pub state: u64,
     /// The client state existed already.
     pub resumed: bool,
     /// For a consumer, those of its state.
@@ -199,5 +205,5 @@ pub(crate) struct Source {
 pub(crate) enum Item {
     Event { source: u16, sequence: u64, position: u64, guaranteed: bool, redelivered: bool },
     Loss { source: u16, first: u64, last: u64, count: u64, reason: String },
-    EndOfSource { source: u16 },
+    EndOfSource { source_id: u64 },
 }

@@ -73,7 +73,13 @@ impl FrameReader {
             self.buffer = BytesMut::from(&self.buffer[..]);
         }
         let payload = frame.split_off(Header::BYTES + message_bytes);
-        Ok(Some(Frame { session, message: decode(&frame[Header::BYTES..])?, payload }))
+        Ok(Some(Frame { size, session, message: decode(&frame[Header::BYTES..])?, payload }))
+    }
+
+    /// After `next` has found no frame: whether part of one has been read.
+    #[cfg(feature = "server")]
+    pub fn is_mid_frame(&self) -> bool {
+        !self.buffer.is_empty()
     }
 
     /// Waits for the next frame.

@@ -43,9 +43,9 @@ fn settings() -> Vec<Setting> {
 }
 
 fn open(role: Role) -> Request {
-    let (client_id, group) = (Some("id".into()), Some("g".into()));
+    let (client_id, group) = ("id".into(), Some("g".into()));
     let channel = "c".into();
-    let token = std::array::from_fn(|index| index as u8);
+    let token = 9;
     Request::Open(Box::new(Open {
         channel,
         client_id,
@@ -69,7 +69,7 @@ fn requests_have_their_golden_bytes() {
             subscriptions: vec![subscription()],
         })
     };
-    let opening = |role| format!("03 'c' 01 'id' 00 01 'g' 0 1 2 3 4 5 6 7 8 9 a b c d e f 01 00 {role}");
+    let opening = |role| format!("03 'c' 'id' 00 01 'g' 09 01 00 {role}");
     let sharings = [0, 1, 2].map(|sharing| opening(format!("01 00 {sharing} 01 01 'P' 'A' 01 '$x'")));
     let verdicts = vec![Settlement::Ack(1), Settlement::AckThrough(250), Settlement::Reject(251)];
     check_golden(vec![
@@ -81,7 +81,10 @@ fn requests_have_their_golden_bytes() {
         (hello(Some(Credential::Token("t".into()))), "00 's' 01 01 't'"),
         (Request::Ping, "01"),
         (Request::Pong, "02"),
-        (open(Role::Publisher { source: "s".into(), queued: true }), &opening("00 's' 01".into())),
+        (
+            open(Role::Publisher { returning_to: Some(8), queued: true, grace: 5 }),
+            &opening("00 01 08 01 05".into()),
+        ),
         (consumer(Sharing::Exclusive), &sharings[0]),
         (consumer(Sharing::ByPublisher), &sharings[1]),
         (consumer(Sharing::Unordered), &sharings[2]),
@@ -103,23 +106,23 @@ fn requests_have_their_golden_bytes() {
 fn replies_have_their_golden_bytes() {
     let failure = |code| Failure { code, detail: "d".into(), subject: "s".into() };
     let (subscriptions, guaranteed_types) = (vec![subscription()], vec![alarms()]);
-    let opened = Opened { client_id: "id".into(), resumed: true, subscriptions, guaranteed_types };
+    let opened = Opened { state: 8, resumed: true, subscriptions, guaranteed_types };
     let items = vec![
         Item::Event { source: 0, sequence: 2, position: 3, guaranteed: true, redelivered: false },
         Item::Loss { source: 0, first: 4, last: 9, count: 5, reason: "expired".into() },
-        Item::EndOfSource { source: 0 },
+        Item::EndOfSource { source_id: 8 },
     ];
     let deliver = Reply::Deliver { sources: vec![Source { id: 8, name: "n".into() }], items };
     check_golden(vec![
         (Reply::Welcome(Welcome { software: "s".into(), instance: 5, max_payload: 6 }), "00 's' 05 06"),
         (Reply::Ping, "01"),
         (Reply::Pong, "02"),
-        (Reply::Opened(opened), "03 'id' 01 01 'P' 'A' 01 '$x' 01 'P' 'A'"),
+        (Reply::Opened(opened), "03 08 01 01 'P' 'A' 01 '$x' 01 'P' 'A'"),
         (Reply::Done, "04"),
         (Reply::Failed(failure(Code::MOVED)), "05 05 'd' 's'"),
         (Reply::Qos(settings()), "06 03 'q' 00 01 'q' 01 03 'q' 02 fb 10 27"),
         (Reply::Subscriptions(vec![subscription()]), "07 01 'P' 'A' 01 '$x'"),
-        (deliver, "08 01 08 'n' 03  00 00 02 03 01 00  01 00 04 09 05 'expired'  02 00"),
+        (deliver, "08 01 08 'n' 03  00 00 02 03 01 00  01 00 04 09 05 'expired'  02 08"),
         (Reply::Ended(failure(Code::TORN_DOWN)), "09 10 'd' 's'"),
     ]);
 }
@@ -182,7 +185,7 @@ proptest! {
             found.extend(std::iter::from_fn(|| reader.next().unwrap()));
         }
         let frame = |&size: &usize| {
-            Frame { session: size as u32, message: Some(Request::Sync), payload: vec![size as u8; size].into() }
+            Frame { size: Header::BYTES + 1 + size, session: size as u32, message: Some(Request::Sync), payload: vec![size as u8; size].into() }
         };
         prop_assert_eq!(found, sizes.iter().map(frame).collect::<Vec<_>>());
     }

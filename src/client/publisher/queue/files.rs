@@ -13,7 +13,7 @@ use crate::client::publisher::batch::Batch;
 use crate::client::{Error, Result};
 use crate::data::Contents;
 use crate::model::Utc;
-use crate::native::wire::{TypeName, event_ranges};
+use crate::native::wire::{Opened, TypeName, event_ranges};
 
 /// A segment takes no more once it has this size, or an eighth of the limit. Space is freed by segments.
 const SEGMENT_BYTES: u64 = 1 << 20;
@@ -48,11 +48,11 @@ fn writable(path: &Path) -> io::Result<File> {
 }
 
 impl Files {
-    pub fn open(directory: PathBuf, channel: String, source: String, limit: u64) -> Result<(Self, Found)> {
-        Self::load(directory.clone(), channel, source, limit).map_err(|error| fault(&directory, error))
+    pub fn open(directory: PathBuf, channel: String, client_id: String, limit: u64) -> Result<(Self, Found)> {
+        Self::load(directory.clone(), channel, client_id, limit).map_err(|error| fault(&directory, error))
     }
 
-    fn load(directory: PathBuf, channel: String, source: String, limit: u64) -> io::Result<(Self, Found)> {
+    fn load(directory: PathBuf, channel: String, client_id: String, limit: u64) -> io::Result<(Self, Found)> {
         fs::create_dir_all(&directory)?;
         let lock = writable(&directory.join("lock"))?;
         lock.try_lock().map_err(|error| match error {
@@ -68,9 +68,14 @@ impl Files {
             None if !firsts.is_empty() => {
                 return Err(io::Error::other(format!("{} is missing", manifest::NAME)));
             }
-            None => {
-                Manifest { format: FORMAT, channel, source, unused_from: 1, guaranteed_types: Vec::new() }
-            }
+            None => Manifest {
+                format: FORMAT,
+                channel,
+                client_id,
+                source_id: None,
+                unused_from: 1,
+                guaranteed_types: Vec::new(),
+            },
         };
         let segments = VecDeque::new();
         let mut files =
@@ -85,10 +90,10 @@ impl Files {
         let stored = files.segments.back().map_or(0, |segment| segment.last + 1);
         let next_sequence = files.manifest.unused_from.max(stored).max(Utc::from(SystemTime::now()).0);
         files.save(Manifest { unused_from: next_sequence + RESERVED_NUMBERS, ..files.manifest.clone() })?;
-        let Manifest { source, guaranteed_types, .. } = files.manifest.clone();
+        let Manifest { client_id, source_id, guaranteed_types, .. } = files.manifest.clone();
         let guaranteed_types =
             guaranteed_types.into_iter().map(|(domain, name)| TypeName { domain, name }).collect();
-        Ok((files, Found { source, next_sequence, events, guaranteed_types }))
+        Ok((files, Found { client_id, source_id, next_sequence, events, guaranteed_types }))
     }
 
     /// Checks a segment and counts its events. Only the newest can have been cut short by a crash.
@@ -232,12 +237,11 @@ impl Files {
         self.checked(saved)
     }
 
-    pub fn remember_types(&mut self, types: Vec<TypeName>) -> Result<()> {
-        let guaranteed_types: Vec<_> = types.into_iter().map(|one| (one.domain, one.name)).collect();
-        if guaranteed_types == self.manifest.guaranteed_types {
-            return Ok(());
-        }
-        let saved = self.save(Manifest { guaranteed_types, ..self.manifest.clone() });
+    pub fn remember(&mut self, opened: Opened) -> Result<()> {
+        let guaranteed_types =
+            opened.guaranteed_types.into_iter().map(|one| (one.domain, one.name)).collect();
+        let manifest = Manifest { source_id: Some(opened.state), guaranteed_types, ..self.manifest.clone() };
+        let saved = if manifest == self.manifest { Ok(()) } else { self.save(manifest) };
         self.checked(saved)
     }
 

@@ -12,11 +12,13 @@ pub(super) const NAME: &str = "queue.json";
 const DRAFT_NAME: &str = "queue.json.new";
 
 /// The stored form, which serves nothing else.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Manifest {
     pub format: u32,
     pub channel: String,
-    pub source: String,
+    pub client_id: String,
+    /// The service's number for the source, once there has been a connection.
+    pub source_id: Option<u64>,
     /// No sequence number from this one up has been used.
     pub unused_from: u64,
     /// Each as a domain and a name.

@@ -16,14 +16,15 @@ use parking_lot::Mutex;
 
 use super::batch::Batch;
 use crate::client::{Error, Result};
-use crate::native::wire::TypeName;
+use crate::native::wire::{Opened, TypeName};
 
 /// The version of the directory's format.
 const FORMAT: u32 = 1;
 
 /// What a queue held when it was opened.
 pub(super) struct Found {
-    pub source: String,
+    pub client_id: String,
+    pub source_id: Option<u64>,
     pub next_sequence: u64,
     pub events: u64,
     pub guaranteed_types: Vec<TypeName>,
@@ -38,14 +39,14 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + '
 }
 
 impl Queue {
-    /// `source` is the name to use if the queue is new.
+    /// `client_id` is the one to use if the queue is new.
     pub async fn open(
         directory: PathBuf,
         channel: String,
-        source: String,
+        client_id: String,
         limit: u64,
     ) -> Result<(Self, Found)> {
-        let (files, found) = blocking(move || Files::open(directory, channel, source, limit)).await?;
+        let (files, found) = blocking(move || Files::open(directory, channel, client_id, limit)).await?;
         Ok((Self(Arc::new(Mutex::new(files))), found))
     }
 
@@ -95,8 +96,9 @@ impl Queue {
         if reserved { Ok(()) } else { self.with(move |files| files.reserve(sequence)).await }
     }
 
-    pub async fn remember_types(&self, guaranteed: Vec<TypeName>) -> Result<()> {
-        self.with(|files| files.remember_types(guaranteed)).await
+    /// Stores what the next publisher must know, before anything is sent.
+    pub async fn remember(&self, opened: Opened) -> Result<()> {
+        self.with(|files| files.remember(opened)).await
     }
 
     /// Keeps an event that the service will not take where a person can find it.

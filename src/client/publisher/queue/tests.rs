@@ -52,7 +52,7 @@ fn a_later_publisher_is_the_same_source_with_higher_numbers() {
     files.reserve(far).unwrap();
     drop(files);
     let (_, after) = open(directory.path(), 8000).unwrap();
-    assert_eq!((after.source, after.events), (before.source, 3));
+    assert_eq!((after.client_id, after.events), (before.client_id, 3));
     assert!(after.next_sequence > far);
 }
 
@@ -118,14 +118,16 @@ fn a_directory_in_use_of_another_channel_or_of_a_newer_format_is_refused() {
 #[test]
 fn format_1_still_opens() {
     let directory = tempfile::tempdir().unwrap();
-    let manifest = r#"{"format": 1, "channel": "plant", "source": "pump#1", "unused_from": 9000000000000000000,
+    let manifest = r#"{"format": 1, "channel": "plant", "client_id": "pump#1", "source_id": 4,
+                       "unused_from": 9000000000000000000,
                        "guaranteed_types": [["Plant", "Alarm"]]}"#;
     let record =
         b"\x07\0\0\0\0\0\0\0\x02\0\0\0\x0a\0\0\0\x72\x92\xf6\x22\x1f\xbc\x4d\x3b\x01\0\0\0\x07\x01\0\0\0\x08";
     fs::write(directory.path().join("queue.json"), manifest).unwrap();
     fs::write(directory.path().join("00000000000000000007.events"), record).unwrap();
     let (mut files, found) = open(directory.path(), 9000).unwrap();
-    assert_eq!((&*found.source, found.next_sequence), ("pump#1", 9_000_000_000_000_000_000));
+    assert_eq!((&*found.client_id, found.next_sequence), ("pump#1", 9_000_000_000_000_000_000));
+    assert_eq!(found.source_id, Some(4));
     assert_eq!(found.guaranteed_types, [TypeName { domain: "Plant".into(), name: "Alarm".into() }]);
     assert_eq!(read_all(&mut files), [7, 8]);
 }

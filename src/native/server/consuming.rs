@@ -1,0 +1,197 @@
+//! A consumer's session.
+
+use std::convert::Infallible;
+use std::pin::pin;
+
+use foldhash::HashMap;
+
+use super::session::{End, Mailbox, Session};
+use super::settings;
+use crate::broker::{self, Batch, Delivery, Demand, Error, Loss};
+use crate::cdr;
+use crate::model::{self, Shape, Uid};
+use crate::native::wire::{Item, MAX_LIST, MAX_MESSAGE_BYTES, Reply, Request, Settlement, Source, put_event};
+
+/// One frame of deliveries has at most this many events and, unless it is one event, this many bytes.
+const MAX_FRAME_EVENTS: i64 = 1024;
+const MAX_FRAME_BYTES: i64 = 128 << 10;
+/// The text of a state's subscriptions must fit in one message.
+const MAX_SUBSCRIPTION_BYTES: usize = MAX_MESSAGE_BYTES - (64 << 10);
+
+struct Consuming<'a> {
+    session: &'a Session<'a>,
+    shared: bool,
+    /// The credit. Notices and a large event may overdraw it.
+    items: i64,
+    bytes: i64,
+    batch: Batch,
+}
+
+pub(super) async fn serve(
+    session: &Session<'_>,
+    mut mailbox: Mailbox<'_>,
+    shared: bool,
+) -> Result<Infallible, End> {
+    let mut consuming = Consuming { session, shared, items: 0, bytes: 0, batch: Batch::default() };
+    let mut ended = pin!(session.ended());
+    loop {
+        let (demand, batch) = (consuming.demand(), &mut consuming.batch);
+        let taking = async {
+            let demand = demand?;
+            session.peer.output.room().await;
+            Some(session.inner().take(demand, batch).await)
+        };
+        tokio::select! {
+            biased;
+            end = &mut ended => return Err(end),
+            mail = mailbox.recv() => {
+                let mail = mail.ok_or(End::Quiet)?;
+                consuming.handle(mail.request).await?;
+            }
+            Some(taken) = taking => {
+                taken?;
+                consuming.deliver()?;
+            }
+        }
+    }
+}
+
+impl Consuming<'_> {
+    fn demand(&self) -> Option<Demand> {
+        (self.items > 0 && self.bytes > 0).then(|| Demand {
+            events: Some(self.items.min(MAX_FRAME_EVENTS) as usize),
+            bytes: self.bytes.min(MAX_FRAME_BYTES) as usize,
+            paced: false,
+        })
+    }
+
+    async fn handle(&mut self, request: Option<Request>) -> Result<(), End> {
+        match request {
+            Some(Request::Credit { items, bytes }) => {
+                self.items = self.items.saturating_add(items.into());
+                self.bytes = self.bytes.saturating_add_unsigned(bytes);
+                Ok(())
+            }
+            Some(Request::Settle(verdicts)) => Ok(self.session.inner().with(|state, key, now| {
+                verdicts.into_iter().try_for_each(|verdict| match verdict {
+                    Settlement::Ack(position) => state.acknowledge(key, position, now),
+                    Settlement::AckThrough(position) => state.acknowledge_through(key, position, now),
+                    Settlement::Reject(position) => state.reject(key, position, now),
+                })
+            })?),
+            // Boxed, so that an idle session does not carry room for these.
+            other => Box::pin(self.answer(other)).await,
+        }
+    }
+
+    async fn answer(&mut self, request: Option<Request>) -> Result<(), End> {
+        self.session.peer.output.room().await;
+        let reply = match request {
+            Some(Request::Drain) => {
+                while let Some(demand) = self.demand()
+                    && self.session.inner().try_take(demand, &mut self.batch).await?
+                {
+                    self.deliver()?;
+                    self.session.peer.output.room().await;
+                }
+                self.items = 0;
+                Ok(Reply::Done)
+            }
+            Some(Request::GetSubscriptions) => settings::subscriptions_of(self.session.inner()).map(listed),
+            Some(Request::Subscribe(one)) => self.set_subscribed(one.into(), true).await,
+            Some(Request::Unsubscribe(one)) => self.set_subscribed(one.into(), false).await,
+            other => return self.session.control(other).await,
+        };
+        self.session.answer(reply)
+    }
+
+    async fn set_subscribed(
+        &self,
+        subscription: model::Subscription,
+        subscribed: bool,
+    ) -> broker::Result<Reply> {
+        let _alone = if self.shared { Some(self.session.peer.native.subscribing.lock().await) } else { None };
+        let mut list = settings::subscriptions_of(self.session.inner())?;
+        list.retain(|other| *other != subscription);
+        list.extend(subscribed.then_some(subscription));
+        let text = |one: &model::Subscription| one.expression.len() + one.event_type.to_string().len();
+        for (what, amount, limit) in [
+            ("subscriptions", list.len(), MAX_LIST),
+            ("bytes of subscriptions", list.iter().map(text).sum(), MAX_SUBSCRIPTION_BYTES),
+        ] {
+            if subscribed && amount > limit {
+                return Err(Error::TooMany { what, limit });
+            }
+        }
+        self.session.inner().subscribe(&list).await.map(|()| listed(list))
+    }
+
+    /// Sends the batch that was taken.
+    fn deliver(&mut self) -> broker::Result<()> {
+        let Batch { losses, events, ended_sources } = &mut self.batch;
+        let mut sources = Sources::default();
+        let mut items = Vec::with_capacity(losses.len() + events.len());
+        for Loss { source, first, last, count, reason } in losses.drain(..) {
+            items.push(Item::Loss {
+                source: sources.index(&source),
+                first,
+                last,
+                count,
+                reason: reason.name().into(),
+            });
+        }
+        let mut payload = Vec::with_capacity(events.iter().map(|one| one.event.bytes().len() + 8).sum());
+        for Delivery { position, event, source, sequence, stored, redelivered } in events.drain(..) {
+            match put_event(&mut payload, |out| cdr::write_event(out, &event, Shape::Structured)) {
+                Ok(size) => {
+                    self.bytes -= size as i64;
+                    let source = sources.index(&source);
+                    items.push(Item::Event { source, sequence, position, guaranteed: stored, redelivered });
+                }
+                Err(cause) => {
+                    let cause = cause.to_string();
+                    self.session
+                        .inner()
+                        .with(|state, key, now| state.drop_unencodable(key, position, &cause, now))?;
+                }
+            }
+        }
+        self.items -= (items.len() + ended_sources.len()) as i64;
+        if !items.is_empty() {
+            self.session.send(&Reply::Deliver { sources: sources.list, items }, &payload);
+        }
+        for ended in ended_sources.chunks(MAX_LIST) {
+            let items = ended.iter().map(|source| Item::EndOfSource { source_id: source.0 }).collect();
+            self.session.send(&Reply::Deliver { sources: Vec::new(), items }, &[]);
+        }
+        Ok(())
+    }
+}
+
+fn listed(list: Vec<model::Subscription>) -> Reply {
+    Reply::Subscriptions(list.into_iter().take(MAX_LIST).map(Into::into).collect())
+}
+
+/// The sources of one frame.
+#[derive(Default)]
+struct Sources {
+    list: Vec<Source>,
+    /// All but the first, so that a frame from one source needs no map.
+    others: HashMap<Uid, u16>,
+}
+
+impl Sources {
+    fn index(&mut self, source: &model::Source) -> u16 {
+        let entry = || Source { id: source.uid.0, name: source.name.clone() };
+        if self.list.is_empty() {
+            self.list.push(entry());
+        }
+        if self.list[0].id == source.uid.0 {
+            return 0;
+        }
+        *self.others.entry(source.uid).or_insert_with(|| {
+            self.list.push(entry());
+            self.list.len() as u16 - 1
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! The service's side of a native connection.
+
+mod connection;
+mod consuming;
+mod failure;
+mod greeting;
+mod opening;
+mod output;
+mod publishing;
+mod session;
+mod settings;
+
+use std::hash::{BuildHasher, RandomState};
+
+use async_trait::async_trait;
+use tracing::debug;
+
+use crate::access::Principal;
+use crate::broker::Broker;
+use crate::net::{Connection, FrontEnd, Stream};
+
+/// The front end of the `native` and `sslnative` services, and of upgraded HTTP connections.
+pub(crate) struct Native {
+    broker: Broker,
+    instance: u64,
+    /// Held while a shared state's subscriptions are read and replaced.
+    subscribing: tokio::sync::Mutex<()>,
+}
+
+/// What all sessions of one connection work with.
+struct Peer<'a> {
+    native: &'a Native,
+    connection: &'a Connection,
+    principal: Principal,
+    output: output::Output,
+}
+
+impl Native {
+    pub fn new(broker: Broker) -> Self {
+        let instance = RandomState::new().hash_one(broker.now().utc);
+        Self { broker, instance, subscribing: tokio::sync::Mutex::default() }
+    }
+}
+
+#[async_trait]
+impl FrontEnd for Native {
+    async fn serve(&self, mut stream: Stream, connection: Connection) {
+        let served = async {
+            let (principal, reader) = greeting::greet(&mut stream, &connection, self.instance).await?;
+            let peer = Peer { native: self, connection: &connection, principal, output: Default::default() };
+            connection::serve(&peer, stream, reader).await
+        };
+        if let Err(cause) = served.await {
+            debug!(service = %connection.service, peer = %connection.peer, %cause, "native connection ended");
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! From a request to open, through the access rules, to a session of the broker.
+
+use super::{Peer, settings};
+use crate::access::{Capped, Right, Scope};
+use crate::broker::{self, Channel, ClientRequest, Error, Named, SessionInfo};
+use crate::model::{self, Flow, Group, Level, Setting, Side, Storage, TimeT, Uid};
+use crate::native::wire::{Failure, MAX_LIST, Open, Opened, Role, Sharing};
+
+/// A session, and what its user's right to it was judged on.
+pub(super) struct Admitted {
+    pub session: broker::Session,
+    pub right: Right,
+    pub channel: String,
+    pub group: String,
+}
+
+pub(super) async fn open(peer: &Peer<'_>, open: &Open) -> Result<(Admitted, Opened), Failure> {
+    let (broker, principal) = (&peer.native.broker, &peer.principal);
+    if broker.is_draining() {
+        return Err(Error::ShuttingDown.into());
+    }
+    let (side, right) = match open.role {
+        Role::Publisher { .. } => (Side::Supplier, Right::Publish),
+        Role::Consumer { .. } => (Side::Consumer, Right::Subscribe),
+    };
+    let group = open.group.as_deref().unwrap_or(Group::TRANSIENT);
+    // Rules speak of a channel's name, even to a client that gives its number.
+    let known = broker.find_channel(&open.channel).ok();
+    let name = known.as_ref().and_then(Channel::name).unwrap_or(&open.channel).to_owned();
+    principal.check(right, Scope::channel(&name).in_group(group))?;
+
+    let user = principal.user();
+    let within_cap = |what, kind| {
+        let owned = || user.map_or(0, |user| broker.count_owned(kind, user));
+        principal.check_cap(what, owned).map_err(Failure::from)
+    };
+    let channel =
+        broker.channel_for_client(&open.channel, user, || within_cap(Capped::Channels, None)).await?;
+    let exists = channel.read(|state, _| state.find_named(Named::Proxy, side, &open.client_id)).is_some();
+    if !exists {
+        within_cap(Capped::Clients, Some(Named::Proxy))?;
+    }
+    let (session, opened) = match &open.role {
+        Role::Publisher { .. } => open_publisher(peer, open, &channel, group, exists).await?,
+        Role::Consumer { .. } => open_consumer(peer, open, &channel, group, exists).await?,
+    };
+    Ok((Admitted { session, right, channel: name, group: group.into() }, opened))
+}
+
+fn request(peer: &Peer<'_>, open: &Open, exists: bool) -> Result<ClientRequest, Failure> {
+    let session = |flow| SessionInfo {
+        service: peer.connection.service.name().into(),
+        address: peer.connection.peer.to_string().into(),
+        flow,
+        token: Some(open.token),
+    };
+    let request = match open.role {
+        Role::Publisher { queued, grace, .. } => ClientRequest {
+            linger: TimeT(grace),
+            lasting: queued,
+            ..ClientRequest::new(Side::Supplier, session(Flow::Push))
+        },
+        Role::Consumer { pull, sharing, .. } => ClientRequest {
+            sharing: match sharing {
+                Sharing::Exclusive => model::Sharing::Exclusive,
+                Sharing::ByPublisher => model::Sharing::ByPublisher,
+                Sharing::Unordered => model::Sharing::Unordered,
+            },
+            ..ClientRequest::new(Side::Consumer, session(if pull { Flow::Pull } else { Flow::Push }))
+        },
+    };
+    Ok(ClientRequest {
+        name: Some(open.client_id.clone()),
+        application: open.application.clone(),
+        owner: peer.principal.user().map(Into::into),
+        qos: if open.restoring && exists { Vec::new() } else { settings::from_wire(&open.qos)? },
+        ..request
+    })
+}
+
+async fn open_publisher(
+    peer: &Peer<'_>,
+    open: &Open,
+    channel: &Channel,
+    group: &str,
+    exists: bool,
+) -> Result<(broker::Session, Opened), Failure> {
+    let (mut session, mut created) = channel.open_client(request(peer, open, exists)?, group, None).await?;
+    if !created
+        && !matches!(open.role, Role::Publisher { returning_to, .. } if returning_to == Some(session.proxy().0))
+    {
+        // The state is an earlier publisher's. This one is a new source, and inherits only what was set for the id.
+        let inherited = own_qos(channel, session.proxy())?;
+        session.destroy_client().await?;
+        let mut request = request(peer, open, false)?;
+        let is_new = |old: &Setting| request.qos.iter().all(|new| new.name != old.name);
+        request.qos.extend(inherited.into_iter().filter(is_new).collect::<Vec<_>>());
+        (session, created) = channel.open_client(request, group, None).await?;
+    }
+    let declared =
+        channel.broker().document_types().into_iter().filter(|one| one.storage == Storage::Guaranteed);
+    let guaranteed_types = declared.take(MAX_LIST).map(|one| one.event_type.into()).collect();
+    let opened =
+        Opened { state: session.proxy().0, resumed: !created, subscriptions: Vec::new(), guaranteed_types };
+    Ok((session, opened))
+}
+
+fn own_qos(channel: &Channel, proxy: Uid) -> broker::Result<Vec<Setting>> {
+    channel.read(|state, _| {
+        let qos = state.qos(proxy)?;
+        let own = qos.list(Level::Proxy).filter(|&(name, _)| qos.set_at(name) == Some(Level::Proxy));
+        Ok(own.map(|(name, value)| Setting::new(name, value.number())).collect())
+    })
+}
+
+async fn open_consumer(
+    peer: &Peer<'_>,
+    open: &Open,
+    channel: &Channel,
+    group: &str,
+    exists: bool,
+) -> Result<(broker::Session, Opened), Failure> {
+    let subscriptions: Option<Vec<_>> = match &open.role {
+        Role::Consumer { replace_subscriptions: true, subscriptions, .. } if !(open.restoring && exists) => {
+            Some(subscriptions.iter().cloned().map(Into::into).collect())
+        }
+        _ if exists => None,
+        _ => channel.broker().group(group).map(|group| {
+            let to_all_of = |event_type| model::Subscription { event_type, expression: String::new() };
+            group.subscribe.iter().cloned().map(to_all_of).collect()
+        }),
+    };
+    let (session, created) =
+        channel.open_client(request(peer, open, exists)?, group, subscriptions.as_deref()).await?;
+    let subscriptions =
+        settings::subscriptions_of(&session)?.into_iter().take(MAX_LIST).map(Into::into).collect();
+    let opened =
+        Opened { state: session.proxy().0, resumed: !created, subscriptions, guaranteed_types: Vec::new() };
+    Ok((session, opened))
+}
