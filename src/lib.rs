@@ -2,6 +2,8 @@
 
 mod cdr;
 pub mod client;
+#[cfg(feature = "server")]
+mod corba;
 mod data;
 #[cfg(feature = "server")]
 mod filter;

@@ -31,12 +31,7 @@ impl Session {
             let pushed =
                 pushed.unwrap_or_else(|| Pushed { failure: Some(Failure::timeout()), ..Pushed::default() });
             self.with(|state, key, now| {
-                for (index, cause) in &pushed.unencodable {
-                    state.drop_unencodable(key, batch.events[*index].position, cause, now)?;
-                }
-                for unsent in batch.events.iter().rev().take(pushed.unsent) {
-                    state.give_back(key, unsent.position, now)?;
-                }
+                pushed.return_left_out(&batch, state, key, now)?;
                 match pushed.failure {
                     Some(failure) => state.call_failed(key, failure, now),
                     None => state.acknowledge_all(key, now),

@@ -4,8 +4,8 @@
 
 use async_trait::async_trait;
 
-use super::{Answer, Delivery, Failure, Question};
-use crate::model::{Event, EventType, Peer, ProxyKind};
+use super::{Answer, Batch, ChannelState, Delivery, Error, Failure, Question, SessionKey};
+use crate::model::{Event, EventType, Now, Peer, ProxyKind};
 
 #[async_trait]
 pub(crate) trait Peers: Send + Sync {
@@ -48,4 +48,25 @@ pub(crate) struct Pushed {
     /// How many events at the end were left out, to keep the message small.
     pub unsent: usize,
     pub failure: Option<Failure>,
+}
+
+impl Pushed {
+    /// Drops the unencodable events of the batch, and puts the unsent ones back in the queue.
+    pub fn return_left_out(
+        &self,
+        batch: &Batch,
+        state: &mut ChannelState,
+        key: SessionKey,
+        now: Now,
+    ) -> Result<(), Error> {
+        for (index, cause) in &self.unencodable {
+            state.drop_unencodable(key, batch.events[*index].position, cause, now)?;
+        }
+        batch
+            .events
+            .iter()
+            .rev()
+            .take(self.unsent)
+            .try_for_each(|unsent| state.give_back(key, unsent.position, now))
+    }
 }

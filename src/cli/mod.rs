@@ -3,8 +3,10 @@
 mod certificate;
 mod config;
 mod credential;
+mod demo;
 mod events;
 mod failure;
+mod ior;
 mod logging;
 mod serve;
 mod store;
@@ -38,6 +40,10 @@ enum Command {
     Config(config::Command),
     /// Make TLS certificates for development
     Certificate(certificate::Arguments),
+    /// Start a service with a few CORBA clients, and watch it deliver and clean up
+    Demo(demo::Command),
+    /// Decode a CORBA object reference
+    Ior(ior::Command),
     /// Hash a password, or make a token, for the configuration file
     #[command(subcommand)]
     Credential(credential::Command),
@@ -54,6 +60,8 @@ impl Command {
             Self::Subscribe(arguments) => arguments.run(),
             Self::Config(command) => command.run(),
             Self::Certificate(arguments) => arguments.run(),
+            Self::Demo(command) => command.run(),
+            Self::Ior(command) => command.run(),
             Self::Credential(command) => command.run(),
             Self::Store(command) => command.run(),
         }

@@ -109,6 +109,7 @@ impl From<cdr::Error> for SystemException {
         let (kind, minor) = match error {
             cdr::Error::Conversion(_) => (ExceptionKind::DataConversion, OMG_MINOR | 1),
             cdr::Error::WideTextIllegal => (ExceptionKind::Marshal, OMG_MINOR | 6),
+            cdr::Error::Limit(_) => (ExceptionKind::ImpLimit, 0),
             _ => (ExceptionKind::Marshal, 0),
         };
         Self { minor, ..kind.because(error.to_string()) }

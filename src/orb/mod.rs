@@ -16,9 +16,9 @@ pub(crate) use code_sets::{CodeSetOffer, code_set_name};
 pub(crate) use exception::{Completion, ExceptionKind, Fault, SystemException};
 pub(crate) use inbound::{Call, Servant, ServeOptions, serve};
 pub(crate) use ior::{ior_text, read_object, write_object};
-pub(crate) use outbound::{CallError, Client, Remote, Reply};
+pub(crate) use outbound::{CallError, Client, Remote};
 pub(crate) use profile::{Component, IiopProfile, SslPort};
-pub(crate) use url::{UrlError, resolve_url};
+pub(crate) use url::resolve_url;
 
 #[cfg(test)]
 mod tests;

@@ -8,10 +8,12 @@ use super::config::Config;
 use super::port_mapper::PortMapper;
 use super::{Endpoint, Error, Service};
 use crate::broker::Broker;
+use crate::corba::{self, Corba};
 use crate::http::admin::Control;
 use crate::http::{self, Http};
 use crate::native::Native;
-use crate::net::{Dialer, FrontEnd};
+use crate::net::{Dialer, FrontEnd, HostPort};
+use crate::orb::ior_text;
 
 /// What front ends are made from.
 pub(super) struct Parts<'a> {
@@ -27,6 +29,7 @@ pub(super) struct Parts<'a> {
 pub(super) struct FrontEnds {
     admin: Arc<dyn FrontEnd>,
     native: Arc<dyn FrontEnd>,
+    corba: Arc<dyn FrontEnd>,
     port_mapper: Arc<dyn FrontEnd>,
     /// The factory's reference, if CORBA clients are served.
     pub ior: Option<String>,
@@ -35,19 +38,42 @@ pub(super) struct FrontEnds {
 impl FrontEnds {
     pub async fn start(parts: Parts<'_>) -> Result<Self, Error> {
         let native: Arc<dyn FrontEnd> = Arc::new(Native::new(parts.broker.clone()));
+        let (corba, ior) = start_corba(&parts);
         Ok(Self {
             admin: Arc::new(Http::new(http::admin::router(parts.broker.clone(), parts.control), None)),
             native,
             port_mapper: Arc::new(PortMapper::new(parts.config.instance(), parts.endpoints)),
-            ior: None,
+            corba,
+            ior,
         })
     }
 
     pub fn of(&self, service: Service) -> Arc<dyn FrontEnd> {
         match service {
             Service::Native | Service::SslNative => self.native.clone(),
+            Service::Iiop | Service::Ssliop => self.corba.clone(),
             Service::Admin | Service::SslAdmin => self.admin.clone(),
             _ => self.port_mapper.clone(),
         }
     }
+}
+
+/// It starts even if no CORBA service listens, since stored consumers are still to be called.
+fn start_corba(parts: &Parts<'_>) -> (Arc<Corba>, Option<String>) {
+    let advertised = |service| {
+        let endpoint = parts.endpoints.iter().find(|endpoint| endpoint.service == service)?;
+        Some(HostPort { host: endpoint.host.clone(), port: Some(endpoint.port) })
+    };
+    let addresses = corba::Addresses { iiop: advertised(Service::Iiop), ssliop: advertised(Service::Ssliop) };
+    let is_served = addresses != corba::Addresses::default();
+    let corba = Corba::start(corba::Setup {
+        broker: parts.broker.clone(),
+        dialer: parts.dialer.clone(),
+        addresses,
+        settings: parts.config.corba.clone(),
+        max_message_bytes: parts.config.max_message_size.0 as usize,
+        stop: parts.shutdown.clone(),
+    });
+    let ior = is_served.then(|| ior_text(&corba.factory()));
+    (corba, ior)
 }

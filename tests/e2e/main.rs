@@ -2,4 +2,5 @@
 #![cfg(feature = "server")]
 
 mod command_line;
+mod iiop;
 mod support;

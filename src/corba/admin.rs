@@ -1,0 +1,110 @@
+//! `ConsumerAdmin` and `SupplierAdmin`, with TAO's ways of obtaining a proxy.
+
+use super::channel::OPERATORS;
+use super::dispatch::{Outcome, Target, Visitor};
+use super::faults::{omg, system_exception};
+use super::interface::{Axes, Interface, opposite};
+use super::marshal::{read_enum, write_ids};
+use super::qos::{only_reads, read_settings};
+use crate::access::Right;
+use crate::broker::{Error, NewProxy};
+use crate::model::{Flow, ProxyRecord, Side, Style};
+use crate::orb::{Call, Fault};
+
+const CLIENT_TYPES: [Style; 3] = [Style::Any, Style::Structured, Style::Sequence];
+
+/// What the operations that make a proxy take beyond a client type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Obtain {
+    /// CosEvent's, which take nothing at all.
+    Plain,
+    Standard,
+    Named,
+    WithQos,
+}
+
+impl Visitor<'_> {
+    pub async fn admin(&self, target: &Target, side: Side, call: &mut Call<'_>) -> Outcome {
+        let Target { channel, uid } = target;
+        // The two interfaces differ in one word, which `*` stands for here.
+        let operation = call.operation.replacen(opposite(side).name(), "*", 1);
+        let flow = if operation.contains("pull") { Flow::Pull } else { Flow::Push };
+        let obtain = match operation.as_str() {
+            "obtain_push_*" | "obtain_pull_*" => Some(Obtain::Plain),
+            "obtain_notification_push_*" | "obtain_notification_pull_*" => Some(Obtain::Standard),
+            "obtain_named_notification_push_*" => Some(Obtain::Named),
+            "obtain_notification_push_*_with_qos" => Some(Obtain::WithQos),
+            _ => None,
+        };
+        if let Some(obtain) = obtain {
+            return self.obtain(target, side, flow, obtain, call).await;
+        }
+        match call.operation {
+            operation if only_reads(operation) => self.require_sight(channel)?,
+            // Offers restrict nobody, so any supplier may announce them on a shared admin.
+            "offer_change" => self.require(Right::to_be(side), channel)?,
+            _ => self.require_control(target, side)?,
+        }
+        match operation.as_str() {
+            "_get_MyID" => call.out.u32(channel.read(|state, _| state.admin(*uid).map(|admin| admin.id))?),
+            "_get_MyChannel" => self.reply_with_channel(call, channel),
+            "_get_MyOperator" => {
+                let operator = channel.read(|state, _| state.admin(*uid).map(|admin| admin.operator))?;
+                call.out.u32(u32::from(operator == OPERATORS[1]));
+            }
+            "_get_push_*s" | "_get_pull_*s" => channel.read(|state, _| {
+                let listed = state
+                    .proxies_of(*uid)?
+                    .filter(|proxy| listed_as(proxy).is_some_and(|axes| axes.flow == flow));
+                write_ids(&mut call.out, listed.map(|proxy| proxy.id));
+                Ok::<_, Error>(())
+            })?,
+            "get_proxy_*" => {
+                let id = call.args.u32()?;
+                let describe = |proxy: &ProxyRecord| Some((listed_as(proxy)?, proxy.uid));
+                let found = channel
+                    .read(|state, _| state.find_proxy(*uid, id).map(|proxy| proxy.and_then(describe)))?;
+                let (axes, proxy) =
+                    found.ok_or_else(|| Fault::user(omg!("CosNotifyChannelAdmin/ProxyNotFound")))?;
+                self.reply_with(call, Interface::Proxy(axes), channel, proxy);
+            }
+            "destroy" => channel.destroy_admin(*uid).await?,
+            _ => self.holder(target, side, call).await?,
+        }
+        Ok(())
+    }
+
+    async fn obtain(
+        &self,
+        admin: &Target,
+        side: Side,
+        flow: Flow,
+        how: Obtain,
+        call: &mut Call<'_>,
+    ) -> Outcome {
+        let style =
+            if how == Obtain::Plain { Style::Plain } else { read_enum(&mut call.args, &CLIENT_TYPES)? };
+        let axes = Axes { side, flow, style };
+        let mut request = NewProxy { owner: self.owner(), ..NewProxy::of(axes.kind()) };
+        match how {
+            Obtain::Named => request.name = Some(call.args.string()?.into()),
+            Obtain::WithQos => request.qos = read_settings(&mut call.args)?,
+            Obtain::Plain | Obtain::Standard => {}
+        }
+        self.admit_client(&admin.channel, side)?;
+        let created = admin.channel.change(|state, now| state.create_proxy(admin.uid, request, now)).await;
+        let (uid, id) = created.map_err(|error| {
+            if how == Obtain::Plain { system_exception(&error).into() } else { Fault::from(error) }
+        })?;
+        self.reply_with(call, Interface::Proxy(axes), &admin.channel, uid);
+        if how != Obtain::Plain {
+            call.out.u32(id);
+        }
+        Ok(())
+    }
+}
+
+/// Admins do not list CosEvent's proxies, nor native clients.
+fn listed_as(proxy: &ProxyRecord) -> Option<Axes> {
+    Axes::of(proxy.kind).filter(|_| proxy.kind.is_notify())
+}

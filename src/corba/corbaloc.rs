@@ -1,0 +1,70 @@
+//! The plain-text keys of `corbaloc:` URLs.
+//!
+//! A request to one is forwarded to the full reference, which has the version and the code sets that a URL lacks.
+
+use super::Corba;
+use super::dispatch::{Outcome, Visitor};
+use super::faults::no_such_object;
+use super::interface::Interface;
+use super::key::Object;
+use crate::broker::{Error, NewChannel};
+
+/// As clients of JacORB, TAO, omniNotify and REDHAWK expect.
+const FACTORY_KEYS: [&str; 5] = [
+    "NotificationService",
+    "NotifyEventChannelFactory",
+    "ChannelFactory",
+    "EventService",
+    "EventChannelFactory",
+];
+const MONITOR_KEY: &str = "TAO_MonitorAndControl";
+/// omniNotify and TAO start with a channel. Here it is created when it is first asked for.
+const DEFAULT_CHANNELS: [&str; 2] = ["EventChannel", "NotifyEventChannel"];
+
+impl Corba {
+    /// The factory or the monitor, whose keys no channel's name can take over.
+    pub(super) fn fixed_object(&self, name: &str) -> Option<Object> {
+        let settings = &self.settings;
+        if FACTORY_KEYS.contains(&name)
+            || name == settings.factory_name
+            || settings.factory_keys.iter().any(|key| key == name)
+        {
+            return Some(Object::FACTORY);
+        }
+        (name == MONITOR_KEY || name.strip_prefix("MC_") == Some(&settings.factory_name))
+            .then_some(Object::MONITOR)
+    }
+
+    pub(super) fn knows_name(&self, key: &[u8]) -> bool {
+        str::from_utf8(key).is_ok_and(|name| {
+            self.fixed_object(name).is_some() || self.creates(name) || self.broker.find_channel(name).is_ok()
+        })
+    }
+
+    fn creates(&self, name: &str) -> bool {
+        DEFAULT_CHANNELS.contains(&name) && self.broker.options().create_on_first_use
+    }
+}
+
+impl Visitor<'_> {
+    pub async fn look_up_name(&self, key: &[u8]) -> Outcome<Object> {
+        let (broker, name) = (&self.corba.broker, str::from_utf8(key).map_err(|_| no_such_object())?);
+        if let Some(object) = self.corba.fixed_object(name) {
+            return Ok(object);
+        }
+        let channel = match broker.find_channel(name) {
+            Err(Error::NoSuchChannel(_)) if self.corba.creates(name) && self.principal.sees(name) => {
+                match broker
+                    .create_channel(NewChannel { name: Some(name.into()), ..NewChannel::default() })
+                    .await
+                {
+                    Err(Error::NameTaken(_)) => broker.find_channel(name),
+                    created => created,
+                }
+            }
+            found => found,
+        }?;
+        self.require_sight(&channel)?;
+        Ok(Object { interface: Interface::Channel, channel: channel.id(), uid: channel.uid() })
+    }
+}

@@ -1,0 +1,163 @@
+//! Finds the object that a request is for, and hands the request to its interface.
+
+use std::net::SocketAddr;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tracing::{debug, warn};
+
+use super::Corba;
+use super::faults::no_such_object;
+use super::interface::Interface;
+use super::key::Object;
+use crate::access::Principal;
+use crate::broker::Channel;
+use crate::model::{Flow, ObjectRef, Side, Uid};
+use crate::orb::{Call, ExceptionKind, Fault, Servant, SystemException, write_object};
+
+pub(super) type Outcome<T = ()> = Result<T, Fault>;
+
+/// The service as one connection sees it.
+pub(super) struct Visitor<'a> {
+    pub corba: &'a Corba,
+    pub principal: Principal,
+    pub peer: SocketAddr,
+    refusals: AtomicU64,
+}
+
+/// A channel, or an admin or a proxy in it.
+pub(super) struct Target {
+    pub channel: Channel,
+    pub uid: Uid,
+}
+
+impl Servant for Visitor<'_> {
+    async fn exists(&self, key: &[u8]) -> bool {
+        match self.corba.references.of_key(key) {
+            Some(object) => !self.find(object).is_err_and(|fault| self.proves_absence(&fault)),
+            None => self.corba.knows_name(key),
+        }
+    }
+
+    async fn invoke(&self, call: &mut Call<'_>) -> Outcome {
+        match self.route(call).await {
+            Err(fault) if self.proves_absence(&fault) && asks_existence(call.operation) => {
+                call.out.bool(true);
+                Ok(())
+            }
+            // Its peer would take OBJECT_NOT_EXIST as final, yet a stored object returns with the service.
+            Err(fault) if is_absence(&fault) && self.corba.broker.is_draining() => {
+                Err(ExceptionKind::Transient.because("the service is shutting down").into())
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// A system exception carries no text, so the log has the cause. Repeats grow rarer.
+    fn refused(&self, operation: &str, exception: &SystemException) {
+        use ExceptionKind::{NoPermission, ObjectNotExist, Transient};
+        let (peer, cause) = (self.peer, &*exception.cause);
+        let operation = &operation[..operation.floor_char_boundary(64)];
+        let routine = matches!(exception.kind, ObjectNotExist | Transient | NoPermission);
+        let count = if routine { 0 } else { self.refusals.fetch_add(1, Ordering::Relaxed) + 1 };
+        if count.is_power_of_two() {
+            warn!(%peer, operation, %exception, cause, count, "request refused");
+        } else {
+            debug!(%peer, operation, %exception, cause, "request refused");
+        }
+    }
+}
+
+impl<'a> Visitor<'a> {
+    pub fn new(corba: &'a Corba, principal: Principal, peer: SocketAddr) -> Self {
+        Self { corba, principal, peer, refusals: AtomicU64::new(0) }
+    }
+
+    /// Moving events is the hot path. The rest is boxed, to keep this future small.
+    async fn route(&self, call: &mut Call<'_>) -> Outcome {
+        let Some(object) = self.corba.references.of_key(call.key) else {
+            return Err(Fault::Forward(self.corba.reference(Box::pin(self.look_up_name(call.key)).await?)));
+        };
+        if let Interface::Proxy(axes) = object.interface {
+            match (axes.side, axes.flow, call.operation) {
+                (Side::Supplier, Flow::Push, operation) if operation == axes.push_operation() => {
+                    return self.push(&self.target(object)?, axes, call).await;
+                }
+                (Side::Consumer, Flow::Pull, operation)
+                    if operation == axes.pull_operation() || operation == axes.try_pull_operation() =>
+                {
+                    return Box::pin(self.pull(&self.target(object)?, axes, call)).await;
+                }
+                _ => {}
+            }
+        }
+        Box::pin(self.administer(object, call)).await
+    }
+
+    async fn administer(&self, object: Object, call: &mut Call<'_>) -> Outcome {
+        self.find(object)?;
+        if call.operation.starts_with('_') && pseudo_operation(object.interface, call)? {
+            return Ok(());
+        }
+        match object.interface {
+            Interface::Factory => self.factory(call).await,
+            Interface::Monitor => self.monitor(call).await,
+            Interface::Filter | Interface::MappingFilter => self.filter(object.uid, call).await,
+            Interface::Channel => self.channel(&self.target(object)?, call).await,
+            Interface::FilterFactory => self.filter_factory(&self.target(object)?.channel, call).await,
+            Interface::FilterWatcher(id) => self.filter_watcher(&self.target(object)?, id, call).await,
+            Interface::Admin(side) => self.admin(&self.target(object)?, side, call).await,
+            Interface::Proxy(axes) => self.proxy(&self.target(object)?, axes, call).await,
+        }
+    }
+
+    /// The object itself may be gone, which the engine reports when it is used.
+    fn target(&self, object: Object) -> Outcome<Target> {
+        Ok(Target { channel: self.corba.broker.channel(object.channel)?, uid: object.uid })
+    }
+
+    fn find(&self, object: Object) -> Outcome {
+        let exists = match object.interface {
+            Interface::Factory | Interface::Monitor => true,
+            Interface::Filter | Interface::MappingFilter => self.corba.broker.filter(object.uid).is_ok(),
+            _ => self.target(object)?.channel.read(|state, _| state.exists(object.uid)),
+        };
+        if exists { Ok(()) } else { Err(no_such_object()) }
+    }
+
+    fn proves_absence(&self, fault: &Fault) -> bool {
+        is_absence(fault) && !self.corba.broker.is_draining()
+    }
+
+    /// Writes a reference to an object in `channel`.
+    pub fn reply_with(&self, call: &mut Call<'_>, interface: Interface, channel: &Channel, uid: Uid) {
+        write_object(&mut call.out, &self.corba.reference(Object { interface, channel: channel.id(), uid }));
+    }
+
+    pub fn reply_with_channel(&self, call: &mut Call<'_>, channel: &Channel) {
+        self.reply_with(call, Interface::Channel, channel, channel.uid());
+    }
+}
+
+fn is_absence(fault: &Fault) -> bool {
+    matches!(fault, Fault::System(exception) if exception.kind == ExceptionKind::ObjectNotExist)
+}
+
+fn asks_existence(operation: &str) -> bool {
+    matches!(operation, "_non_existent" | "_not_existent")
+}
+
+/// Answers the operations that every object has, and tells whether this was one.
+fn pseudo_operation(interface: Interface, call: &mut Call<'_>) -> Outcome<bool> {
+    match call.operation {
+        "_is_a" => call.out.bool(interface.is_a(&call.args.string()?)),
+        "_repository_id" => call.out.string(&interface.type_id())?,
+        "_component" | "_get_component" => write_object(&mut call.out, &ObjectRef::default()),
+        "_domain_managers" => call.out.count(0),
+        "_interface" => {
+            return Err(ExceptionKind::IntfRepos.because("there is no Interface Repository").into());
+        }
+        operation if asks_existence(operation) => call.out.bool(false),
+        _ => return Ok(false),
+    }
+    Ok(true)
+}

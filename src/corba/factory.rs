@@ -1,0 +1,65 @@
+//! `EventChannelFactory`, with TAO's additions.
+
+use tracing::warn;
+
+use super::dispatch::{Outcome, Visitor};
+use super::faults::{no_such_operation, omg};
+use super::marshal::write_ids;
+use super::qos::read_settings;
+use crate::access::{Right, Scope};
+use crate::broker::{Channel, Error, NewChannel};
+use crate::orb::{Call, ExceptionKind, Fault};
+
+impl Visitor<'_> {
+    pub async fn factory(&self, call: &mut Call<'_>) -> Outcome {
+        let broker = &self.corba.broker;
+        match call.operation {
+            "create_channel" | "create_named_channel" => {
+                let (qos, admin_properties) =
+                    (read_settings(&mut call.args)?, read_settings(&mut call.args)?);
+                let name =
+                    (call.operation == "create_named_channel").then(|| call.args.string()).transpose()?;
+                self.admit_channel(name.as_deref())?;
+                let request =
+                    NewChannel { name: name.map(String::from), owner: self.owner(), qos, admin_properties };
+                let channel = broker.create_channel(request).await?;
+                self.reply_with_channel(call, &channel);
+                call.out.u32(channel.id());
+            }
+            "get_all_channels" => {
+                write_ids(
+                    &mut call.out,
+                    broker.channels().iter().filter(|one| self.sees(one)).map(Channel::id),
+                );
+            }
+            "get_event_channel" => {
+                let channel = broker.channel(call.args.u32()?).map_err(|error| match error {
+                    Error::NoSuchChannel(_) => Fault::user(omg!("CosNotifyChannelAdmin/ChannelNotFound")),
+                    other => other.into(),
+                })?;
+                self.require_sight(&channel)?;
+                self.reply_with_channel(call, &channel);
+            }
+            // Whatever is persistent was stored before its own operation returned.
+            "save_topology" => {}
+            "destroy" => self.stop_service()?,
+            "is_alive" => call.out.bool(true),
+            "register_callback" => self.register_callback(call).await?,
+            "unregister_callback" => self.unregister_callback(call).await?,
+            "supports" | "_supports" | "create_object" => self.generic_factory(call).await?,
+            _ => return Err(no_such_operation()),
+        }
+        Ok(())
+    }
+
+    pub fn stop_service(&self) -> Outcome {
+        self.principal.check(Right::Administer, Scope::SERVICE)?;
+        if !self.corba.settings.allow_shutdown {
+            warn!(peer = %self.peer, "a client may not stop the service, as corba.allow_shutdown is off");
+            return Err(ExceptionKind::NoPermission.because("corba.allow_shutdown is off").into());
+        }
+        warn!(peer = %self.peer, user = self.principal.user(), "a client is stopping the service");
+        self.corba.stop.cancel();
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! The Notification Service as CORBA clients see it.
+//!
+//! Servants own no state: a request's object key names a channel and an object in the broker, and each file
+//! here serves one family of interfaces on it. `peers` makes the calls in the other direction.
+
+mod access;
+mod admin;
+mod channel;
+mod corbaloc;
+mod dispatch;
+mod events;
+mod factory;
+mod faults;
+mod filter;
+mod filter_admin;
+mod filter_factory;
+mod generic_factory;
+mod interface;
+mod key;
+mod marshal;
+mod monitor;
+mod peers;
+mod proxy;
+mod qos;
+mod reconnection;
+mod references;
+mod settings;
+mod statistics;
+mod transfer;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+use tracing::warn;
+
+use self::access::Refuser;
+use self::dispatch::Visitor;
+use self::key::Object;
+pub(crate) use self::references::Addresses;
+use self::references::References;
+pub(crate) use self::settings::Settings;
+use crate::access::Credential;
+use crate::broker::Broker;
+use crate::model::ObjectRef;
+use crate::net::{Connection, Dialer, FrontEnd, Stream};
+use crate::orb::{self, Client, ServeOptions};
+
+/// How long a peer that may not log in is told so, before its connection is closed.
+const REFUSAL_PERIOD: Duration = Duration::from_secs(2);
+
+/// What the front end is made from.
+pub(crate) struct Setup {
+    pub broker: Broker,
+    pub dialer: Dialer,
+    pub addresses: Addresses,
+    pub settings: Settings,
+    pub max_message_bytes: usize,
+    /// Cancelled to stop the service, when a client asks for that and may.
+    pub stop: CancellationToken,
+}
+
+/// The front end of the `iiop` and `ssliop` services.
+pub(crate) struct Corba {
+    broker: Broker,
+    client: Client,
+    references: References,
+    settings: Settings,
+    stop: CancellationToken,
+    baselines: statistics::Baselines,
+    /// Held while a reconnection callback is given its id.
+    registering: tokio::sync::Mutex<()>,
+}
+
+impl Corba {
+    /// From now on the broker can call CORBA clients, even if none can call in.
+    pub fn start(setup: Setup) -> Arc<Self> {
+        let Setup { broker, dialer, addresses, settings, max_message_bytes, stop } = setup;
+        let client = Client::new(dialer, max_message_bytes);
+        broker.set_peers(Arc::new(peers::Caller(client.clone())));
+        let is_reachable = addresses != Addresses::default();
+        let references = References::new(&broker.store().secret(), addresses);
+        let (baselines, registering) = Default::default();
+        let corba = Arc::new(Self { broker, client, references, settings, stop, baselines, registering });
+        if is_reachable {
+            corba.broker.spawn(corba.clone().announce_restart());
+        }
+        corba
+    }
+
+    pub fn factory(&self) -> ObjectRef {
+        self.reference(Object::FACTORY)
+    }
+
+    fn reference(&self, object: Object) -> ObjectRef {
+        self.references.to(object, &[])
+    }
+}
+
+#[async_trait]
+impl FrontEnd for Corba {
+    async fn serve(&self, stream: Stream, connection: Connection) {
+        let options = ServeOptions {
+            max_message_bytes: connection.max_message_bytes,
+            stall_timeout: connection.request_timeout,
+            bidirectional: self.settings.bidirectional.then(|| self.client.clone()),
+        };
+        let outcome = match connection.login(Credential::None).await {
+            Ok(principal) => {
+                let visitor = Visitor::new(self, principal, connection.peer);
+                orb::serve(stream, &visitor, options, connection.shutdown.cancelled()).await
+            }
+            Err(denied) => {
+                let options = ServeOptions { bidirectional: None, ..options };
+                Box::pin(orb::serve(stream, &Refuser(denied), options, tokio::time::sleep(REFUSAL_PERIOD)))
+                    .await
+            }
+        };
+        if let Err(cause) = outcome {
+            warn!(service = %connection.service, peer = %connection.peer, %cause, "connection closed");
+        }
+    }
+}

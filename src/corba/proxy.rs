@@ -1,0 +1,56 @@
+//! The life cycle of the twelve notification proxies and the four of CosEvent. `transfer` moves their events.
+
+use super::dispatch::{Outcome, Target, Visitor};
+use super::faults::{no_such_object, no_such_operation};
+use super::interface::{Axes, opposite};
+use super::marshal::{read_enum, read_reference, write_event_types};
+use super::qos::{only_reads, read_settings, write_ranges};
+use crate::model::{Reason, Side, Style};
+use crate::orb::Call;
+
+/// `ObtainInfoMode`: whether the types are wanted now, and whether updates are.
+const INFO_MODES: [(bool, bool); 4] = [(true, false), (true, true), (false, false), (false, true)];
+
+impl Visitor<'_> {
+    pub async fn proxy(&self, target: &Target, axes: Axes, call: &mut Call<'_>) -> Outcome {
+        let Target { channel, uid } = target;
+        if only_reads(call.operation) {
+            self.require_sight(channel)?;
+        } else {
+            self.require_control(target, axes.side)?;
+        }
+        match (call.operation, axes.side) {
+            (operation, _) if operation == axes.connect_operation() => {
+                let peer = read_reference(&mut call.args)?.map(|peer| self.corba.peer(peer)).transpose()?;
+                channel.change(|state, now| state.connect(*uid, peer, now)).await?;
+            }
+            (operation, side) if operation == axes.disconnect_operation(opposite(side)) => {
+                channel.change(|state, now| state.destroy_proxy(*uid, Reason::ClientRequest, now)).await?;
+            }
+            _ if axes.style == Style::Plain => return Err(no_such_operation()),
+            ("suspend_connection" | "resume_connection", _) if axes.kind().is_called() => {
+                let suspended = call.operation == "suspend_connection";
+                channel.change(|state, now| state.set_suspended(*uid, suspended, now)).await?;
+            }
+            ("_get_MyType", _) => call.out.u32(axes.proxy_type()),
+            ("_get_MyAdmin", side) => {
+                let admin = channel.read(|state, _| state.proxy_record(*uid).map(|proxy| proxy.admin))?;
+                self.reply_with_admin(call, channel, side, admin).ok_or_else(no_such_object)?;
+            }
+            ("obtain_offered_types", Side::Consumer) | ("obtain_subscription_types", Side::Supplier) => {
+                let (now_wanted, updates) = read_enum(&mut call.args, &INFO_MODES)?;
+                let types = channel.change(|state, _| state.obtain_types(*uid, updates)).await?;
+                write_event_types(&mut call.out, if now_wanted { &types } else { &[] })?;
+            }
+            ("validate_event_qos", _) => {
+                let settings = read_settings(&mut call.args)?;
+                write_ranges(
+                    &mut call.out,
+                    channel.read(|state, _| state.validate_event_qos(*uid, &settings))?,
+                )?;
+            }
+            (_, side) => self.holder(target, side, call).await?,
+        }
+        Ok(())
+    }
+}

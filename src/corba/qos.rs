@@ -1,0 +1,81 @@
+//! `QoSAdmin`, and the properties, ranges and errors that it shares with `AdminPropertiesAdmin`.
+
+use super::dispatch::{Outcome, Target};
+use super::faults::no_such_operation;
+use super::marshal::{pack_any, unpack_any, write_sequence};
+use crate::cdr::{self, Reader, Writer};
+use crate::model::{Any, Level, Offered, Property, Qos, QosErrors, QosName, QosRange, QosValue, Setting};
+use crate::orb::Call;
+
+/// Whether an operation leaves everything as it is.
+pub(super) fn only_reads(operation: &str) -> bool {
+    ["get_", "_get_", "validate_", "match"].iter().any(|prefix| operation.starts_with(prefix))
+}
+
+pub(super) async fn qos_admin(Target { channel, uid }: &Target, call: &mut Call<'_>) -> Outcome {
+    match call.operation {
+        "get_qos" => {
+            write_values(&mut call.out, &channel.read(|state, _| state.qos(*uid).cloned())?, Level::Channel)?
+        }
+        "set_qos" => {
+            let settings = read_settings(&mut call.args)?;
+            channel.change(|state, now| state.set_qos(*uid, &settings, now)).await?;
+        }
+        "validate_qos" => {
+            let settings = read_settings(&mut call.args)?;
+            write_ranges(&mut call.out, channel.read(|state, _| state.validate_qos(*uid, &settings))?)?;
+        }
+        _ => return Err(no_such_operation()),
+    }
+    Ok(())
+}
+
+pub(super) fn read_settings(input: &mut Reader<'_>) -> cdr::Result<Vec<Setting>> {
+    cdr::read_properties(input)?.iter().map(setting).collect()
+}
+
+pub(super) fn setting(Property { name, value }: &Property) -> cdr::Result<Setting> {
+    let known = QosName::named(name).and_then(|_| {
+        let flag_or_time =
+            || value.as_bool().map(Offered::Flag).or_else(|| value.as_utc().map(Offered::Instant));
+        value.as_integer().map(Offered::Integer).or_else(flag_or_time)
+    });
+    let value = known.map_or_else(|| pack_any(value).map(Offered::Other), Ok)?;
+    Ok(Setting { name: name.clone(), value })
+}
+
+/// The admin properties for [`Level::Limits`], and otherwise the QoS.
+pub(super) fn write_values(out: &mut Writer, qos: &Qos, level: Level) -> cdr::Result<()> {
+    let known = qos.list(level).map(|(property, value)| Ok(Property::new(property.name(), any_of(value))));
+    let foreign = qos.foreign.iter().filter(|_| level != Level::Limits);
+    let foreign = foreign.map(|(name, value)| Ok(Property::new(name, unpack_any(value)?)));
+    cdr::write_properties(out, &known.chain(foreign).collect::<cdr::Result<Vec<_>>>()?)
+}
+
+pub(super) fn write_ranges(out: &mut Writer, ranges: Vec<(QosName, QosRange)>) -> cdr::Result<()> {
+    write_sequence(out, ranges, |out, (property, range)| write_named_range(out, property.name(), Some(range)))
+}
+
+pub(super) fn write_property_errors(out: &mut Writer, errors: &QosErrors) -> cdr::Result<()> {
+    write_sequence(out, &errors.0, |out, error| {
+        out.u32(error.code as u32);
+        write_named_range(out, &error.name, error.range)
+    })
+}
+
+fn write_named_range(out: &mut Writer, name: &str, range: Option<QosRange>) -> cdr::Result<()> {
+    out.string(name)?;
+    let bounds = range.map_or([Any::NULL, Any::NULL], |(low, high)| [any_of(low), any_of(high)]);
+    bounds.iter().try_for_each(|bound| cdr::write_any(out, bound))
+}
+
+fn any_of(value: QosValue) -> Any {
+    match value {
+        QosValue::Short(value) => value.into(),
+        QosValue::Long(value) => value.into(),
+        QosValue::Time(value) => value.into(),
+        QosValue::Bytes(value) => value.into(),
+        QosValue::Flag(value) => value.into(),
+        QosValue::Instant(value) => value.into(),
+    }
+}

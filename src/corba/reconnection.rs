@@ -1,0 +1,127 @@
+//! TAO's `ReconnectionRegistry`: clients that are told when the service has restarted.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+use super::Corba;
+use super::dispatch::{Outcome, Visitor};
+use super::marshal::{read_reference, sole_reference, unpack_reference};
+use crate::access::{Right, Scope};
+use crate::broker::Error;
+use crate::model::ObjectRef;
+use crate::orb::{Call, CallError, ExceptionKind};
+use crate::store::Table;
+
+const TABLE: Table = Table::ReconnectionCallbacks;
+/// An entry's key is its id in decimal. Its value is this byte, the length of its owner's name as a
+/// big-endian `u32`, that name, and the encapsulation of its reference.
+const VERSION: u8 = 1;
+/// The key of the entry that has, after the version, the highest id so far as a big-endian `u32`.
+const LAST_ID: &str = "last";
+const MAX_CALLBACKS: usize = 10_000;
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// A client that cannot be reached in this many tries is taken to have exited.
+const TRIES: u32 = 6;
+const RETRY_PAUSE: Duration = Duration::from_secs(10);
+
+fn encode(owner: &str, callback: &[u8]) -> Vec<u8> {
+    [&[VERSION][..], &(owner.len() as u32).to_be_bytes(), owner.as_bytes(), callback].concat()
+}
+
+fn decode(entry: &[u8]) -> Option<(&str, ObjectRef)> {
+    let (length, rest) = entry.strip_prefix(&[VERSION])?.split_first_chunk()?;
+    let (owner, callback) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+    Some((str::from_utf8(owner).ok()?, unpack_reference(callback)))
+}
+
+impl Visitor<'_> {
+    pub async fn register_callback(&self, call: &mut Call<'_>) -> Outcome {
+        let nil = || ExceptionKind::BadParam.because("the callback is nil");
+        let callback = self.corba.peer(read_reference(&mut call.args)?.ok_or_else(nil)?)?.reference;
+        if !self.principal.is_unrestricted() && !self.corba.broker.channels().iter().any(|one| self.sees(one))
+        {
+            self.principal.check(Right::Observe, Scope::SERVICE)?;
+        }
+        let (store, _turn) = (self.corba.broker.store(), self.corba.registering.lock().await);
+        let entries = store.entries(TABLE).await.map_err(Error::from)?;
+        let last =
+            entries.iter().find(|(key, _)| key == LAST_ID).and_then(|(_, value)| value.last_chunk().copied());
+        let id = last.map_or(0, u32::from_be_bytes) + 1;
+        if entries.len() > MAX_CALLBACKS || id > i32::MAX.cast_unsigned() {
+            return Err(Error::TooMany { what: "reconnection callbacks", limit: MAX_CALLBACKS }.into());
+        }
+        let counter = (LAST_ID.to_owned(), [&[VERSION][..], &id.to_be_bytes()].concat());
+        for (key, value) in
+            [counter, (id.to_string(), encode(self.principal.user().unwrap_or(""), &callback))]
+        {
+            store.put_entry(TABLE, &key, Some(value)).await.map_err(Error::from)?;
+        }
+        call.out.u32(id);
+        Ok(())
+    }
+
+    pub async fn unregister_callback(&self, call: &mut Call<'_>) -> Outcome {
+        let (store, id) = (self.corba.broker.store(), call.args.u32()?.to_string());
+        let entries = store.entries(TABLE).await.map_err(Error::from)?;
+        if let Some((owner, _)) =
+            entries.iter().find(|(key, _)| *key == id).and_then(|(_, entry)| decode(entry))
+        {
+            if !self.principal.is_unrestricted() {
+                self.principal.check_owner(Some(owner).filter(|owner| !owner.is_empty()))?;
+            }
+            store.put_entry(TABLE, &id, None).await.map_err(Error::from)?;
+        }
+        Ok(())
+    }
+}
+
+impl Corba {
+    pub(super) async fn announce_restart(self: Arc<Self>) {
+        let entries = match self.broker.store().entries(TABLE).await {
+            Ok(entries) => entries,
+            Err(cause) => return warn!(%cause, "cannot read the reconnection callbacks"),
+        };
+        let callbacks = entries.iter().filter(|(key, _)| key != LAST_ID);
+        join_all(callbacks.filter_map(|(id, entry)| Some(self.reconnect(id, decode(entry)?.1)))).await;
+    }
+
+    async fn reconnect(&self, id: &str, callback: ObjectRef) {
+        let (callback, factory) = (self.client.remote(callback), self.factory());
+        for tried in 1.. {
+            match timeout(CALL_TIMEOUT, callback.call("reconnect", sole_reference(&factory))).await {
+                Ok(Err(CallError::Unreachable { .. })) if tried < TRIES => sleep(RETRY_PAUSE).await,
+                Ok(Err(cause)) if is_final(&cause) => {
+                    info!(id, %cause, "reconnection callback dropped");
+                    self.broker.store().put_entry(TABLE, id, None).await.ok();
+                    return;
+                }
+                Ok(Err(cause)) => return warn!(id, %cause, "a reconnection callback failed"),
+                Err(_) => return warn!(id, "a reconnection callback did not answer in time"),
+                Ok(Ok(_)) => return,
+            }
+        }
+    }
+}
+
+fn is_final(error: &CallError) -> bool {
+    matches!(error, CallError::Unreachable { .. } | CallError::NoAddress)
+        || error.kind() == ExceptionKind::ObjectNotExist
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::corba::marshal::pack_reference;
+
+    #[test]
+    fn a_stored_entry_reads_as_released() {
+        let entry = b"\x01\0\0\0\x02al\x01\0\0\0\x01\0\0\0\0\0\0\0\x01\0\0\0\x07\0\0\0\x01\0\0\0x";
+        let reference = ObjectRef { type_id: String::new(), profiles: vec![(7, b"x".into())] };
+        assert_eq!(encode("al", &pack_reference(&reference)), entry);
+        assert_eq!(decode(entry), Some(("al", reference)));
+    }
+}

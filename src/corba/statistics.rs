@@ -1,0 +1,207 @@
+//! The figures and lists that TAO's monitor gives, taken from the broker when they are asked for.
+
+use std::collections::HashMap;
+
+use parking_lot::Mutex;
+
+use super::Corba;
+use crate::broker::{Channel, ChannelState, Failure, Named};
+use crate::model::{AdminId, DropReason, Now, ProxyId, Side, Uid, Utc};
+
+const OF_FACTORY: [&str; 4] = [
+    "ActiveEventChannelCount",
+    "ActiveEventChannelNames",
+    "InactiveEventChannelCount",
+    "InactiveEventChannelNames",
+];
+const OF_CHANNEL: [&str; 15] = [
+    "ConsumerAdminCount",
+    "ConsumerAdminNames",
+    "ConsumerCount",
+    "ConsumerNames",
+    "CreationTime",
+    "OldestEvent",
+    "QueueElementCount",
+    "QueueOverflows",
+    "QueueSize",
+    "SlowestConsumers",
+    "SupplierAdminCount",
+    "SupplierAdminNames",
+    "SupplierCount",
+    "SupplierNames",
+    "TimedoutConsumerNames",
+];
+const TICKS_PER_SECOND: f64 = 1e7;
+
+pub(super) enum Reading {
+    Number(f64),
+    Names(Vec<String>),
+}
+
+/// Where clients have cleared the statistics that accumulate, by channel.
+#[derive(Default)]
+pub(super) struct Baselines(Mutex<HashMap<Uid, Baseline>>);
+
+#[derive(Clone, Copy, Default)]
+struct Baseline {
+    overflows: u64,
+    timeouts_since: Utc,
+}
+
+pub(super) enum Statistic<'a> {
+    OfFactory(&'a str),
+    OfChannel(Channel, &'a str),
+}
+
+impl Corba {
+    pub(super) fn statistic_names(&self) -> Vec<String> {
+        let own = OF_FACTORY.map(|name| format!("{}/{name}", self.settings.factory_name));
+        let paths = self.broker.channels().into_iter().map(|channel| self.path_of(&channel));
+        own.into_iter()
+            .chain(paths.flat_map(|path| OF_CHANNEL.map(|name| format!("{path}/{name}"))))
+            .collect()
+    }
+
+    pub(super) fn statistic<'a>(&self, name: &'a str) -> Option<Statistic<'a>> {
+        let (path, statistic) = name.rsplit_once('/')?;
+        if path == self.settings.factory_name {
+            return OF_FACTORY.contains(&statistic).then_some(Statistic::OfFactory(statistic));
+        }
+        let channel = self.channel_at(path).filter(|_| OF_CHANNEL.contains(&statistic))?;
+        Some(Statistic::OfChannel(channel, statistic))
+    }
+
+    /// The channel that `FACTORY/CHANNEL` names.
+    pub(super) fn channel_at(&self, path: &str) -> Option<Channel> {
+        self.broker.find_channel(path.strip_prefix(&self.settings.factory_name)?.strip_prefix('/')?).ok()
+    }
+
+    /// The admin or proxy that `FACTORY/CHANNEL/NAME` names. Each of the three may have slashes of its own.
+    pub(super) fn member_at(&self, path: &str, kind: Named, side: Side) -> Option<(Channel, Uid)> {
+        path.match_indices('/').find_map(|(slash, _)| {
+            let channel = self.channel_at(&path[..slash])?;
+            let members = channel.read(|state, _| members(state, kind, side));
+            let (_, uid) = members.into_iter().find(|(name, _)| *name == path[slash + 1..])?;
+            Some((channel, uid))
+        })
+    }
+
+    pub(super) fn read_statistic(&self, statistic: &Statistic<'_>) -> Reading {
+        let (names, name) = match statistic {
+            Statistic::OfFactory(name) => {
+                let is_active = |channel: &Channel| channel.read(ChannelState::status).proxies != [0, 0];
+                let chosen = self
+                    .broker
+                    .channels()
+                    .into_iter()
+                    .filter(|one| is_active(one) == name.starts_with("Active"));
+                (chosen.map(|channel| self.path_of(&channel)).collect::<Vec<_>>(), name)
+            }
+            Statistic::OfChannel(channel, name) => match self.figure(channel, name) {
+                Some(figure) => return Reading::Number(figure),
+                None => {
+                    let path = self.path_of(channel);
+                    (self.list(channel, name).iter().map(|member| format!("{path}/{member}")).collect(), name)
+                }
+            },
+        };
+        if name.ends_with("Count") { Reading::Number(names.len() as f64) } else { Reading::Names(names) }
+    }
+
+    pub(super) fn clear_statistic(&self, statistic: &Statistic<'_>) {
+        let Statistic::OfChannel(channel, name @ ("QueueOverflows" | "TimedoutConsumerNames")) = statistic
+        else {
+            return;
+        };
+        let overflows = channel.read(ChannelState::status).counters.dropped(DropReason::Overflow);
+        let mut baselines = self.baselines.0.lock();
+        if !baselines.contains_key(&channel.uid()) {
+            let live = self.broker.channels().into_iter().map(|channel| channel.uid());
+            *baselines = live.filter_map(|uid| Some((uid, *baselines.get(&uid)?))).collect();
+        }
+        let baseline = baselines.entry(channel.uid()).or_default();
+        match *name {
+            "QueueOverflows" => baseline.overflows = overflows,
+            _ => baseline.timeouts_since = self.broker.now().utc,
+        }
+    }
+
+    fn path_of(&self, channel: &Channel) -> String {
+        format!("{}/{}", self.settings.factory_name, channel.label())
+    }
+
+    fn baseline(&self, channel: &Channel) -> Baseline {
+        self.baselines.0.lock().get(&channel.uid()).copied().unwrap_or_default()
+    }
+
+    /// `None` for a statistic that is a list, or the length of one.
+    fn figure(&self, channel: &Channel, name: &str) -> Option<f64> {
+        let (status, created, now) =
+            channel.read(|state, now| (state.status(now), state.record().created, now.utc));
+        let unix_seconds = |ticks: u64| ticks.saturating_sub(Utc::UNIX_EPOCH.0) as f64 / TICKS_PER_SECOND;
+        Some(match name {
+            "CreationTime" => unix_seconds(created.0),
+            "OldestEvent" => status.oldest.map_or(0.0, |age| unix_seconds(now.0.saturating_sub(age.0))),
+            "QueueElementCount" => status.usage.events as f64,
+            "QueueSize" => (status.usage.memory as u64).max(status.usage.disk) as f64,
+            "QueueOverflows" => {
+                status.counters.dropped(DropReason::Overflow).saturating_sub(self.baseline(channel).overflows)
+                    as f64
+            }
+            _ => return None,
+        })
+    }
+
+    fn list(&self, channel: &Channel, name: &str) -> Vec<String> {
+        let side = if name.contains("Consumer") { Side::Consumer } else { Side::Supplier };
+        let kind = if name.contains("Admin") { Named::Admin } else { Named::Proxy };
+        match name {
+            "SlowestConsumers" => channel.read(slowest_consumers),
+            "TimedoutConsumerNames" => self.timed_out_consumers(channel),
+            _ => channel
+                .read(|state, _| members(state, kind, side))
+                .into_iter()
+                .map(|(name, _)| name)
+                .collect(),
+        }
+    }
+
+    fn timed_out_consumers(&self, channel: &Channel) -> Vec<String> {
+        let (since, timeout) = (self.baseline(channel).timeouts_since, Some(Failure::timeout().name));
+        self.broker.teardowns(|teardowns| {
+            let timed_out = teardowns
+                .iter()
+                .filter(|one| one.at > since && one.last_error == timeout)
+                .map(|one| &one.proxy);
+            let own = timed_out
+                .filter(|proxy| proxy.channel == channel.id() && proxy.kind.side() == Side::Consumer);
+            own.map(|proxy| proxy_name(proxy.name.as_ref(), proxy.admin, proxy.proxy)).collect()
+        })
+    }
+}
+
+fn proxy_name(given: Option<&String>, admin: AdminId, id: ProxyId) -> String {
+    given.cloned().unwrap_or_else(|| format!("{admin}.{id}"))
+}
+
+fn members(state: &ChannelState, kind: Named, side: Side) -> Vec<(String, Uid)> {
+    let admins = state.admins(side);
+    match kind {
+        Named::Admin => {
+            admins.map(|one| (one.name.clone().unwrap_or_else(|| one.id.to_string()), one.uid)).collect()
+        }
+        Named::Proxy => {
+            let proxies = admins.filter_map(|admin| state.proxies_of(admin.uid).ok()).flatten();
+            proxies.map(|one| (proxy_name(one.name.as_ref(), one.admin, one.id), one.uid)).collect()
+        }
+    }
+}
+
+/// Those with the longest queue, unless all queues are empty.
+fn slowest_consumers(state: &ChannelState, now: Now) -> Vec<String> {
+    let backlog = |uid| state.proxy_status(uid, now).map_or(0, |status| status.queued);
+    let consumers = members(state, Named::Proxy, Side::Consumer).into_iter();
+    let backlogs: Vec<_> = consumers.map(|(name, uid)| (name, backlog(uid))).collect();
+    let longest = backlogs.iter().map(|(_, backlog)| *backlog).max().filter(|&longest| longest > 0);
+    backlogs.into_iter().filter(|(_, backlog)| Some(*backlog) == longest).map(|(name, _)| name).collect()
+}
