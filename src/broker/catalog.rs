@@ -48,11 +48,25 @@ impl Catalog {
         Ok(catalog)
     }
 
-    fn put_group(&self, group: Group) {
+    pub fn put_group(&self, group: Group) {
         self.groups.write().insert(group.name.clone(), Arc::new(group));
     }
 
-    fn put_type(&self, declared: DocumentType) {
+    /// A built-in group goes back to its defaults instead.
+    pub fn forget_group(&self, name: &str) {
+        match built_in_groups().into_iter().find(|group| group.name == name) {
+            Some(group) => self.put_group(group),
+            None => drop(self.groups.write().remove(name)),
+        }
+    }
+
+    pub fn forget_type(&self, event_type: &EventType) {
+        let mut types = self.types.write();
+        types.get_mut(&event_type.domain).and_then(|names| names.remove(&event_type.name));
+        types.retain(|_, names| !names.is_empty());
+    }
+
+    pub fn put_type(&self, declared: DocumentType) {
         let EventType { domain, name } = declared.event_type.clone();
         self.types.write().entry(domain).or_default().insert(name, declared);
     }
@@ -145,10 +159,7 @@ impl Broker {
     pub async fn remove_group(&self, name: &str) -> Result<()> {
         self.group(name).ok_or_else(|| Error::NoSuchGroup(name.into()))?;
         self.0.store.remove_group(name).await?;
-        match built_in_groups().into_iter().find(|group| group.name == name) {
-            Some(group) => self.0.catalog.put_group(group),
-            None => drop(self.0.catalog.groups.write().remove(name)),
-        }
+        self.0.catalog.forget_group(name);
         Ok(())
     }
 
@@ -176,10 +187,12 @@ impl Broker {
 
     /// Returns whether it was declared.
     pub async fn remove_document_type(&self, event_type: &EventType) -> Result<bool> {
+        // Asked first, because in a cluster the store's change may reach the catalog before this call does.
+        let types = &self.0.catalog.types;
+        let known =
+            types.read().get(&event_type.domain).is_some_and(|names| names.contains_key(&event_type.name));
         self.0.store.remove_document_type(event_type).await?;
-        let mut types = self.0.catalog.types.write();
-        let removed = types.get_mut(&event_type.domain).and_then(|names| names.remove(&event_type.name));
-        types.retain(|_, names| !names.is_empty());
-        Ok(removed.is_some())
+        self.0.catalog.forget_type(event_type);
+        Ok(known)
     }
 }

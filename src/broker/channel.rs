@@ -40,6 +40,10 @@ pub(super) struct Cell {
     /// The highest id that its filter factory has given.
     pub last_filter: AtomicU32,
     pub awaits_commit: AtomicBool,
+    /// It is being handed to another node, and takes no new requests.
+    pub leaving: AtomicBool,
+    /// This node no longer owns it.
+    pub retired: AtomicBool,
     reschedule: Notify,
 }
 
@@ -86,6 +90,8 @@ impl Channel {
             intake: Intake::default(),
             last_filter: AtomicU32::new(0),
             awaits_commit: AtomicBool::new(false),
+            leaving: AtomicBool::new(false),
+            retired: AtomicBool::new(false),
             reschedule: Notify::new(),
             locked: Mutex::new(Locked { state, waiters: Vec::new(), memory: broker.0.memory.share() }),
         }))
@@ -215,6 +221,12 @@ impl Channel {
     /// Sleeps until the channel's next deadline, over and over, for as long as anything is left of it.
     pub(super) async fn keep_time(self) {
         loop {
+            if !self.broker().has_lease() {
+                Box::pin(self.broker().lease_regained()).await;
+            }
+            if self.0.retired.load(Ordering::Acquire) {
+                return;
+            }
             let (wait, over) = self.update(|state, now| {
                 state.handle_timers(now);
                 (state.next_deadline().map(|at| at - now.moment), state.is_forgotten())

@@ -60,6 +60,11 @@ impl Broker {
         let (mut commits, mut covered) = (Vec::new(), Vec::new());
         for channel in channels {
             channel.0.awaits_commit.store(false, Ordering::Release);
+            if channel.0.retired.load(Ordering::Acquire) {
+                let waiters = std::mem::take(&mut channel.0.locked.lock().waiters);
+                waiters.into_iter().for_each(|waiter| drop(waiter.send(Err(Error::Moving))));
+                continue;
+            }
             let ((records, waiters), _) = channel.run(false, |locked, now| {
                 (locked.state.take_records(now), std::mem::take(&mut locked.waiters))
             });
@@ -74,7 +79,8 @@ impl Broker {
             let outcome = match &fenced {
                 Err(error) if writes => Err(error.clone()),
                 Ok(fenced) if fenced.contains(&channel.id()) => {
-                    Err(Error::Store("another node owns the channel".into()))
+                    channel.abandon();
+                    Err(Error::Moving)
                 }
                 _ => Ok(()),
             };

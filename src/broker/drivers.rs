@@ -44,6 +44,7 @@ impl Session {
 
     async fn poll_forever(&self, link: &mut dyn Link) -> Result<()> {
         loop {
+            self.under_lease().await?;
             let Some(max) = self.with(ChannelState::begin_poll)? else {
                 self.signal.wake.notified().await;
                 continue;

@@ -80,6 +80,17 @@ impl Channel {
         self.broker().filter(uid).ok()
     }
 
+    /// Whether it holds each filter that it made, and shares none with another channel.
+    pub(super) fn keeps_its_filters(&self) -> bool {
+        self.broker().filter_entries().into_iter().all(|(uid, entry)| {
+            let entry = entry.lock();
+            match entry.filter.as_ref().is_some_and(|filter| filter.header.home == self.id()) {
+                true => entry.channels.len() == 1 && self.read(|state, _| state.holds_filter(uid)),
+                false => !entry.channels.contains(&self.id()),
+            }
+        })
+    }
+
     /// Has an admin or a proxy take up one of the service's filters:
     /// `channel.hold_filter(uid, |state, filter| state.add_filter(holder, filter))`.
     pub async fn hold_filter<T>(
@@ -158,18 +169,36 @@ impl Broker {
 
     /// Objects that hold it go on doing so, and it matches nothing.
     pub async fn destroy_filter(&self, uid: Uid) -> Result<()> {
-        let (_, entry) = self.0.filters.entries.remove(&uid).ok_or(Error::Gone)?;
-        let stored = {
-            let mut entry = entry.lock();
-            if let Some(FilterHeader { home, number, owner, .. }) =
-                entry.filter.as_ref().map(|filter| &filter.header)
-            {
-                self.0.filters.numbers.remove_if(&(*home, *number), |_, listed| *listed == uid);
-                owner.iter().for_each(|owner| self.0.filters.owners.alter(owner, |_, count| count - 1));
-            }
-            self.replace_filter(uid, &mut entry, None)
-        };
+        let entry = self.unlist_filter(uid).ok_or(Error::Gone)?;
+        let stored = self.replace_filter(uid, &mut entry.lock(), None);
         stored.await
+    }
+
+    fn unlist_filter(&self, uid: Uid) -> Option<Arc<Mutex<Entry>>> {
+        let (_, entry) = self.0.filters.entries.remove(&uid)?;
+        if let Some(filter) = entry.lock().filter.clone() {
+            let FilterHeader { home, number, owner, .. } = &filter.header;
+            self.0.filters.numbers.remove_if(&(*home, *number), |_, listed| *listed == uid);
+            owner.iter().for_each(|owner| self.0.filters.owners.alter(owner, |_, count| count - 1));
+        }
+        Some(entry)
+    }
+
+    fn filter_entries(&self) -> Vec<(Uid, Arc<Mutex<Entry>>)> {
+        self.0.filters.entries.iter().map(|listed| (*listed.key(), listed.clone())).collect()
+    }
+
+    /// Lets go of the filters that were here only for a channel that has left this node.
+    pub(super) fn release_filters(&self, gone: ChannelId) {
+        for (uid, entry) in self.filter_entries() {
+            let mut entry = entry.lock();
+            let Some(home) = entry.filter.as_ref().map(|filter| filter.header.home) else { continue };
+            let concerned = entry.channels.remove(&gone) || home == gone;
+            if concerned && entry.channels.is_empty() && self.local_channel(home).is_none() {
+                drop(entry);
+                self.unlist_filter(uid);
+            }
+        }
     }
 
     /// Tells every holder at once. The future ends when they have stored it.
@@ -181,7 +210,7 @@ impl Broker {
     ) -> impl Future<Output = Result<()>> + use<> {
         let mut commits = Vec::new();
         entry.channels.retain(|&id| {
-            self.channel(id).is_ok_and(|channel| {
+            self.local_channel(id).is_some_and(|channel| {
                 let (holds, aftermath) =
                     channel.run(true, |locked, _| locked.state.filter_changed(uid, filter.clone()));
                 commits.push(aftermath.settle(std::time::Duration::ZERO));
@@ -222,7 +251,7 @@ impl Broker {
         for filter in channel.read(|state, _| state.held_filters().cloned().collect::<Vec<_>>()) {
             let (entry, uid) = (self.enter_filter(&filter), filter.header.uid);
             self.0.filters.uids.lock().observe(Uid(uid.0 & !FILTER_BIT));
-            if let Ok(home) = self.channel(filter.header.home) {
+            if let Some(home) = self.local_channel(filter.header.home) {
                 home.0.last_filter.fetch_max(filter.header.number, Ordering::Relaxed);
             }
             let mut entry = entry.lock();
@@ -246,9 +275,7 @@ impl Broker {
         let round = TimeT(limit.0 / 2);
         loop {
             tokio::time::sleep(bounded(round)).await;
-            let entries: Vec<_> =
-                self.0.filters.entries.iter().map(|listed| (*listed.key(), listed.clone())).collect();
-            for (uid, entry) in entries {
+            for (uid, entry) in self.filter_entries() {
                 if let Some(filter) = self.abandoned(uid, &mut entry.lock(), limit) {
                     let (channel, filter) = (filter.header.home, filter.header.number);
                     info!(channel, filter, reason = Reason::Inactivity.name(), "filter destroyed");
@@ -264,7 +291,7 @@ impl Broker {
         let now = self.now().moment;
         if !entry.channels.is_empty() {
             let holds = |channel: Channel| channel.read(|state, _| state.holds_filter(uid));
-            entry.channels.retain(|&id| self.channel(id).is_ok_and(holds));
+            entry.channels.retain(|&id| self.local_channel(id).is_some_and(holds));
             entry.last_used = now;
         }
         entry.filter.clone().filter(|_| now - entry.last_used >= limit)

@@ -7,6 +7,7 @@ mod admission;
 mod catalog;
 mod channel;
 mod clock;
+mod cluster;
 mod committer;
 mod drivers;
 mod errands;
@@ -29,6 +30,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::admission::NotAdmitted;
 pub(crate) use self::channel::Channel;
+pub(crate) use self::cluster::Membership;
 pub(crate) use self::filters::NewFilter;
 pub(crate) use self::peers::{Link, Peers, Pushed};
 pub(crate) use self::publish::{Publishing, Tapped};
@@ -48,6 +50,8 @@ pub(crate) struct Options {
     pub default_qos: Qos,
     /// Whether a native client's first use of a name creates that channel.
     pub create_on_first_use: bool,
+    /// Goes with a store that a cluster shares.
+    pub membership: Option<Membership>,
 }
 
 impl Default for Options {
@@ -57,6 +61,7 @@ impl Default for Options {
             habits: Habits::default(),
             default_qos: Qos::default(),
             create_on_first_use: true,
+            membership: None,
         }
     }
 }
@@ -68,6 +73,7 @@ pub(crate) struct Broker(Arc<Shared>);
 struct Shared {
     options: Options,
     store: Store,
+    cluster: Option<Arc<cluster::Cluster>>,
     runtime: Handle,
     clock: clock::Clock,
     peers: SetOnce<Arc<dyn Peers>>,
@@ -87,6 +93,7 @@ impl Broker {
     pub async fn open(store: Store, options: Options, runtime: Handle) -> Result<Self> {
         let broker = Self(Arc::new(Shared {
             catalog: catalog::Catalog::load(&store).await?,
+            cluster: cluster::Cluster::new(&store, options.membership.as_ref())?,
             options,
             store,
             runtime,

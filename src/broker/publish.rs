@@ -81,6 +81,9 @@ impl Channel {
     ) -> Publishing {
         self.broker().relieve();
         let count = events.len();
+        if !self.broker().has_lease() {
+            return self.refuse(submission, count, Error::Moving);
+        }
         let prepared = match self.prepare(submission.supplier, events, group) {
             Ok(prepared) => prepared,
             Err(error) => return self.refuse(submission, count, error),

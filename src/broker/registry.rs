@@ -18,7 +18,7 @@ pub(super) struct Registry {
     channels: DashMap<ChannelId, Channel>,
     names: DashMap<String, ChannelId>,
     /// Held while a channel is created, so that a name is taken once.
-    next: tokio::sync::Mutex<(ChannelId, UidSource)>,
+    pub next: tokio::sync::Mutex<(ChannelId, UidSource)>,
 }
 
 impl Registry {
@@ -45,18 +45,29 @@ impl NewChannel {
 }
 
 impl Broker {
+    /// In a cluster it may give [`Error::Elsewhere`] or [`Error::Moving`]; a request should use [`Self::locate`].
     pub fn channel(&self, id: ChannelId) -> Result<Channel> {
-        let found = self.0.registry.channels.get(&id).map(|channel| channel.clone());
-        found.ok_or_else(|| Error::NoSuchChannel(id.to_string()))
+        match &self.0.cluster {
+            Some(cluster) => cluster.find(id, self.local_channel(id)),
+            None => self.local_channel(id).ok_or_else(|| Error::NoSuchChannel(id.to_string())),
+        }
+    }
+
+    pub(super) fn local_channel(&self, id: ChannelId) -> Option<Channel> {
+        self.0.registry.channels.get(&id).map(|channel| channel.clone())
+    }
+
+    fn id_of(&self, name: &str) -> Option<ChannelId> {
+        self.0.registry.names.get(name).map(|id| *id).or_else(|| self.0.cluster.as_ref()?.id_of(name))
     }
 
     /// By its name or, failing that, by its id in decimal.
     pub fn find_channel(&self, name: &str) -> Result<Channel> {
-        let id = self.0.registry.names.get(name).map(|id| *id).or_else(|| name.parse().ok());
+        let id = self.id_of(name).or_else(|| name.parse().ok());
         self.channel(id.ok_or_else(|| Error::NoSuchChannel(name.into()))?)
     }
 
-    /// By rising id.
+    /// This node's, by rising id.
     pub fn channels(&self) -> Vec<Channel> {
         let mut channels: Vec<_> = self.0.registry.channels.iter().map(|channel| channel.clone()).collect();
         channels.sort_by_key(Channel::id);
@@ -71,11 +82,12 @@ impl Broker {
         owner: Option<&str>,
         may_create: impl FnOnce() -> Result<(), E>,
     ) -> Result<Channel, E> {
-        match self.find_channel(name) {
+        match self.locate_named(name).await {
             Err(Error::NoSuchChannel(_))
                 if self.0.options.create_on_first_use && name.parse::<u64>().is_err() => {}
             found => return Ok(found?),
         }
+        self.place_channel()?;
         may_create()?;
         let mut request = NewChannel { owner: owner.map(Into::into), ..NewChannel::persistent(name) };
         // A reliability that the site has chosen for all channels holds for these too.
@@ -89,28 +101,33 @@ impl Broker {
             request.qos.clear();
         }
         match self.create_channel(request).await {
-            Err(Error::NameTaken(_)) => Ok(self.find_channel(name)?),
+            Err(Error::NameTaken(_)) => Ok(self.locate_named(name).await?),
             created => Ok(created?),
         }
     }
 
     /// Creates a channel of the configuration, or gives the one of that name these settings.
+    /// In a cluster, one that is elsewhere gets them when it next comes to this node.
     pub async fn declare_channel(&self, request: NewChannel) -> Result<Channel> {
-        let known = request.name.as_ref().and_then(|name| self.0.registry.names.get(name).map(|id| *id));
-        let Some(channel) = known.map(|id| self.channel(id)).transpose()? else {
-            return self.create_channel(request).await;
-        };
-        let changed = channel.change(|state, now| {
-            state.set_qos(channel.uid(), &request.qos, now)?;
-            state.set_admin_properties(&request.admin_properties)
-        });
-        changed.await.map(|()| channel.clone())
+        self.0.cluster.iter().for_each(|cluster| cluster.declare(&request));
+        loop {
+            let name = match self.create_channel(request.clone()).await {
+                Err(Error::NameTaken(name)) => name,
+                created => return created,
+            };
+            match self.locate_named(&name).await {
+                Ok(channel) => return channel.apply(&request).await.map(|()| channel),
+                // It has just ended.
+                Err(Error::NoSuchChannel(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
     }
 
     /// If it fails, nothing is created.
     pub async fn create_channel(&self, request: NewChannel) -> Result<Channel> {
         let qos = self.initial_qos(&request)?;
-        let NewChannel { name, owner, .. } = request;
+        let name = &request.name;
         Error::check_name(name.as_deref())?;
         let registry = &self.0.registry;
         let mut next = registry.next.lock().await;
@@ -121,22 +138,43 @@ impl Broker {
         } else if registry.channels.len() >= MAX_CHANNELS || next.0 >= i32::MAX as ChannelId {
             return Err(Error::TooMany { what: "channels", limit: MAX_CHANNELS });
         }
-        let now = self.now();
-        let (id, uid) = (next.0, next.1.next(now.utc));
-        next.0 += 1;
-        let record = ChannelRecord { id, uid, name, owner, created: now.utc, qos, last_admin: [0; 2] };
-        let channel = self.register(ChannelState::create(record, self.0.options.habits, now), 0);
+        let lease = match &self.0.cluster {
+            Some(cluster) => (cluster.register(name.as_deref()).await?, 1),
+            None => (next.0, 0),
+        };
+        next.0 = lease.0 + 1;
+        let channel = self.make_channel(request, qos, lease, &mut next.1);
         drop(next);
         let (_, aftermath) = channel.run(true, |locked, _| locked.state.checkpoint_now());
         if let Err(error) = aftermath.settle(Duration::ZERO).await {
             channel.destroy().await.ok();
             return Err(error);
         }
-        info!(channel = id, name = channel.name(), "channel created");
+        info!(channel = channel.id(), name = channel.name(), "channel created");
         Ok(channel)
     }
 
-    fn initial_qos(&self, request: &NewChannel) -> Result<Qos> {
+    pub(super) fn make_channel(
+        &self,
+        request: NewChannel,
+        qos: Qos,
+        (id, epoch): (ChannelId, u64),
+        uids: &mut UidSource,
+    ) -> Channel {
+        let (NewChannel { name, owner, .. }, now) = (request, self.now());
+        let record = ChannelRecord {
+            id,
+            uid: uids.next(now.utc),
+            name,
+            owner,
+            created: now.utc,
+            qos,
+            last_admin: [0; 2],
+        };
+        self.register(ChannelState::create(record, self.0.options.habits, now), epoch)
+    }
+
+    pub(super) fn initial_qos(&self, request: &NewChannel) -> Result<Qos> {
         let keep_unknown = self.0.options.habits.keep_unknown_qos;
         let at = |level| QosContext { keep_unknown, ..QosContext::at(level) };
         let mut base = self.0.options.default_qos.clone();
@@ -158,7 +196,7 @@ impl Broker {
         channel
     }
 
-    fn unregister(&self, channel: &Channel) {
+    pub(super) fn unregister(&self, channel: &Channel) {
         let registry = &self.0.registry;
         channel.name().and_then(|name| registry.names.remove_if(name, |_, id| *id == channel.id()));
         if registry.channels.remove_if(&channel.id(), |_, listed| listed.uid() == channel.uid()).is_some() {
@@ -172,35 +210,44 @@ impl Broker {
     }
 
     pub(super) async fn recover(&self) -> Result<()> {
+        if let Some(cluster) = &self.0.cluster {
+            return self.join_cluster(cluster).await;
+        }
         self.0.registry.next.lock().await.0 = self.0.store.next_channel_id().await?;
         for id in self.0.store.channel_ids().await? {
-            self.load_channel(id, 0).await?;
+            if let Some(state) = self.restore_channel(id).await? {
+                self.resume_channel(state, 0);
+            }
         }
         Ok(())
     }
 
-    /// Brings one stored channel into service. Delivery and polling resume by themselves.
-    pub(super) async fn load_channel(&self, id: ChannelId, epoch: u64) -> Result<()> {
-        let Some(image) = self.0.store.load_channel(id).await? else { return Ok(()) };
+    pub(super) async fn restore_channel(&self, id: ChannelId) -> Result<Option<ChannelState>> {
+        let Some(image) = self.0.store.load_channel(id).await? else { return Ok(None) };
         let mut restoring = Restoring::new(image, self.0.options.habits, self.now())?;
         let mut from = Some(0);
         while let Some(position) = from {
             let (chunks, now) = (self.0.store.load_index(id, position, INDEX_BATCH).await?, self.now());
             from = chunks.into_iter().filter_map(|chunk| restoring.add_chunk(chunk, now)).last();
         }
-        let channel = self.register(restoring.finish(self.now()), epoch);
+        Ok(Some(restoring.finish(self.now())))
+    }
+
+    /// Brings a restored channel into service. Delivery and polling resume by themselves.
+    pub(super) fn resume_channel(&self, state: ChannelState, epoch: u64) -> Channel {
+        let channel = self.register(state, epoch);
         self.adopt_filters(&channel);
         let status = channel.read(ChannelState::status);
         let [consumers, suppliers] = status.proxies;
         info!(
-            channel = id,
+            channel = channel.id(),
             name = channel.name(),
             consumers,
             suppliers,
             events = status.usage.events,
             "channel recovered"
         );
-        Ok(())
+        channel
     }
 
     /// How many channels a user has made, or with `kind` how many admins or proxies.
@@ -214,12 +261,21 @@ impl Broker {
 }
 
 impl Channel {
+    /// Gives it the QoS and the admin properties of a declaration.
+    pub(super) async fn apply(&self, request: &NewChannel) -> Result<()> {
+        let changed = self.change(|state, now| {
+            state.set_qos(self.uid(), &request.qos, now)?;
+            state.set_admin_properties(&request.admin_properties)
+        });
+        changed.await
+    }
+
     /// Destroys the channel with all that is in it, and waits a little for the disconnect callbacks.
     pub async fn destroy(&self) -> Result<()> {
         let (destroyed, aftermath) = self.run(true, |locked, now| locked.state.destroy(now));
         destroyed?;
         self.broker().unregister(self);
         info!(channel = self.id(), name = self.name(), "channel destroyed");
-        aftermath.settle(FAREWELL_WAIT).await
+        self.strike_out(aftermath.settle(FAREWELL_WAIT).await).await
     }
 }

@@ -127,6 +127,7 @@ impl Session {
     /// Like [`Self::take`], but it waits for the store alone. Returns whether the batch has anything in it.
     pub async fn try_take(&self, demand: Demand, batch: &mut Batch) -> Result<bool> {
         batch.clear();
+        self.under_lease().await?;
         let mut taken = self.with(|state, key, now| state.take(key, demand, batch, now))?;
         loop {
             taken = match taken {
@@ -138,6 +139,7 @@ impl Session {
                 }
                 Take::Load(position) => {
                     let (wanted, events) = Box::pin(self.load(position)).await?;
+                    self.under_lease().await?;
                     // Under one hold of the lock, so that the page cannot be evicted in between.
                     let taken = self.with(|state, key, now| {
                         state.install_page(key.proxy, wanted, events, now)?;
@@ -148,6 +150,21 @@ impl Session {
                 }
             };
         }
+    }
+
+    /// Waits for as long as another node may own the channel.
+    pub(super) async fn under_lease(&self) -> Result<()> {
+        let broker = self.channel.broker();
+        if broker.has_lease() {
+            return Ok(());
+        }
+        let wait = async {
+            tokio::select! {
+                () = broker.lease_regained() => Ok(()),
+                reason = self.ended() => Err(Error::Ended(reason)),
+            }
+        };
+        Box::pin(wait).await
     }
 
     async fn load(&self, position: Position) -> Result<(Position, Vec<StoredEvent>)> {

@@ -24,9 +24,10 @@ impl Broker {
     pub async fn drain(&self, grace: Duration) {
         self.0.draining.store(true, Ordering::Relaxed);
         let (began, channels) = (Instant::now(), self.channels());
-        settle(&channels, began + grace / 2).await;
-        channels.iter().for_each(|channel| channel.update(|state, _| state.halt()));
-        settle(&channels, began + grace).await;
+        if let Some(cluster) = &self.0.cluster {
+            cluster.begin_leaving().await;
+        }
+        quiesce(&channels, began, grace).await;
     }
 
     /// The last step: it ends every session, logs the proxies that will not come back, stores each
@@ -44,6 +45,9 @@ impl Broker {
             error!(%cause, "the last commit failed, so some events may be delivered again");
         }
         self.release();
+        if let Some(cluster) = &self.0.cluster {
+            cluster.leave().await;
+        }
         self.0.store.close().await;
     }
 
@@ -57,6 +61,13 @@ impl Broker {
         self.0.registry.clear();
         self.0.committer.clear();
     }
+}
+
+/// Gives consumers up to half of `grace` to take what would not survive, and the rest to answer for it.
+pub(super) async fn quiesce(channels: &[Channel], began: Instant, grace: Duration) {
+    settle(channels, began + grace / 2).await;
+    channels.iter().for_each(|channel| channel.update(|state, _| state.halt()));
+    settle(channels, began + grace).await;
 }
 
 async fn settle(channels: &[Channel], deadline: Instant) {

@@ -8,6 +8,7 @@ mod events;
 mod failure;
 mod ior;
 mod logging;
+mod node;
 mod serve;
 mod store;
 
@@ -50,6 +51,8 @@ enum Command {
     /// Check, back up, restore or copy a store
     #[command(subcommand)]
     Store(store::Command),
+    /// List or drain the nodes of a cluster
+    Node(node::Arguments),
 }
 
 impl Command {
@@ -64,6 +67,7 @@ impl Command {
             Self::Ior(command) => command.run(),
             Self::Credential(command) => command.run(),
             Self::Store(command) => command.run(),
+            Self::Node(arguments) => arguments.run(),
         }
     }
 }

@@ -21,6 +21,12 @@ pub(super) struct Arguments {
     /// Where channels and events are stored [default: ~/.local/state/cosnotify]
     #[arg(long, env = "COSNOTIFY_DATA_DIR", value_name = "DIR")]
     data_dir: Option<String>,
+    /// Run as a node of the cluster whose store is at this postgres:// URL
+    #[arg(long, env = "COSNOTIFY_STORE", hide_env_values = true, value_name = "URL")]
+    store: Option<String>,
+    /// This node's name in the cluster
+    #[arg(long, env = "COSNOTIFY_NODE", value_name = "NAME")]
+    node: Option<String>,
     /// Write the channel factory's reference here, once the service listens
     #[arg(long, env = "COSNOTIFY_IOR_FILE", value_name = "FILE")]
     ior_file: Option<String>,
@@ -122,6 +128,8 @@ impl Arguments {
         // Each of these flags has the name of its key.
         for (key, value) in [
             ("data_dir", &self.data_dir),
+            ("store", &self.store),
+            ("node", &self.node),
             ("ior_file", &self.ior_file),
             ("advertise", &self.advertise),
             ("bind", &self.services.bind),

@@ -50,7 +50,8 @@ impl Place {
     fn location(self) -> Result<Location, Failure> {
         match self.data_dir {
             Some(dir) => Ok(Location::Embedded(dir)),
-            None => parse(&self.store.unwrap_or_default()),
+            None => Location::database(&self.store.unwrap_or_default())
+                .map_err(|error| Exit::Usage.because(error)),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Why a call on the service was refused.
 
+use std::sync::Arc;
+
 use crate::filter::SyntaxError;
-use crate::model::{EventType, QosErrors, QosName, Reason};
+use crate::model::{EventType, Node, QosErrors, QosName, Reason};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -84,6 +86,10 @@ pub(crate) enum Error {
     Store(String),
     #[error("the service is shutting down")]
     ShuttingDown,
+    #[error("the channel is served by the node {:?}", .0.name)]
+    Elsewhere(Arc<Node>),
+    #[error("no node can serve the channel at present: it is moving, or the cluster's database is away")]
+    Moving,
 }
 
 const MAX_NAME_BYTES: usize = 1024;
@@ -100,7 +106,10 @@ impl Error {
     /// Whether the same events may be accepted if they are offered again later.
     pub fn is_temporary(&self) -> bool {
         use Error::*;
-        matches!(self, QueueFull | MemoryFull | QuotaFull | DiskFull | OutOfOrder | Store(_) | ShuttingDown)
+        matches!(
+            self,
+            QueueFull | MemoryFull | QuotaFull | DiskFull | OutOfOrder | Store(_) | ShuttingDown | Moving
+        )
     }
 }
 

@@ -6,6 +6,8 @@ mod event;
 mod event_type;
 mod ids;
 mod kind;
+#[cfg(feature = "server")]
+mod node;
 mod qos;
 mod reason;
 #[cfg(feature = "server")]
@@ -22,6 +24,8 @@ pub(crate) use event::{Contents, Event, Form, HeaderQos, Shape};
 pub(crate) use event_type::{EventType, glob};
 pub(crate) use ids::{AdminId, ChannelId, Position, ProxyId, Side, Uid, UidSource};
 pub(crate) use kind::{Flow, ProxyKind, Style};
+#[cfg(feature = "server")]
+pub(crate) use node::Node;
 pub(crate) use qos::*;
 pub(crate) use reason::{DropReason, Reason};
 #[cfg(feature = "server")]

@@ -18,7 +18,7 @@ use crate::access::Access;
 use crate::broker::Broker;
 use crate::http::admin::{Control, ServiceStatus};
 use crate::net::Dialer;
-use crate::store::Store;
+use crate::store::{Missing, Store};
 
 const LEAST_TIME_TO_ANSWER: Duration = Duration::from_secs(1);
 
@@ -54,8 +54,9 @@ impl Instance {
         let admin_token = has_admin.then(|| files::admin_token(config.data_dir.as_deref())).transpose()?;
         let rules = Arc::new(Rules { access, admin_token, sources, endpoints: endpoints.clone() });
         rules.apply(&config);
-        let broker =
-            Broker::open(store, config.broker_options(), main.handle.clone()).await.map_err(Error::other)?;
+        let broker = Broker::open(store, config.broker_options(&endpoints), main.handle.clone())
+            .await
+            .map_err(Error::other)?;
 
         let running = Running { endpoints, ior: None, rules, broker, shutdown: CancellationToken::new() };
         let mut instance = Self { running, config, listeners: Vec::new() };
@@ -113,9 +114,9 @@ impl Instance {
 }
 
 async fn open_store(config: &Config) -> Result<Store, Error> {
-    let Some(folder) = &config.data_dir else { return Ok(Store::in_memory()) };
-    files::create_folder(folder)?;
-    Store::open(folder).await.map_err(Error::other)
+    config.data_dir.as_deref().map(files::create_folder).transpose()?;
+    let Some(location) = config.store_location() else { return Ok(Store::in_memory()) };
+    Store::at(&location, Missing::Create).await.map_err(Error::other)
 }
 
 /// The admin API's view of the instance. The listeners own that API, so it must not own them.

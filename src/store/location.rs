@@ -32,10 +32,15 @@ impl Missing {
 impl Location {
     /// Reads a `postgres://` URL or a directory's path. An error never quotes the text.
     pub fn parse(text: &str) -> Result<Self> {
-        match text.split_once("://") {
-            Some(("postgres" | "postgresql", _)) => PostgresUrl::parse(text).map(Self::Postgres),
-            None if !text.is_empty() && !text.contains("password=") => Ok(Self::Embedded(text.into())),
-            _ => Err(StoreError::Unusable("name a directory or a postgres:// URL".into())),
+        let is_path = !text.is_empty() && !text.contains("://") && !text.contains("password=");
+        if is_path { Ok(Self::Embedded(text.into())) } else { Self::database(text) }
+    }
+
+    /// Like [`Self::parse`], where a directory will not do.
+    pub fn database(url: &str) -> Result<Self> {
+        match url.split_once("://") {
+            Some(("postgres" | "postgresql", _)) => PostgresUrl::parse(url).map(Self::Postgres),
+            _ => Err(StoreError::Unusable("its URL must start with postgres://".into())),
         }
     }
 

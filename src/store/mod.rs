@@ -20,7 +20,6 @@ mod rows;
 mod tests;
 mod transfer;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -33,7 +32,9 @@ pub(crate) use faults::Faults;
 pub(crate) use format::key::Table;
 use format::{damaged, key};
 pub(crate) use location::{Location, Missing};
-pub(crate) use postgres::{Directory, Node, Placement, Revisions, Run, View};
+#[cfg(test)]
+pub(crate) use postgres::Placement;
+pub(crate) use postgres::{Directory, Member, Revisions, Run, View};
 use rows::{Batch, Change, Row, Rows};
 
 type Secret = [u8; 16];
@@ -48,7 +49,8 @@ pub(crate) struct Store {
 
 impl Store {
     /// Opens the embedded store in `dir`, and makes it if there is none.
-    pub async fn open(dir: &Path) -> Result<Self> {
+    #[cfg(test)]
+    pub async fn open(dir: &std::path::Path) -> Result<Self> {
         Self::at(&Location::Embedded(dir.into()), Missing::Create).await
     }
 

@@ -182,4 +182,11 @@ impl ChannelState {
             || !self.unsynced.is_empty()
             || self.proxies.values().any(|proxy| can_go_on(proxy) || polling(proxy))
     }
+
+    /// Whether the store has all of it: no best-effort admin, proxy or queued event.
+    pub fn is_wholly_stored(&self) -> bool {
+        self.is_stored()
+            && self.admins.values().all(|admin| admin.stored)
+            && self.proxies.values().all(|proxy| proxy.stored && proxy.consumer.volatile_bytes == 0)
+    }
 }

@@ -30,6 +30,7 @@ impl Config {
             self.check_service(service, table)?;
             check_methods(service, table)?;
         }
+        self.check_cluster()?;
         self.check_users()?;
         self.check_declarations()
     }
@@ -117,6 +118,6 @@ fn check_methods(service: Service, table: &ServiceTable) -> Result<(), Problem> 
     Ok(())
 }
 
-fn is_word(text: &str) -> bool {
+pub(super) fn is_word(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic())
 }

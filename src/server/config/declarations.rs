@@ -42,7 +42,10 @@ impl Config {
         }
         for (name, table) in &self.channels {
             let refused = |error| Error::Config(format!("cannot declare the channel {name}: {error}"));
-            broker.declare_channel(table.request(name.get_ref())).await.map_err(refused)?;
+            match broker.declare_channel(table.request(name.get_ref())).await {
+                Ok(_) | Err(broker::Error::Elsewhere(_) | broker::Error::Moving) => {}
+                Err(error) => return Err(refused(error)),
+            }
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 //! line in `cli/serve.rs`.
 
 mod check;
+mod cluster;
 mod declarations;
 mod problem;
 mod services;
@@ -36,6 +37,9 @@ const DEFAULT_SERVICES: [Service; 4] = [Service::Iiop, Service::Native, Service:
 pub(crate) struct Config {
     pub instance: Option<Spanned<String>>,
     pub data_dir: Option<PathBuf>,
+    store: Option<Spanned<String>>,
+    node: Option<Spanned<String>>,
+    lease: Option<Spanned<Interval>>,
     pub ior_file: Option<PathBuf>,
     bind: Option<Spanned<Address>>,
     pub advertise: Address,
@@ -68,6 +72,9 @@ impl Default for Config {
         Self {
             instance: None,
             data_dir: None,
+            store: None,
+            node: None,
+            lease: None,
             ior_file: None,
             bind: None,
             advertise: Address::default(),
@@ -131,11 +138,12 @@ impl Config {
         table.listen.host.as_deref().or(common).unwrap_or("127.0.0.1")
     }
 
-    pub fn broker_options(&self) -> broker::Options {
+    pub fn broker_options(&self, endpoints: &[super::Endpoint]) -> broker::Options {
         broker::Options {
             max_memory: self.max_memory.0,
             default_qos: self.default_qos.over(&Qos::default()).unwrap_or_default(),
             create_on_first_use: self.create_channels,
+            membership: self.membership(endpoints),
             ..broker::Options::default()
         }
     }

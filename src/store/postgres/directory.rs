@@ -5,13 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use tokio::sync::Notify;
 
 use super::link::{Connector, Link, Parameters};
 use super::random_id;
-use crate::model::ChannelId;
+use crate::model::{ChannelId, Node};
 use crate::store::Result;
 
 /// How long a statement on the directory may take.
@@ -28,11 +28,9 @@ impl Run {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Node {
+pub(crate) struct Member {
     pub run: Run,
-    pub name: String,
-    /// Where clients reach it, each as `SERVICE=HOST:PORT`.
-    pub addresses: Vec<String>,
+    pub node: Arc<Node>,
     /// It hands over its channels and takes no new ones.
     pub draining: bool,
 }
@@ -50,18 +48,28 @@ pub(crate) struct Placement {
 pub(crate) struct View {
     pub revision: i64,
     /// By name.
-    pub nodes: Vec<Node>,
+    pub members: Vec<Member>,
     pub channels: BTreeMap<ChannelId, Placement>,
 }
 
+impl View {
+    /// The ids and names of a node's channels, or of those that have no owner.
+    pub fn owned_by(&self, owner: Option<Run>) -> impl Iterator<Item = (ChannelId, Option<&str>)> {
+        let owned = self.channels.iter().filter(move |(_, placed)| placed.owner == owner);
+        owned.map(|(&id, placed)| (id, placed.name.as_deref()))
+    }
+}
+
 /// What a node learns each time that it renews its lease.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Revisions {
     pub directory: i64,
     /// Rises with each change to groups, document types and entries.
     pub catalog: i64,
     /// Some node's lease has run out.
     pub overdue: bool,
+    /// The other nodes that have let a third of their lease pass without renewing it.
+    pub late: Vec<Run>,
 }
 
 pub(crate) struct Directory {
@@ -86,27 +94,47 @@ impl Directory {
         self.changes.notified().await;
     }
 
-    /// False while another run holds the node's name under a lease that has not run out.
-    pub async fn join(&self, node: &Node, lease: Duration) -> Result<bool> {
-        let Node { run: Run(run), name, addresses, draining } = node;
-        let evict =
-            "DELETE FROM cosnotify_nodes WHERE name = $1 AND (run = $2 OR expires < clock_timestamp())";
-        self.link.query(evict, &[name, run]).await?;
-        let insert = "INSERT INTO cosnotify_nodes
-            VALUES ($1, $2, $3, $4, clock_timestamp() + make_interval(secs => $5))
-            ON CONFLICT DO NOTHING RETURNING true";
-        self.affects(insert, &[run, name, addresses, draining, &lease.as_secs_f64()]).await
+    /// While another run holds the node's name under a lease, this fails with the time at which that ends.
+    pub async fn join(&self, member: &Member, lease: Duration) -> Result<Option<SystemTime>> {
+        let Member { run: Run(run), node, draining } = member;
+        let addresses: Vec<_> =
+            node.addresses.iter().map(|(service, at)| format!("{service}={at}")).collect();
+        loop {
+            let evict =
+                "DELETE FROM cosnotify_nodes WHERE name = $1 AND (run = $2 OR expires < clock_timestamp())";
+            self.link.query(evict, &[&node.name, run]).await?;
+            let insert = "INSERT INTO cosnotify_nodes
+                VALUES ($1, $2, $3, $4, clock_timestamp(), clock_timestamp() + make_interval(secs => $5))
+                ON CONFLICT DO NOTHING RETURNING true";
+            if self.affects(insert, &[run, &node.name, &addresses, draining, &lease.as_secs_f64()]).await? {
+                return Ok(None);
+            }
+            let holder =
+                self.link.query("SELECT expires FROM cosnotify_nodes WHERE name = $1", &[&node.name]).await?;
+            if let Some(row) = holder.first() {
+                return Ok(Some(row.try_get(0)?));
+            }
+        }
     }
 
     /// `None` if the lease was taken away. One that has run out but was not taken is still good.
     pub async fn renew(&self, run: Run, lease: Duration) -> Result<Option<Revisions>> {
-        let sql = "UPDATE cosnotify_nodes SET expires = clock_timestamp() + make_interval(secs => $2)
+        let sql = "UPDATE cosnotify_nodes
+            SET renewed = clock_timestamp(), expires = clock_timestamp() + make_interval(secs => $2)
             FROM cosnotify_state WHERE run = $1
             RETURNING directory_revision, catalog_revision,
-                EXISTS (SELECT FROM cosnotify_nodes WHERE run <> $1 AND expires < clock_timestamp())";
+                EXISTS (SELECT FROM cosnotify_nodes WHERE run <> $1 AND expires < clock_timestamp()),
+                ARRAY (SELECT run FROM cosnotify_nodes
+                       WHERE run <> $1 AND renewed + (expires - renewed) / 3 < clock_timestamp())";
         let rows = self.lease_link.query(sql, &[&run.0, &lease.as_secs_f64()]).await?;
         let Some(row) = rows.first() else { return Ok(None) };
-        Ok(Some(Revisions { directory: row.try_get(0)?, catalog: row.try_get(1)?, overdue: row.try_get(2)? }))
+        let late = row.try_get::<_, Vec<i64>>(3)?.into_iter().map(Run).collect();
+        Ok(Some(Revisions {
+            directory: row.try_get(0)?,
+            catalog: row.try_get(1)?,
+            overdue: row.try_get(2)?,
+            late,
+        }))
     }
 
     /// Takes away the leases that have run out, which leaves their channels without an owner.
@@ -176,12 +204,13 @@ impl Directory {
         for row in self.link.query(sql, &[]).await? {
             let number: i64 = row.try_get(1)?;
             match row.try_get(0)? {
-                "node" => view.nodes.push(Node {
-                    run: Run(number),
-                    name: row.try_get(2)?,
-                    addresses: row.try_get(4)?,
-                    draining: row.try_get(5)?,
-                }),
+                "node" => {
+                    let listed =
+                        row.try_get::<_, Vec<&str>>(4)?.into_iter().filter_map(|one| one.split_once('='));
+                    let addresses = listed.map(|(service, at)| (service.into(), at.into())).collect();
+                    let node = Arc::new(Node { name: row.try_get(2)?, addresses });
+                    view.members.push(Member { run: Run(number), node, draining: row.try_get(5)? });
+                }
                 "channel" => {
                     let owner = row.try_get::<_, Option<i64>>(3)?.map(Run);
                     let epoch = row.try_get::<_, i64>(6)?.cast_unsigned();
@@ -191,7 +220,7 @@ impl Directory {
                 _ => view.revision = number,
             }
         }
-        view.nodes.sort_by(|a, b| a.name.cmp(&b.name));
+        view.members.sort_by(|a, b| a.node.name.cmp(&b.node.name));
         Ok(view)
     }
 

@@ -13,8 +13,8 @@ impl From<tokio_postgres::Error> for StoreError {
         match code.code().get(..2) {
             _ if *code == SqlState::DISK_FULL => Self::DiskFull(message),
             Some("XX") => Self::Damaged(message),
-            // A refused login, a missing database or schema, missing rights or tables, and exceeded limits.
-            Some("28" | "3D" | "3F" | "42" | "54") => Self::Unusable(message),
+            // A bad value, a refused login, a missing database or schema, missing rights or tables, and exceeded limits.
+            Some("22" | "28" | "3D" | "3F" | "42" | "54") => Self::Unusable(message),
             _ => Self::Unavailable(message),
         }
     }

@@ -16,7 +16,9 @@ use futures_util::TryStreamExt;
 use tokio::sync::{Mutex, mpsc};
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use directory::{Directory, Node, Placement, Revisions, Run, View};
+#[cfg(test)]
+pub(crate) use directory::Placement;
+pub(crate) use directory::{Directory, Member, Revisions, Run, View};
 use link::{Connector, Failed, Link, Parameters};
 pub(crate) use url::PostgresUrl;
 

@@ -28,6 +28,7 @@ CREATE TABLE cosnotify_nodes (
     name text NOT NULL UNIQUE,
     addresses text[] NOT NULL,
     draining boolean NOT NULL DEFAULT false,
+    renewed timestamptz NOT NULL,
     expires timestamptz NOT NULL
 );
 

@@ -10,8 +10,8 @@ use tokio_postgres::NoTls;
 
 use super::conformance::Site;
 use super::samples::{CHANNEL, assert_filled, channel, commit, events, fill, page};
-use crate::model::Record;
-use crate::store::{Commit, Location, Missing, Node, Run, Store, StoreError};
+use crate::model::{Node, Record};
+use crate::store::{Commit, Location, Member, Missing, Run, Store, StoreError};
 
 const LONG: Duration = Duration::from_secs(600);
 
@@ -52,8 +52,9 @@ async fn open(url: &str) -> Result<Store, StoreError> {
     Store::at(&Location::parse(url)?, Missing::Create).await
 }
 
-fn node(name: &str) -> Node {
-    Node { run: Run::random(), name: name.into(), addresses: vec!["iiop=a:1".into()], draining: false }
+fn node(name: &str) -> Member {
+    let node = Node { name: name.into(), addresses: [("iiop".into(), "a:1".into())].into() };
+    Member { run: Run::random(), node: Arc::new(node), draining: false }
 }
 
 #[tokio::test]
@@ -68,8 +69,8 @@ async fn nodes_that_start_together_share_one_schema_and_secret() {
 async fn a_deposed_owner_commits_nothing() {
     let store = Site::postgres().await.store;
     let (directory, old, new) = (store.directory().unwrap(), node("old"), node("new"));
-    assert_eq!((directory.join(&old, LONG).await, directory.join(&new, LONG).await), (Ok(true), Ok(true)));
-    assert_eq!(directory.join(&node("old"), LONG).await, Ok(false));
+    assert_eq!((directory.join(&old, LONG).await, directory.join(&new, LONG).await), (Ok(None), Ok(None)));
+    assert!(directory.join(&node("old"), LONG).await.unwrap().is_some());
     assert_eq!(directory.register(Some("alarms"), old.run).await, Ok(Some(0)));
     assert_eq!(directory.register(Some("alarms"), new.run).await, Ok(None));
     let write = async |epoch, position| {
@@ -95,7 +96,10 @@ async fn a_deposed_owner_commits_nothing() {
     let stored = store.load_page(0, 0).await.unwrap();
     assert_eq!(stored.iter().map(|event| event.position).collect::<Vec<_>>(), [0, 4]);
     let view = directory.view().await.unwrap();
-    assert_eq!((view.channels[&0].owner, view.channels[&0].epoch, view.nodes), (Some(new.run), 2, vec![new]));
+    assert_eq!(
+        (view.channels[&0].owner, view.channels[&0].epoch, view.members),
+        (Some(new.run), 2, vec![new])
+    );
 }
 
 /// Relays to the database. While the flag is set, the next answer is dropped along with its connection.

@@ -1,0 +1,134 @@
+//! The node's lease: getting it, renewing it, and standing still without it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+use tracing::{info, warn};
+
+use super::Cluster;
+use crate::broker::{Broker, Error, Result};
+use crate::store::{Member, Revisions, Run};
+
+const RENEWALS_PER_LEASE: u32 = 6;
+/// A node trusts its lease for this share of its length, in case its clock runs slower than the database's.
+const TRUSTED_SHARE: f64 = 0.9;
+
+pub(super) struct Lease(watch::Sender<(Run, Instant)>);
+
+impl Default for Lease {
+    fn default() -> Self {
+        Self(watch::Sender::new((Run::random(), Instant::now())))
+    }
+}
+
+impl Lease {
+    pub fn run(&self) -> Run {
+        self.0.borrow().0
+    }
+
+    pub fn is_held(&self) -> bool {
+        Instant::now() < self.0.borrow().1
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Renewal {
+    pub revisions: Revisions,
+    pub sent: Instant,
+    /// Since when the database has answered without a break.
+    steady_since: Instant,
+}
+
+impl Cluster {
+    fn interval(&self) -> Duration {
+        self.membership.lease / RENEWALS_PER_LEASE
+    }
+
+    /// Waits out the lease of an earlier run under this name, unless that run keeps renewing it.
+    pub(super) async fn join(&self) -> Result<Renewal> {
+        let (node, lease) = (&self.membership.node, self.membership.lease);
+        let member = Member { run: self.lease.run(), node: node.clone(), draining: false };
+        let mut first_expiry = None;
+        while let Some(expiry) = self.directory.join(&member, lease).await? {
+            if *first_expiry.get_or_insert(expiry) != expiry {
+                return Err(Error::Store(format!("a node named {:?} is already running", node.name)));
+            }
+            sleep(self.interval() / 2).await;
+        }
+        info!(node = node.name, "joined the cluster");
+        self.renew(None).await?.ok_or(Error::Moving)
+    }
+
+    /// `None` if the lease has been taken away.
+    async fn renew(&self, last: Option<&Renewal>) -> Result<Option<Renewal>> {
+        let (run, lease, sent) = (self.lease.run(), self.membership.lease, Instant::now());
+        let Some(revisions) = self.directory.renew(run, lease).await? else { return Ok(None) };
+        let unbroken = last.filter(|_| self.lease.is_held());
+        let steady_since = unbroken.map_or_else(Instant::now, |last| last.steady_since);
+        self.lease.0.send_replace((run, sent + lease.mul_f64(TRUSTED_SHARE)));
+        Ok(Some(Renewal { revisions, sent, steady_since }))
+    }
+
+    /// When the database comes back every lease has run out, so the others get a lease's time to renew.
+    pub(super) async fn depose_overdue(&self, renewal: &Renewal) -> Result<()> {
+        if renewal.revisions.overdue && renewal.sent >= renewal.steady_since + self.membership.lease {
+            for node in self.directory.depose_overdue().await? {
+                warn!(node, "a node's lease has run out, and its channels go to the others");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Broker {
+    /// False while another node may own this one's channels.
+    pub(in crate::broker) fn has_lease(&self) -> bool {
+        self.0.cluster.as_ref().is_none_or(|cluster| cluster.lease.is_held())
+    }
+
+    /// Waits until [`Self::has_lease`]. If the lease was taken away, the channels are gone by then.
+    pub(in crate::broker) async fn lease_regained(&self) {
+        if let Some(cluster) = &self.0.cluster {
+            cluster.lease.0.subscribe().wait_for(|&(_, until)| Instant::now() < until).await.ok();
+        }
+    }
+
+    pub(super) async fn keep_lease(self, cluster: Arc<Cluster>, renewals: watch::Sender<Renewal>) {
+        let mut last = Some(renewals.borrow().clone());
+        loop {
+            let outcome = match cluster.renew(last.as_ref()).await.transpose() {
+                Some(outcome) => outcome,
+                None => self.rejoin(&cluster).await,
+            };
+            match (&last, &outcome) {
+                (Some(_), Err(cause)) => {
+                    warn!(%cause, "the lease cannot be renewed; channels pause when it ends")
+                }
+                (None, Ok(_)) => info!("the lease is renewed again"),
+                _ => {}
+            }
+            last = outcome.ok();
+            let Some(renewal) = &last else {
+                sleep(cluster.interval() / 2).await;
+                continue;
+            };
+            renewals.send_replace(renewal.clone());
+            let news = async {
+                tokio::select! { () = cluster.directory.changed() => {}, () = cluster.poke.notified() => {} }
+            };
+            timeout(cluster.interval(), news).await.ok();
+        }
+    }
+
+    async fn rejoin(&self, cluster: &Cluster) -> Result<Renewal> {
+        warn!("this node's lease was taken away; it gives up its channels and joins again");
+        // From here on, a channel that finishes loading under the old run is given up at once.
+        cluster.lease.0.send_replace((Run::random(), Instant::now()));
+        let creating = self.0.registry.next.lock().await;
+        self.channels().iter().for_each(|channel| channel.abandon());
+        drop(creating);
+        cluster.join().await
+    }
+}
