@@ -20,6 +20,8 @@ mod publish;
 mod registry;
 mod session;
 mod shutdown;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;

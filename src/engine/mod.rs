@@ -12,6 +12,8 @@ mod log;
 mod proxy;
 mod queue;
 mod routing;
+#[cfg(test)]
+pub(crate) mod tests;
 mod timers;
 
 pub(crate) use channel::*;

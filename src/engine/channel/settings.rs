@@ -69,7 +69,11 @@ impl ChannelState {
             Level::Admin => self.restate_admin_stored(object),
             _ => self.restate_proxy_stored(object),
         }
-        self.review(object, now);
+        if let Some(proxy) = self.proxies.get_mut(&object) {
+            // The size of the batch that a session waits for may have changed.
+            proxy.wake_all(&mut self.common);
+            proxy.review(&mut self.common, now.moment);
+        }
         Ok(())
     }
 

@@ -179,6 +179,7 @@ impl Proxy {
                 common.dirty.progress.insert(self.record.uid);
             }
             common.in_flight += 1;
+            common.made_room();
             if suspect {
                 return None;
             }

@@ -22,6 +22,14 @@ impl Proxy {
         common.set_timer(&mut self.alarm, self.record.uid, deadline);
     }
 
+    pub fn wake_all(&mut self, common: &mut Common) {
+        for session in &mut self.sessions {
+            if session.waiting_for.take().is_some() {
+                common.emit(Effect::Wake(session.signal.clone()));
+            }
+        }
+    }
+
     fn wake_sessions(&mut self, common: &mut Common, now: Moment) {
         if self.call_deadline().is_some_and(|at| at <= now) {
             common.emit(Effect::Wake(self.sessions[0].signal.clone()));

@@ -1,0 +1,12 @@
+//! The engine on a virtual clock.
+
+mod clients;
+mod disk;
+mod filters;
+mod objects;
+mod persistence;
+mod queue_model;
+mod queueing;
+pub(crate) mod rig;
+mod simulator;
+mod teardown;
