@@ -62,7 +62,7 @@ pub(crate) struct ChannelState {
     unsynced: VecDeque<Plan>,
     journal: Journal,
     /// Destroyed proxies whose backlogs are still being released.
-    graveyard: Vec<Box<Proxy>>,
+    graveyard: Vec<Proxy>,
     /// Native consumers that have a session, and so are told when a source ends.
     watchers: BTreeSet<Uid>,
     /// Some object has, or had, a BlockingPolicy.

@@ -60,7 +60,7 @@ impl ChannelState {
         self.common.made_room();
         proxy.drop_queued(DropReason::Teardown, RELEASE_BUDGET, &mut self.common, now);
         if proxy.consumer.queue.len() > 0 {
-            self.graveyard.push(proxy);
+            self.graveyard.push(*proxy);
         }
     }
 

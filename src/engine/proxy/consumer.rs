@@ -163,8 +163,11 @@ impl Proxy {
         // Of a destroyed proxy's backlog the oldest are kept, so the rest need not pass through the list.
         let crowded = reason == DropReason::Teardown
             && common.dead_letters.limit.is_some_and(|limit| self.counters.dropped(reason) > limit);
-        let wanted = !matches!(reason, DropReason::Purged | DropReason::Unreadable)
-            && !(reason == DropReason::Teardown && common.halted);
+        let wanted = match reason {
+            DropReason::Purged | DropReason::Unreadable => false,
+            DropReason::Teardown => !common.halted,
+            _ => true,
+        };
         if entry.stored && wanted && !crowded {
             let letter = DeadLetter {
                 id: common.dead_letters.last_id + 1,

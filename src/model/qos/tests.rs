@@ -93,3 +93,11 @@ fn shown_values_are_read_back() {
     assert_eq!(Setting::parse("OrderPolicy", "FifoOrder"), Ok(Setting::new(OrderPolicy, 1)));
     assert!(Setting::parse("OrderPolicy", "random").unwrap_err().contains("Any, Fifo, Priority, Deadline"));
 }
+
+#[test]
+fn the_manual_lists_every_property() {
+    let manual = include_str!("../../../docs/qos.md");
+    let missing =
+        QosName::ALL.iter().filter(|property| !manual.contains(&format!("\n| {} |", property.name())));
+    assert_eq!(missing.collect::<Vec<_>>(), [&Priority; 0]);
+}
