@@ -19,6 +19,8 @@ pub(super) struct Encoder<'w> {
     chunk_level: u32,
     /// The position of the open chunk's length.
     open_chunk: Option<usize>,
+    /// The position of the latest end tag.
+    end_tag: Option<usize>,
     /// Absent until the first value type, which most events never have.
     written: Option<Box<Written>>,
 }
@@ -38,6 +40,7 @@ impl<'w> Encoder<'w> {
             chunking: true,
             chunk_level: 0,
             open_chunk: None,
+            end_tag: None,
             written: None,
         }
     }
@@ -147,7 +150,10 @@ impl Sink for Encoder<'_> {
         // Everything inside a chunked value is chunked, so the level is 0 exactly after one that is not.
         if matches!(whole, Whole::Instance(_)) && self.chunk_level > 0 {
             self.close_chunk();
-            self.writer.u32(self.chunk_level.wrapping_neg());
+            // One tag closes the values that end together. omniORB aborts on two in a row.
+            let adjacent = self.end_tag.filter(|&tag| tag + 4 == self.writer.position());
+            let tag = *self.end_tag.insert(adjacent.unwrap_or_else(|| self.writer.reserve_u32()));
+            self.writer.patch_u32(tag, self.chunk_level.wrapping_neg());
             self.chunk_level -= 1;
         }
         Ok(())

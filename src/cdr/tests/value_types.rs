@@ -81,7 +81,13 @@ fn chunks_may_split_a_string_and_one_end_tag_may_close_two_values() {
         chunk(out, |out| out.u32(0));
         out.i32(-1);
     });
-    assert_eq!(labels(&event.unwrap()), "abcdefg");
+    let (event, mut out) = (event.unwrap(), Writer::new(BIG));
+    assert_eq!(labels(&event), "abcdefg");
+    crate::cdr::write_event(&mut out, &event, event.form().shape).unwrap();
+    assert!(
+        out.as_bytes().ends_with(&[0, 0, 0, 0, 0xff, 0xff, 0xff, 0xff]),
+        "the null, then a single end tag"
+    );
 }
 
 #[test]
