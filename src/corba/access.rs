@@ -30,13 +30,9 @@ impl Visitor<'_> {
         Ok(self.principal.check(right, Scope::channel(&channel.label()))?)
     }
 
-    pub fn sees(&self, channel: &Channel) -> bool {
-        self.principal.sees(&channel.label())
-    }
-
     /// Finding objects and reading settings takes any right on the channel.
     pub fn require_sight(&self, channel: &Channel) -> Outcome {
-        if self.sees(channel) { Ok(()) } else { self.require(Right::Observe, channel) }
+        if self.principal.sees(&channel.label()) { Ok(()) } else { self.require(Right::Observe, channel) }
     }
 
     /// Using or changing an admin or a proxy is for its maker, with the right of its side, or an administrator.
@@ -68,10 +64,11 @@ impl Visitor<'_> {
         Ok(self.principal.check_owner(filter.header.owner.as_deref())?)
     }
 
-    /// Before a channel is created.
-    pub fn admit_channel(&self, name: Option<&str>) -> Outcome {
+    /// Before a channel is created, which a node with fewer channels may be left to do.
+    pub fn admit_channel(&self, factory_key: &[u8], name: Option<&str>) -> Outcome {
         self.principal.check(Right::Administer, name.map_or(Scope::SERVICE, Scope::channel))?;
-        self.within_cap(Capped::Channels, |user| self.corba.broker.count_owned(None, user))
+        self.within_cap(Capped::Channels, |user| self.corba.broker.count_owned(None, user))?;
+        self.corba.broker.place_channel().map_err(|error| self.corba.redirect(factory_key, error))
     }
 
     /// Before an admin or a proxy is created.

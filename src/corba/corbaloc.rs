@@ -35,10 +35,11 @@ impl Corba {
             .then_some(Object::MONITOR)
     }
 
-    pub(super) fn knows_name(&self, key: &[u8]) -> bool {
-        str::from_utf8(key).is_ok_and(|name| {
-            self.fixed_object(name).is_some() || self.creates(name) || self.broker.find_channel(name).is_ok()
-        })
+    pub(super) async fn knows_name(&self, key: &[u8]) -> bool {
+        let Ok(name) = str::from_utf8(key) else { return false };
+        self.fixed_object(name).is_some()
+            || self.creates(name)
+            || !matches!(self.broker.locate_named(name).await, Err(Error::NoSuchChannel(_)))
     }
 
     fn creates(&self, name: &str) -> bool {
@@ -52,18 +53,19 @@ impl Visitor<'_> {
         if let Some(object) = self.corba.fixed_object(name) {
             return Ok(object);
         }
-        let channel = match broker.find_channel(name) {
+        let channel = match broker.locate_named(name).await {
             Err(Error::NoSuchChannel(_)) if self.corba.creates(name) && self.principal.sees(name) => {
                 match broker
                     .create_channel(NewChannel { name: Some(name.into()), ..NewChannel::default() })
                     .await
                 {
-                    Err(Error::NameTaken(_)) => broker.find_channel(name),
+                    Err(Error::NameTaken(_)) => broker.locate_named(name).await,
                     created => created,
                 }
             }
             found => found,
-        }?;
+        };
+        let channel = channel.map_err(|error| self.corba.redirect(key, error))?;
         self.require_sight(&channel)?;
         Ok(Object { interface: Interface::Channel, channel: channel.id(), uid: channel.uid() })
     }

@@ -10,7 +10,7 @@ use super::faults::no_such_object;
 use super::interface::Interface;
 use super::key::Object;
 use crate::access::Principal;
-use crate::broker::Channel;
+use crate::broker::{Channel, Error};
 use crate::model::{Flow, ObjectRef, Side, Uid};
 use crate::orb::{Call, ExceptionKind, Fault, Servant, SystemException, write_object};
 
@@ -32,23 +32,17 @@ pub(super) struct Target {
 
 impl Servant for Visitor<'_> {
     async fn exists(&self, key: &[u8]) -> bool {
-        match self.corba.references.of_key(key) {
-            Some(object) => !self.find(object).is_err_and(|fault| self.proves_absence(&fault)),
-            None => self.corba.knows_name(key),
-        }
+        let found = match self.corba.references.of_key(key) {
+            Some(object) => self.find(key, object).await,
+            None => return self.corba.knows_name(key).await,
+        };
+        !found.is_err_and(|fault| self.proves_absence(&fault))
     }
 
     async fn invoke(&self, call: &mut Call<'_>) -> Outcome {
         match self.route(call).await {
-            Err(fault) if self.proves_absence(&fault) && asks_existence(call.operation) => {
-                call.out.bool(true);
-                Ok(())
-            }
-            // Its peer would take OBJECT_NOT_EXIST as final, yet a stored object returns with the service.
-            Err(fault) if is_absence(&fault) && self.corba.broker.is_draining() => {
-                Err(ExceptionKind::Transient.because("the service is shutting down").into())
-            }
-            outcome => outcome,
+            Ok(()) => Ok(()),
+            Err(fault) => Box::pin(self.reconsider(call, fault)).await,
         }
     }
 
@@ -80,12 +74,12 @@ impl<'a> Visitor<'a> {
         if let Interface::Proxy(axes) = object.interface {
             match (axes.side, axes.flow, call.operation) {
                 (Side::Supplier, Flow::Push, operation) if operation == axes.push_operation() => {
-                    return self.push(&self.target(object)?, axes, call).await;
+                    return self.push(&self.target(call.key, object).await?, axes, call).await;
                 }
                 (Side::Consumer, Flow::Pull, operation)
                     if operation == axes.pull_operation() || operation == axes.try_pull_operation() =>
                 {
-                    return Box::pin(self.pull(&self.target(object)?, axes, call)).await;
+                    return Box::pin(self.pull(&self.target(call.key, object).await?, axes, call)).await;
                 }
                 _ => {}
             }
@@ -94,34 +88,59 @@ impl<'a> Visitor<'a> {
     }
 
     async fn administer(&self, object: Object, call: &mut Call<'_>) -> Outcome {
-        self.find(object)?;
+        self.find(call.key, object).await?;
         if call.operation.starts_with('_') && pseudo_operation(object.interface, call)? {
             return Ok(());
         }
+        let target = self.target(call.key, object);
         match object.interface {
             Interface::Factory => self.factory(call).await,
             Interface::Monitor => self.monitor(call).await,
             Interface::Filter | Interface::MappingFilter => self.filter(object.uid, call).await,
-            Interface::Channel => self.channel(&self.target(object)?, call).await,
-            Interface::FilterFactory => self.filter_factory(&self.target(object)?.channel, call).await,
-            Interface::FilterWatcher(id) => self.filter_watcher(&self.target(object)?, id, call).await,
-            Interface::Admin(side) => self.admin(&self.target(object)?, side, call).await,
-            Interface::Proxy(axes) => self.proxy(&self.target(object)?, axes, call).await,
+            Interface::Channel => self.channel(&target.await?, call).await,
+            Interface::FilterFactory => self.filter_factory(&target.await?.channel, call).await,
+            Interface::FilterWatcher(id) => self.filter_watcher(&target.await?, id, call).await,
+            Interface::Admin(side) => self.admin(&target.await?, side, call).await,
+            Interface::Proxy(axes) => self.proxy(&target.await?, axes, call).await,
         }
     }
 
     /// The object itself may be gone, which the engine reports when it is used.
-    fn target(&self, object: Object) -> Outcome<Target> {
-        Ok(Target { channel: self.corba.broker.channel(object.channel)?, uid: object.uid })
+    async fn target(&self, key: &[u8], object: Object) -> Outcome<Target> {
+        Ok(Target { channel: self.corba.locate(key, object.channel).await?, uid: object.uid })
     }
 
-    fn find(&self, object: Object) -> Outcome {
+    async fn find(&self, key: &[u8], object: Object) -> Outcome {
         let exists = match object.interface {
             Interface::Factory | Interface::Monitor => true,
-            Interface::Filter | Interface::MappingFilter => self.corba.broker.filter(object.uid).is_ok(),
-            _ => self.target(object)?.channel.read(|state, _| state.exists(object.uid)),
+            Interface::Filter | Interface::MappingFilter => {
+                self.corba.has_filter(object)
+                    || self.target(key, object).await.map(|_| self.corba.has_filter(object))?
+            }
+            _ => self.target(key, object).await?.channel.read(|state, _| state.exists(object.uid)),
         };
         if exists { Ok(()) } else { Err(no_such_object()) }
+    }
+
+    /// A client takes OBJECT_NOT_EXIST as final, so it is not said of what has only moved or will come back.
+    async fn reconsider(&self, call: &mut Call<'_>, fault: Fault) -> Outcome {
+        let broker = &self.corba.broker;
+        let object = self.corba.references.of_key(call.key).filter(|object| !object.is_public());
+        if (is_absence(&fault) || is_kind(&fault, ExceptionKind::Transient))
+            && let Some(object) = object
+            && matches!(broker.channel(object.channel), Err(Error::Elsewhere(_) | Error::Moving))
+        {
+            self.corba.locate(call.key, object.channel).await?;
+            return Err(Fault::Forward(self.corba.reference(object)));
+        }
+        if is_absence(&fault) && broker.is_draining() {
+            return Err(Error::ShuttingDown.into());
+        }
+        if !is_absence(&fault) || !asks_existence(call.operation) {
+            return Err(fault);
+        }
+        call.out.bool(true);
+        Ok(())
     }
 
     fn proves_absence(&self, fault: &Fault) -> bool {
@@ -138,8 +157,12 @@ impl<'a> Visitor<'a> {
     }
 }
 
+fn is_kind(fault: &Fault, kind: ExceptionKind) -> bool {
+    matches!(fault, Fault::System(exception) if exception.kind == kind)
+}
+
 fn is_absence(fault: &Fault) -> bool {
-    matches!(fault, Fault::System(exception) if exception.kind == ExceptionKind::ObjectNotExist)
+    is_kind(fault, ExceptionKind::ObjectNotExist)
 }
 
 fn asks_existence(operation: &str) -> bool {

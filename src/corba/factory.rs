@@ -7,7 +7,7 @@ use super::faults::{no_such_operation, omg};
 use super::marshal::write_ids;
 use super::qos::read_settings;
 use crate::access::{Right, Scope};
-use crate::broker::{Channel, Error, NewChannel};
+use crate::broker::{Error, NewChannel};
 use crate::orb::{Call, ExceptionKind, Fault};
 
 impl Visitor<'_> {
@@ -19,7 +19,7 @@ impl Visitor<'_> {
                     (read_settings(&mut call.args)?, read_settings(&mut call.args)?);
                 let name =
                     (call.operation == "create_named_channel").then(|| call.args.string()).transpose()?;
-                self.admit_channel(name.as_deref())?;
+                self.admit_channel(call.key, name.as_deref())?;
                 let request =
                     NewChannel { name: name.map(String::from), owner: self.owner(), qos, admin_properties };
                 let channel = broker.create_channel(request).await?;
@@ -27,15 +27,15 @@ impl Visitor<'_> {
                 call.out.u32(channel.id());
             }
             "get_all_channels" => {
-                write_ids(
-                    &mut call.out,
-                    broker.channels().iter().filter(|one| self.sees(one)).map(Channel::id),
-                );
+                let seen = |&id: &u32| {
+                    self.principal.is_unrestricted() || self.principal.sees(&self.corba.label_of(id))
+                };
+                write_ids(&mut call.out, broker.channel_ids().into_iter().filter(seen));
             }
             "get_event_channel" => {
-                let channel = broker.channel(call.args.u32()?).map_err(|error| match error {
+                let channel = broker.locate(call.args.u32()?).await.map_err(|error| match error {
                     Error::NoSuchChannel(_) => Fault::user(omg!("CosNotifyChannelAdmin/ChannelNotFound")),
-                    other => other.into(),
+                    other => self.corba.redirect(call.key, other),
                 })?;
                 self.require_sight(&channel)?;
                 self.reply_with_channel(call, &channel);

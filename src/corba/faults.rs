@@ -85,7 +85,7 @@ pub(super) fn system_exception(error: &Error) -> SystemException {
         Error::QueueFull | Error::MemoryFull | Error::QuotaFull => ExceptionKind::ImpLimit,
         Error::DiskFull => ExceptionKind::NoResources,
         Error::Store(_) => ExceptionKind::PersistStore,
-        Error::Ended(_) => ExceptionKind::Transient,
+        Error::Ended(_) | Error::Elsewhere(_) => ExceptionKind::Transient,
         _ if error.is_temporary() => ExceptionKind::Transient,
         _ => ExceptionKind::BadParam,
     };

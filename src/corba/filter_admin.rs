@@ -89,9 +89,7 @@ impl Visitor<'_> {
             Some(own) if own.interface != expected => {
                 return Err(ExceptionKind::BadParam.because("the object is not that kind of filter").into());
             }
-            Some(own) if self.corba.broker.filter(own.uid).is_ok() => {
-                holder.channel.hold_filter(own.uid, hold).await?
-            }
+            Some(own) if self.corba.has_filter(own) => holder.channel.hold_filter(own.uid, hold).await?,
             _ => {
                 let remote = Held::Remote(self.corba.peer(filter.clone())?);
                 holder.channel.change(|state, _| hold(state, remote)).await?

@@ -30,7 +30,7 @@ impl Visitor<'_> {
         }
         let criteria = cdr::read_properties(&mut call.args)?;
         let request = self.describe_channel(&criteria)?;
-        self.admit_channel(request.name.as_deref())?;
+        self.admit_channel(call.key, request.name.as_deref())?;
         let channel = self.corba.broker.create_channel(request).await.map_err(|error| match error {
             Error::NameTaken(_) | Error::BadName => invalid(&criteria, |name| name == NAME),
             Error::Qos(errors) | Error::AdminProperties(errors) => {

@@ -43,7 +43,7 @@ impl Object {
     pub const FACTORY: Self = Self { interface: Interface::Factory, channel: 0, uid: Uid(0) };
     pub const MONITOR: Self = Self { interface: Interface::Monitor, ..Self::FACTORY };
 
-    fn is_public(self) -> bool {
+    pub fn is_public(self) -> bool {
         matches!(self.interface, Interface::Factory | Interface::Monitor)
     }
 }
@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn the_layout_is_as_released() {
         let key = Keys::new(&[7; 16]).encode(CHANNEL);
-        assert_eq!(key, [0xf8, 2, 0, 0, 0, 3, 0, 0, 0, 0, 0, 0, 1, 2]);
+        assert_eq!(key, b"\xf8\x02\0\0\0\x03\0\0\0\0\0\0\x01\x02\x7e\x54\x23\xae\x78\x17\xdb\xa1");
     }
 
     #[test]

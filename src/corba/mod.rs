@@ -6,6 +6,7 @@
 mod access;
 mod admin;
 mod channel;
+mod cluster;
 mod corbaloc;
 mod dispatch;
 mod events;
@@ -91,10 +92,6 @@ impl Corba {
 
     pub fn factory(&self) -> ObjectRef {
         self.reference(Object::FACTORY)
-    }
-
-    fn reference(&self, object: Object) -> ObjectRef {
-        self.references.to(object, &[])
     }
 }
 

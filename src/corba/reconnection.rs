@@ -42,7 +42,13 @@ impl Visitor<'_> {
     pub async fn register_callback(&self, call: &mut Call<'_>) -> Outcome {
         let nil = || ExceptionKind::BadParam.because("the callback is nil");
         let callback = self.corba.peer(read_reference(&mut call.args)?.ok_or_else(nil)?)?.reference;
-        if !self.principal.is_unrestricted() && !self.corba.broker.channels().iter().any(|one| self.sees(one))
+        if !self.principal.is_unrestricted()
+            && !self
+                .corba
+                .broker
+                .channel_ids()
+                .into_iter()
+                .any(|id| self.principal.sees(&self.corba.label_of(id)))
         {
             self.principal.check(Right::Observe, Scope::SERVICE)?;
         }

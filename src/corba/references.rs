@@ -8,11 +8,37 @@ use crate::orb::{CodeSetOffer, Component, IiopProfile, SslPort, ior_text};
 /// Clients derived from omniNotify's examples read a reference into a buffer of 512 bytes.
 const MAX_IOR_TEXT: usize = 511;
 
-/// Where clients reach one node's CORBA services. At least one is present.
+/// Where clients reach one node's CORBA services.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Addresses {
     pub iiop: Option<HostPort>,
     pub ssliop: Option<HostPort>,
+}
+
+impl Addresses {
+    /// A reference to this node, which lists as many of the other `nodes` as leave its text short enough.
+    pub(super) fn reference(&self, type_id: String, key: Vec<u8>, nodes: &[HostPort]) -> ObjectRef {
+        let host = self.iiop.as_ref().or(self.ssliop.as_ref()).map(|address| address.host.clone());
+        let port_of = |address: &Option<HostPort>| address.as_ref().and_then(|address| address.port);
+        let tls = port_of(&self.ssliop).map(|port| Component::Ssl(SslPort::new(port)));
+        let mut profile = IiopProfile {
+            minor_version: 2,
+            host: host.unwrap_or_default(),
+            port: port_of(&self.iiop).unwrap_or(0),
+            key,
+            components: [Component::CodeSets(CodeSetOffer::ours())].into_iter().chain(tls).collect(),
+        };
+        let mut reference = ObjectRef { type_id, profiles: vec![profile.encode()] };
+        for other in nodes.iter().filter(|&other| Some(other) != self.iiop.as_ref()) {
+            profile.components.push(Component::AlternateAddress(other.host.clone(), other.port.unwrap_or(0)));
+            let longer = ObjectRef { type_id: reference.type_id.clone(), profiles: vec![profile.encode()] };
+            if ior_text(&longer).len() > MAX_IOR_TEXT {
+                break;
+            }
+            reference = longer;
+        }
+        reference
+    }
 }
 
 pub(super) struct References {
@@ -25,33 +51,12 @@ impl References {
         Self { keys: Keys::new(secret), here }
     }
 
-    /// A reference to this node, which lists as many of the `others` as leave its text short enough.
-    pub fn to(&self, object: Object, others: &[HostPort]) -> ObjectRef {
-        self.at(&self.here, object, others)
+    pub fn here(&self) -> &Addresses {
+        &self.here
     }
 
-    pub fn at(&self, node: &Addresses, object: Object, others: &[HostPort]) -> ObjectRef {
-        let host = node.iiop.as_ref().or(node.ssliop.as_ref()).map(|address| address.host.clone());
-        let port_of = |address: &Option<HostPort>| address.as_ref().and_then(|address| address.port);
-        let tls = port_of(&node.ssliop).map(|port| Component::Ssl(SslPort::new(port)));
-        let mut profile = IiopProfile {
-            minor_version: 2,
-            host: host.unwrap_or_default(),
-            port: port_of(&node.iiop).unwrap_or(0),
-            key: self.keys.encode(object),
-            components: [Component::CodeSets(CodeSetOffer::ours())].into_iter().chain(tls).collect(),
-        };
-        let mut reference =
-            ObjectRef { type_id: object.interface.type_id(), profiles: vec![profile.encode()] };
-        for other in others.iter().filter(|&other| Some(other) != node.iiop.as_ref()) {
-            profile.components.push(Component::AlternateAddress(other.host.clone(), other.port.unwrap_or(0)));
-            let longer = ObjectRef { type_id: reference.type_id.clone(), profiles: vec![profile.encode()] };
-            if ior_text(&longer).len() > MAX_IOR_TEXT {
-                break;
-            }
-            reference = longer;
-        }
-        reference
+    pub fn key(&self, object: Object) -> Vec<u8> {
+        self.keys.encode(object)
     }
 
     pub fn of_key(&self, key: &[u8]) -> Option<Object> {
@@ -82,7 +87,9 @@ mod tests {
         let references = References::new(&[1; 16], here);
         let channel = Object { interface: Interface::Channel, channel: 9, uid: Uid(5) };
         let others: Vec<HostPort> = (0..50).map(|node| address(&format!("10.0.0.{node}:1"))).collect();
-        let (alone, clustered) = (references.to(channel, &[]), references.to(channel, &others));
+        let among =
+            |nodes| references.here().reference(channel.interface.type_id(), references.key(channel), nodes);
+        let (alone, clustered) = (among(&[]), among(&others));
         assert!(ior_text(&alone).len() < ior_text(&clustered).len() && ior_text(&clustered).len() < 512);
         assert_eq!(references.recognise(&clustered), Some(channel));
     }

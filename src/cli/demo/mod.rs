@@ -32,7 +32,9 @@ impl Command {
             let played = tokio::time::timeout(PATIENCE, scenes::play(&factory)).await;
             let _clients =
                 played.map_err(|_| Exit::Failed.because("the demo did not finish in a minute"))??;
-            Ok(server.shutdown().await?)
+            scenes::say("\nThe demo is over, and its service stops.")?;
+            server.shutdown().await?;
+            Ok(scenes::say("\n`cosnotify serve` runs the service for your own clients.")?)
         })
     }
 }

@@ -32,7 +32,6 @@ pub(super) async fn play(factory: &Stub) -> Result<Stage, Failure> {
     stage.idle_supplier().await?;
     stage.best_effort_consumer(display).await?;
     stage.persistent_consumer().await?;
-    say("\nNext: `cosnotify serve` runs the service for your own clients.")?;
     Ok(stage)
 }
 
@@ -108,6 +107,6 @@ async fn wait_until_destroyed(proxy: &Stub) -> Result<(), Failure> {
     Ok(())
 }
 
-fn say(text: &str) -> std::io::Result<()> {
+pub(super) fn say(text: &str) -> std::io::Result<()> {
     writeln!(std::io::stdout(), "{text}")
 }
