@@ -1,17 +1,14 @@
 //! An OMG CORBA Notification Service with durable queues, proxy clean-up and a native protocol.
+//!
+//! [`client`] publishes and subscribes without an ORB. With the default feature `server`, the module of
+//! that name embeds the whole service in a program.
 
 mod cdr;
 pub mod client;
-#[cfg(feature = "server")]
-mod corba;
 mod data;
-#[cfg(feature = "server")]
-mod filter;
 mod model;
 mod native;
 mod net;
-#[cfg(feature = "server")]
-mod orb;
 
 #[cfg(feature = "server")]
 mod access;
@@ -21,8 +18,15 @@ mod broker;
 #[doc(hidden)]
 pub mod cli;
 #[cfg(feature = "server")]
+mod corba;
+#[cfg(feature = "server")]
 mod engine;
+#[cfg(feature = "server")]
+mod filter;
+#[cfg(feature = "server")]
 mod http;
+#[cfg(feature = "server")]
+mod orb;
 #[cfg(feature = "server")]
 pub mod server;
 #[cfg(feature = "server")]

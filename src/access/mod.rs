@@ -21,7 +21,7 @@ pub(crate) use network::{Destination, Network};
 pub(crate) use policy::{Capped, Caps, Grant, Method, Policy, Right, Scope, ServiceRules, User};
 pub(crate) use principal::Principal;
 
-use crate::net::Service;
+use crate::model::Service;
 
 /// What a peer offers as proof. It has no `Debug`, so that it cannot end up in a log.
 #[derive(Clone, Copy)]

@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::secret::{PasswordHash, TokenHash};
 use super::{Destination, Network};
+use crate::model::Service;
 use crate::model::glob;
-use crate::net::Service;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {

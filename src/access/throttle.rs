@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv6Addr};
 use std::time::{Duration, Instant};
 
 use super::Origin;
-use crate::net::Service;
+use crate::model::Service;
 
 const FREE_FAILURES: u32 = 10;
 /// One failure is forgiven in this time.

@@ -4,6 +4,7 @@ mod catalog;
 mod encoding;
 mod event;
 mod event_type;
+mod host_port;
 mod ids;
 mod kind;
 #[cfg(feature = "server")]
@@ -12,6 +13,7 @@ mod qos;
 mod reason;
 #[cfg(feature = "server")]
 mod record;
+mod service;
 mod size;
 mod time;
 mod type_code;
@@ -22,6 +24,7 @@ pub(crate) use catalog::{DocumentType, Group, LifeCycle, Sharing, Storage};
 pub(crate) use encoding::{ByteOrder, CharSet, Encoding, WideText};
 pub(crate) use event::{Contents, Event, Form, HeaderQos, Shape};
 pub(crate) use event_type::{EventType, glob};
+pub(crate) use host_port::HostPort;
 pub(crate) use ids::{AdminId, ChannelId, Position, ProxyId, Side, Uid, UidSource};
 pub(crate) use kind::{Flow, ProxyKind, Style};
 #[cfg(feature = "server")]
@@ -30,6 +33,7 @@ pub(crate) use qos::*;
 pub(crate) use reason::{DropReason, Reason};
 #[cfg(feature = "server")]
 pub(crate) use record::*;
+pub use service::Service;
 pub(crate) use size::parse_size;
 pub(crate) use time::{Moment, Now, TimeT, Utc};
 pub(crate) use type_code::{Case, Kind, Member, TypeCode, TypeId, TypeName, UnionType, ValueType};

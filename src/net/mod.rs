@@ -4,21 +4,19 @@
 mod connection;
 #[cfg(feature = "server")]
 mod dialer;
-mod host_port;
 pub(crate) mod port_mapper;
 #[cfg(feature = "server")]
 mod renewable;
-mod service;
 mod stream;
 pub(crate) mod tls;
 pub(crate) mod upgrade;
 
+pub(crate) use crate::model::HostPort;
+pub use crate::model::Service;
 #[cfg(feature = "server")]
 pub(crate) use connection::{Connection, FrontEnd};
 #[cfg(feature = "server")]
 pub(crate) use dialer::Dialer;
-pub(crate) use host_port::HostPort;
 #[cfg(feature = "server")]
 pub(crate) use renewable::Renewable;
-pub use service::Service;
 pub(crate) use stream::{ReadHalf, Stream, WriteHalf};

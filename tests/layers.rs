@@ -1,0 +1,78 @@
+//! Imports point one way, as docs/architecture.md describes.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// A module may import from the rows before its own.
+const LAYERS: &[&[&str]] = &[
+    &["model"],
+    &["cdr", "access"],
+    &["net", "filter", "data"],
+    &["orb", "store", "engine"],
+    &["broker"],
+    &["corba", "native", "http"],
+    &["client"],
+    &["server"],
+    &["cli"],
+];
+
+fn source_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let sources = entries.filter(|path| path.file_stem().unwrap() != "tests");
+    let files = sources.flat_map(|path| if path.is_dir() { source_files(&path) } else { vec![path] });
+    files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
+}
+
+/// The modules that a file names, outside its comments and its tests.
+fn imports(text: &str) -> BTreeSet<&str> {
+    let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
+    let lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
+    let paths = lines.flat_map(|line| line.split("crate::").skip(1));
+    paths
+        .map(|path| path.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap())
+        .collect()
+}
+
+fn layer_of(module: &str) -> usize {
+    LAYERS
+        .iter()
+        .position(|layer| layer.contains(&module))
+        .unwrap_or_else(|| panic!("{module:?} has no layer"))
+}
+
+fn may_import(module: &str, imported: &str) -> bool {
+    match (module, imported) {
+        _ if module == imported => true,
+        (_, "engine") => module == "broker",
+        ("engine", _) => matches!(imported, "model" | "filter"),
+        ("client", _) => matches!(imported, "model" | "cdr" | "net" | "data" | "native"),
+        _ => layer_of(imported) < layer_of(module),
+    }
+}
+
+#[test]
+fn no_module_imports_from_above_or_beside_itself() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut offences = Vec::new();
+    for module in LAYERS.concat() {
+        for file in source_files(&root.join(module)) {
+            let text = fs::read_to_string(&file).unwrap();
+            let upward = imports(&text).into_iter().filter(|imported| !may_import(module, imported));
+            offences.extend(upward.map(|imported| format!("{} imports {imported}", file.display())));
+        }
+    }
+    assert_eq!(offences, [""; 0]);
+}
+
+#[test]
+fn the_check_sees_an_upward_import() {
+    assert_eq!(
+        imports("use crate::broker::Broker;\n// crate::cli\nlet x = crate::net::f();"),
+        ["broker", "net"].into()
+    );
+    assert_eq!(
+        [("cdr", "broker"), ("http", "corba"), ("corba", "engine")].map(|(a, b)| may_import(a, b)),
+        [false; 3]
+    );
+}
