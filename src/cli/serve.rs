@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
@@ -169,6 +170,7 @@ pub(super) async fn serve(config: Config, sources: Sources) -> Result<(), Failur
     };
     print_addresses(server.endpoints()).ok();
     info!(version = env!("CARGO_PKG_VERSION"), data_dir = %data_dir.display(), "service started");
+    tell_supervisor(NotifyState::Ready);
     loop {
         tokio::select! {
             () = told_to_stop() => break,
@@ -178,12 +180,20 @@ pub(super) async fn serve(config: Config, sources: Sources) -> Result<(), Failur
         }
     }
     info!("service stopping");
+    tell_supervisor(NotifyState::Stopping);
     tokio::select! {
         outcome = server.shutdown() => outcome?,
         () = told_to_stop() => return Err(Exit::Failed.because("stopped by a second signal, without draining")),
     }
     info!("service stopped");
     Ok(())
+}
+
+/// Does nothing unless systemd, or the like, has set NOTIFY_SOCKET.
+fn tell_supervisor(state: NotifyState<'_>) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        warn!(%error, "cannot notify the service manager");
+    }
 }
 
 fn print_addresses(endpoints: &[Endpoint]) -> io::Result<()> {

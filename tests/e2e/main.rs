@@ -3,4 +3,5 @@
 
 mod command_line;
 mod iiop;
+mod supervisor;
 mod support;

@@ -1,0 +1,19 @@
+# From the project's root: docker build -f packaging/Dockerfile -t cosnotify .
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN cargo install --locked --path . --root /installed
+
+FROM debian:bookworm-slim
+RUN useradd --system cosnotify && install -d -o cosnotify -m 0700 /var/lib/cosnotify
+COPY --from=build /installed/bin/cosnotify /usr/local/bin/
+USER cosnotify
+VOLUME /var/lib/cosnotify
+# A container can publish only fixed ports. The admin API stays on its own loopback.
+ENV COSNOTIFY_DATA_DIR=/var/lib/cosnotify \
+    COSNOTIFY_IIOP=0.0.0.0:6809 \
+    COSNOTIFY_NATIVE=0.0.0.0:7677 \
+    COSNOTIFY_PORT_MAPPER=0.0.0.0:7676
+EXPOSE 6809 7676 7677
+ENTRYPOINT ["cosnotify"]
+CMD ["serve"]
