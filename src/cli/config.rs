@@ -30,7 +30,7 @@ impl Command {
         crate::server::check_certificates(&config)?;
         writeln!(out, "{} is valid", file.display())?;
         for (service, table) in config.enabled() {
-            writeln!(out, "{service:10}  {}:{}", config.bind_host(&table), table.port(service))?;
+            writeln!(out, "{service:10}  {}", config.bind_address(service, &table))?;
         }
         for name in config.factories.keys() {
             writeln!(out, "{:10}  {name}", "factory")?;

@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use axum::Router;
-use axum::http::header::{CACHE_CONTROL, CONNECTION, HOST, ORIGIN, UPGRADE, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderValue, Method, Request, StatusCode};
+use axum::http::header::{
+    CACHE_CONTROL, CONNECTION, HOST, LOCATION, ORIGIN, UPGRADE, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderValue, Method, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -20,6 +22,7 @@ use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 
 use super::error::ApiError;
+use crate::model::Node;
 use crate::net::{Connection, FrontEnd, Stream, upgrade};
 
 /// The limit of a request's line and headers together.
@@ -64,7 +67,8 @@ impl Http {
             (status, [(CONNECTION, "Upgrade"), (UPGRADE, upgrade::PROTOCOL)]).into_response()
         } else {
             request.extensions_mut().insert(connection.clone());
-            self.router.call(request).await?
+            let target = request.uri().clone();
+            redirect(self.router.call(request).await?, connection, &target)
         };
         let headers = response.headers_mut();
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
@@ -105,6 +109,19 @@ impl FrontEnd for Http {
             _ => {}
         }
     }
+}
+
+/// Sends a request for another node's channel to the same service there, if that node runs it.
+fn redirect(mut response: Response, connection: &Connection, target: &Uri) -> Response {
+    let Some(owner) = response.extensions_mut().remove::<Arc<Node>>() else { return response };
+    let scheme = if connection.service.uses_tls() { "https" } else { "http" };
+    let path = target.path_and_query().map_or("/", |path| path.as_str());
+    let url = owner.address(connection.service.name()).map(|address| format!("{scheme}://{address}{path}"));
+    match url.and_then(|url| HeaderValue::try_from(url).ok()) {
+        Some(url) => drop(response.headers_mut().insert(LOCATION, url)),
+        None => *response.status_mut() = StatusCode::MISDIRECTED_REQUEST,
+    }
+    response
 }
 
 /// The bare stream, unless the client sent more before it had the answer.

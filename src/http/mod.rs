@@ -1,9 +1,20 @@
 //! The HTTP front end: the API of the NORMAL services, and that of the ADMIN ones.
 
 pub(crate) mod admin;
+mod api;
 mod caller;
+mod cloud_events;
 mod connection;
+mod consumer;
 mod error;
+mod leases;
+mod publication;
+mod publish;
+mod render;
 mod request;
+mod sessions;
+mod stream;
+mod subscriber;
 
+pub(crate) use api::router;
 pub(crate) use connection::Http;

@@ -1,5 +1,7 @@
 //! The parts of a request, with limits, and with errors in the APIs' own form.
 
+use std::time::Duration;
+
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
@@ -13,6 +15,13 @@ use crate::net::Connection;
 
 /// A body must arrive at this rate, beyond the request timeout that it has anyway.
 const MIN_BYTES_PER_SECOND: u64 = 16 * 1024;
+
+/// Reads a parameter such as `30s`, if it was given.
+pub(crate) fn duration(name: &str, text: Option<&str>) -> Result<Option<Duration>, ApiError> {
+    let unreadable =
+        |text| ApiError::bad_request(format!("{name}: {text:?} is not a duration such as 30s or 500ms"));
+    text.map(|text| humantime::parse_duration(text).map_err(|_| unreadable(text))).transpose()
+}
 
 pub(crate) struct Path<T>(pub T);
 
@@ -49,10 +58,9 @@ impl<S: Sync> FromRequest<S> for Body {
         let (mut body, mut bytes) = (request.into_body(), Vec::new());
         loop {
             if body.size_hint().lower().saturating_add(bytes.len() as u64) > limit as u64 {
-                let message = format!("a request may have at most {limit} bytes");
-                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
+                return Err(ApiError::too_large(format!("a request may have at most {limit} bytes")));
             }
-            let earned = std::time::Duration::from_secs(bytes.len() as u64 / MIN_BYTES_PER_SECOND);
+            let earned = Duration::from_secs(bytes.len() as u64 / MIN_BYTES_PER_SECOND);
             let frame = tokio::time::timeout_at(deadline + earned, body.frame()).await;
             let late =
                 |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the request came too slowly");

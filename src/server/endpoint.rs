@@ -32,12 +32,12 @@ pub(super) struct Bound {
 impl Bound {
     pub fn new(service: Service, table: ServiceTable, config: &Config) -> Result<Self, Error> {
         let tls = ServerTls::new(service, &table, &config.tls).map_err(Error::config)?;
-        let (host, port) = (config.bind_host(&table), table.port(service));
-        let (socket, bound) = listen(host, port)
-            .map_err(|error| Error::io(format!("cannot listen on {host}:{port} for {service}"), error))?;
+        let address = config.bind_address(service, &table);
+        let (socket, bound) = listen(&address.host, table.port(service))
+            .map_err(|error| Error::io(format!("cannot listen on {address} for {service}"), error))?;
         let own_name = || match bound.ip().is_unspecified() {
             true => rustix::system::uname().nodename().to_string_lossy().into_owned(),
-            false => host.to_owned(),
+            false => address.host,
         };
         let common_port = config.advertise.port.filter(|_| service == Service::Iiop);
         let endpoint = Endpoint {

@@ -27,6 +27,7 @@ pub(super) struct Parts<'a> {
 }
 
 pub(super) struct FrontEnds {
+    http: Arc<dyn FrontEnd>,
     admin: Arc<dyn FrontEnd>,
     native: Arc<dyn FrontEnd>,
     corba: Arc<dyn FrontEnd>,
@@ -40,6 +41,10 @@ impl FrontEnds {
         let native: Arc<dyn FrontEnd> = Arc::new(Native::new(parts.broker.clone()));
         let (corba, ior) = start_corba(&parts);
         Ok(Self {
+            http: Arc::new(Http::new(
+                http::router(parts.broker.clone(), ior.as_deref()),
+                Some(native.clone()),
+            )),
             admin: Arc::new(Http::new(http::admin::router(parts.broker.clone(), parts.control), None)),
             native,
             port_mapper: Arc::new(PortMapper::new(parts.config.instance(), parts.endpoints)),
@@ -52,8 +57,9 @@ impl FrontEnds {
         match service {
             Service::Native | Service::SslNative => self.native.clone(),
             Service::Iiop | Service::Ssliop => self.corba.clone(),
+            Service::Http | Service::Https => self.http.clone(),
             Service::Admin | Service::SslAdmin => self.admin.clone(),
-            _ => self.port_mapper.clone(),
+            Service::PortMapper => self.port_mapper.clone(),
         }
     }
 }
@@ -71,7 +77,7 @@ fn start_corba(parts: &Parts<'_>) -> (Arc<Corba>, Option<String>) {
         dialer: parts.dialer.clone(),
         addresses,
         settings: parts.config.corba.clone(),
-        max_message_bytes: parts.config.max_message_size.0 as usize,
+        max_message_bytes: parts.config.max_message_size.0,
         stop: parts.shutdown.clone(),
     });
     let ior = is_served.then(|| ior_text(&corba.factory()));

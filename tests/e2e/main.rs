@@ -2,6 +2,11 @@
 #![cfg(feature = "server")]
 
 mod command_line;
+mod config;
+mod http_api;
 mod iiop;
+mod pools;
+mod serve;
 mod supervisor;
 mod support;
+mod tls;

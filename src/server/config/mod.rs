@@ -4,6 +4,7 @@
 mod check;
 mod cluster;
 mod declarations;
+mod habits;
 mod problem;
 mod services;
 mod source;
@@ -16,6 +17,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use declarations::{ChannelTable, GroupTable, Properties, TypeTable};
+use habits::{CleanupTable, CompatibilityTable};
 pub(crate) use services::{ClientCertificates, ServiceTable, TlsTable};
 pub(crate) use source::Sources;
 use values::{Address, Interval, Size};
@@ -25,7 +27,7 @@ use crate::access::{Caps, Destination, Grant, Policy, User};
 use crate::broker;
 use crate::client::FactorySettings;
 use crate::model::Qos;
-use crate::net::Service;
+use crate::net::{HostPort, Service};
 
 pub(crate) const EXAMPLE: &str = include_str!("example.toml");
 /// The user that the generated admin token logs in as.
@@ -55,6 +57,8 @@ pub(crate) struct Config {
     pub corba: crate::corba::Settings,
     users: BTreeMap<Spanned<String>, User>,
     caps: Caps,
+    compatibility: CompatibilityTable,
+    cleanup: CleanupTable,
     create_channels: bool,
     default_qos: Properties,
     channels: BTreeMap<Spanned<String>, ChannelTable>,
@@ -90,6 +94,8 @@ impl Default for Config {
             corba: Default::default(),
             users: BTreeMap::new(),
             caps: Caps::default(),
+            compatibility: CompatibilityTable::default(),
+            cleanup: CleanupTable::default(),
             create_channels: true,
             default_qos: Properties::default(),
             channels: BTreeMap::new(),
@@ -133,9 +139,10 @@ impl Config {
         Service::ALL.into_iter().filter(runs).map(with_table)
     }
 
-    pub fn bind_host<'a>(&'a self, table: &'a ServiceTable) -> &'a str {
+    pub fn bind_address(&self, service: Service, table: &ServiceTable) -> HostPort {
         let common = self.bind.as_ref().and_then(|bind| bind.get_ref().host.as_deref());
-        table.listen.host.as_deref().or(common).unwrap_or("127.0.0.1")
+        let host = table.listen.host.as_deref().or(common).unwrap_or("127.0.0.1");
+        HostPort { host: host.to_owned(), port: Some(table.port(service)) }
     }
 
     pub fn broker_options(&self, endpoints: &[super::Endpoint]) -> broker::Options {
@@ -144,7 +151,7 @@ impl Config {
             default_qos: self.default_qos.over(&Qos::default()).unwrap_or_default(),
             create_on_first_use: self.create_channels,
             membership: self.membership(endpoints),
-            ..broker::Options::default()
+            habits: self.compatibility.habits(&self.cleanup),
         }
     }
 

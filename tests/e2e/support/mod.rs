@@ -1,10 +1,14 @@
 //! What the end-to-end tests share.
 
+mod credentials;
+mod http;
 mod service;
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use credentials::{Token, password_hash};
+pub use http::{Http, Reply};
 pub use service::Service;
 
 /// Far longer than anything should take, so that a busy machine fails no test.
@@ -22,7 +26,12 @@ pub fn cosnotify() -> Command {
 
 /// Runs a command that must fail with a single line, and returns its exit code and that line.
 pub fn failure_of(command: &mut Command) -> (i32, String) {
-    let output = command.output().unwrap();
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    if eventually(|| child.try_wait().unwrap()).is_none() {
+        child.kill().unwrap();
+    }
+    let output = child.wait_with_output().unwrap();
     let message = String::from_utf8(output.stderr).unwrap();
     assert!(!output.status.success(), "it succeeded: {message}");
     assert_eq!(message.lines().count(), 1, "{message}");

@@ -109,6 +109,10 @@ impl Service {
         kill_process(Pid::from_child(self.process.as_ref().unwrap()), signal).unwrap();
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
     pub fn address(&self, service: &str) -> SocketAddr {
         self.addresses[service]
     }

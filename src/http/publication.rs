@@ -1,0 +1,100 @@
+//! From the body of a publishing request to events. One bad event refuses them all.
+
+use axum::http::HeaderMap;
+use axum::http::header::CONTENT_TYPE;
+use serde_json::Value;
+
+use super::cloud_events;
+use super::error::ApiError;
+use crate::cdr::StructuredEvent;
+use crate::data::{Header, JsonInput, event_from_json};
+use crate::model::{self, Any, Event, EventType, Property, TypeCode};
+
+/// So that one request holds a channel, and memory, only so long.
+const MAX_EVENTS_PER_REQUEST: usize = 10_000;
+/// A larger body is parsed on another thread, so that other connections do not wait for it.
+const MAX_INLINE_BYTES: usize = 256 * 1024;
+
+/// An event that is not yet encoded.
+pub(super) struct Draft {
+    pub event_type: EventType,
+    pub name: String,
+    pub header: Vec<Property>,
+    pub payload: Payload,
+}
+
+pub(super) enum Payload {
+    Json(Value),
+    Bytes(Vec<u8>),
+}
+
+/// What the query says of every event. CloudEvents have their own type and name.
+pub(super) struct Common {
+    pub event_type: EventType,
+    pub name: String,
+    pub header: Vec<Property>,
+}
+
+impl Common {
+    pub async fn events(self, headers: HeaderMap, body: Vec<u8>) -> Result<Vec<Event>, ApiError> {
+        if body.len() <= MAX_INLINE_BYTES {
+            return self.parse(&headers, body);
+        }
+        tokio::task::spawn_blocking(move || self.parse(&headers, body)).await.map_err(ApiError::internal)?
+    }
+
+    fn parse(&self, headers: &HeaderMap, body: Vec<u8>) -> Result<Vec<Event>, ApiError> {
+        let content_type =
+            headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let structured = content_type.to_ascii_lowercase().starts_with(cloud_events::MEDIA_TYPE);
+        if !structured && headers.contains_key("ce-specversion") {
+            let event =
+                cloud_events::from_headers(headers, content_type, body).and_then(|draft| self.encode(draft));
+            return Ok(vec![event.map_err(ApiError::bad_request)?]);
+        }
+        if body.trim_ascii().is_empty() {
+            return Err(ApiError::bad_request("the body is empty; send one JSON object for each event"));
+        }
+        let mut events = Vec::new();
+        for object in JsonInput::new(&body[..]) {
+            let (line, object) = object.map_err(ApiError::bad_request)?;
+            if events.len() == MAX_EVENTS_PER_REQUEST {
+                return Err(ApiError::too_large(format!(
+                    "a request may have at most {MAX_EVENTS_PER_REQUEST} events"
+                )));
+            }
+            let draft = if structured { cloud_events::from_object(object) } else { Ok(self.plain(object)) };
+            let event = draft.and_then(|draft| self.encode(draft));
+            events.push(event.map_err(|cause| ApiError::bad_request(format!("line {line}: {cause}")))?);
+        }
+        Ok(events)
+    }
+
+    fn plain(&self, data: Value) -> Draft {
+        let (event_type, name) = (self.event_type.clone(), self.name.clone());
+        Draft { event_type, name, header: Vec::new(), payload: Payload::Json(data) }
+    }
+
+    fn encode(&self, Draft { event_type, name, mut header, payload }: Draft) -> Result<Event, String> {
+        header.extend_from_slice(&self.header);
+        match payload {
+            Payload::Json(data) => {
+                let header = Header {
+                    domain: &event_type.domain,
+                    type_name: &event_type.name,
+                    name: &name,
+                    properties: &header,
+                };
+                event_from_json(header, &data).map_err(|error| error.to_string())
+            }
+            Payload::Bytes(bytes) => {
+                let body = Any {
+                    ty: TypeCode::sequence(&TypeCode::OCTET),
+                    value: model::Value::Octets(bytes.into()),
+                };
+                let event = StructuredEvent { event_type, name, header, data: Vec::new(), body };
+                event.encode().map_err(|error| error.to_string())
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Publishing. A publisher's session is kept between requests, so that they count as one source.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{FromRequest, Request, State};
+use futures_util::FutureExt;
+use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
+use utoipa::{IntoParams, ToSchema};
+
+use super::api::Api;
+use super::caller::{Caller, group_of};
+use super::error::ApiError;
+use super::leases::{InUse, Leases};
+use super::publication::Common;
+use super::request::{Body, Path, Query, duration};
+use crate::broker::{ClientRequest, Numbering, Receipt, Session};
+use crate::model::{Any, EventType, Flow, Property, QosName, Side, Storage, TimeT};
+
+const PUBLISHER_LEASE: Duration = Duration::from_secs(60);
+
+/// Empty until the first request has opened it.
+type Slot = Mutex<Option<Arc<Session>>>;
+pub(super) type Publishers = Leases<Publisher, Slot>;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Publisher {
+    channel: String,
+    group: String,
+    user: Option<String>,
+    client_id: Option<String>,
+    /// Tells apart those that have no id.
+    address: Option<IpAddr>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Parameters {
+    /// `DOMAIN/TYPE`.
+    r#type: Option<String>,
+    /// The events' name.
+    name: Option<String>,
+    /// Whether the events are on disk before the answer.
+    guaranteed: Option<bool>,
+    /// From -32767 to 32767.
+    priority: Option<i16>,
+    /// How long the events may wait for a consumer, such as `30s`.
+    timeout: Option<String>,
+    /// The client group; `durable` if there is a `client_id`, and otherwise `transient`.
+    group: Option<String>,
+    /// The publisher's id, which is also its name as a source.
+    client_id: Option<String>,
+    /// The publisher's own number for the first event, from 1. Numbers that were seen before are dropped.
+    sequence: Option<u64>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Published {
+    accepted: usize,
+    duplicates: usize,
+}
+
+/// Publishes each JSON object of the body, or CloudEvents. All are accepted, or none.
+#[utoipa::path(
+    post,
+    path = "/v1/channels/{channel}/events",
+    params(("channel" = String, Path), Parameters),
+    request_body(content(
+        (Object = "application/json"),
+        (String = "application/x-ndjson"),
+        (Object = "application/cloudevents+json"),
+        (Vec<Object> = "application/cloudevents-batch+json"),
+    )),
+    responses((status = 200, description = "The events were accepted", body = Published)),
+)]
+pub(super) async fn publish(
+    State(api): State<Api>,
+    caller: Caller,
+    Path(channel): Path<String>,
+    Query(parameters): Query<Parameters>,
+    request: Request,
+) -> Result<Json<Published>, ApiError> {
+    let (common, numbering) = (parameters.common()?, parameters.numbering()?);
+    let Parameters { group, client_id, guaranteed, .. } = parameters;
+    let group = group_of(group, client_id.as_deref());
+    // Before the body is read, so that a refusal is quick.
+    let label = api.broker.find_channel(&channel).map_or(channel.clone(), |known| known.label().into_owned());
+    caller.check_side(Side::Supplier, &label, &group)?;
+    let headers = request.headers().clone();
+    let Body(body) = Body::from_request(request, &()).await?;
+    let events = common.events(headers, body).await?;
+
+    let address = client_id.is_none().then(|| caller.connection.peer.ip());
+    let publisher =
+        Publisher { channel, group, user: caller.principal.user().map(str::to_owned), client_id, address };
+    let (_lease, session) = publisher.session(&api, &caller).await?;
+    let storage = if guaranteed == Some(true) { Storage::Guaranteed } else { Storage::Volatile };
+    let Receipt { accepted, duplicates } = session.publish(events, storage, numbering).await?;
+    Ok(Json(Published { accepted, duplicates }))
+}
+
+impl Parameters {
+    fn common(&self) -> Result<Common, ApiError> {
+        if self.priority == Some(i16::MIN) {
+            return Err(ApiError::bad_request("priority runs from -32767 to 32767"));
+        }
+        let timeout =
+            duration("timeout", self.timeout.as_deref())?.map(|timeout| Any::from(TimeT::from(timeout)));
+        let stated = [(QosName::Priority, self.priority.map(Any::from)), (QosName::Timeout, timeout)];
+        let property = |(name, value): (QosName, Option<Any>)| {
+            Some(Property { name: name.name().into(), value: value? })
+        };
+        Ok(Common {
+            event_type: EventType::parse(self.r#type.as_deref().unwrap_or_default()),
+            name: self.name.clone().unwrap_or_default(),
+            header: stated.into_iter().filter_map(property).collect(),
+        })
+    }
+
+    fn numbering(&self) -> Result<Option<Numbering>, ApiError> {
+        match self.sequence {
+            Some(_) if self.client_id.is_none() => Err(ApiError::bad_request("sequence needs a client_id")),
+            Some(0) => Err(ApiError::bad_request("sequence counts from 1")),
+            sequence => Ok(sequence.map(|first| Numbering { first, requires: 0 })),
+        }
+    }
+}
+
+impl Publisher {
+    async fn session(self, api: &Api, caller: &Caller) -> Result<(InUse<Slot>, Arc<Session>), ApiError> {
+        let lease =
+            api.publishers.get_or_insert(self.clone(), Slot::default(), PUBLISHER_LEASE, &api.broker)?;
+        let mut slot = lease.lock().await;
+        let session = match slot.clone().filter(|session| session.ended().now_or_never().is_none()) {
+            Some(session) => session,
+            None => {
+                let mut request = ClientRequest::new(Side::Supplier, caller.session_info(Flow::Push));
+                request.name.clone_from(&self.client_id);
+                let opened =
+                    api.broker.admit(&caller.principal, &self.channel, &self.group, request, None).await;
+                slot.insert(Arc::new(opened.inspect_err(|_| api.publishers.remove(&self))?.0)).clone()
+            }
+        };
+        drop(slot);
+        Ok((lease, session))
+    }
+}
