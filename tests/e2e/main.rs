@@ -5,6 +5,7 @@ mod command_line;
 mod config;
 mod http_api;
 mod iiop;
+mod native;
 mod pools;
 mod serve;
 mod supervisor;

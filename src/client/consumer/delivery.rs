@@ -122,7 +122,8 @@ impl Event {
         &self.source
     }
 
-    /// Its number among its source's events. Numbers rise, but those of filtered events are missing.
+    /// Its number among its source's events. Numbers rise, but skip filtered events, and may jump
+    /// after a crash of the service.
     pub fn sequence(&self) -> u64 {
         self.stamp.sequence
     }

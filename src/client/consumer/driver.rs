@@ -23,7 +23,7 @@ pub(super) struct Driver {
 impl Driver {
     pub fn start(mut connector: Connector, inbox: Arc<Inbox>, session: Session, opened: &Opened) {
         connector.connected(opened);
-        inbox.start_session(session.welcome().instance, false);
+
         tokio::spawn(async move {
             let mut driver = Self { connector, inbox, unanswered: VecDeque::new() };
             let Err(error) = driver.run(session).await;
@@ -49,7 +49,7 @@ impl Driver {
                 other => other?,
             };
             self.connector.connected(&opened);
-            self.inbox.start_session(restored.welcome().instance, !opened.resumed);
+
             session = restored;
         }
     }
@@ -78,6 +78,10 @@ impl Driver {
     async fn serve(&mut self, mut session: Session) -> Result<std::convert::Infallible> {
         let mut delay = std::pin::pin!(sleep(Duration::ZERO));
         let mut delaying = false;
+        self.inbox
+            .start_session(session.welcome().instance)
+            .iter()
+            .for_each(|request| session.send(request, &[]));
         self.send_due(&session);
         loop {
             tokio::select! {

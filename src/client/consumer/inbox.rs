@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use bytes::Bytes;
+use foldhash::HashSet;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -27,8 +28,6 @@ pub(super) struct Rules {
 pub(super) enum Taken {
     Delivery(Delivery),
     EndOfSource(u64),
-    /// The client state did not outlive its connection, so nothing more will be heard of its sources.
-    NewState,
 }
 
 enum Entry {
@@ -46,6 +45,8 @@ struct State {
     rules: Rules,
     entries: VecDeque<Entry>,
     ledger: Ledger,
+    /// The sources whose end has not been announced.
+    open_sources: HashSet<u64>,
     /// Credit that the service has not used. Notices may overdraw it.
     granted_items: i64,
     /// Unused credit for bytes, plus the bytes in `entries`.
@@ -71,6 +72,7 @@ impl Inbox {
             rules,
             entries: VecDeque::new(),
             ledger: Ledger::default(),
+            open_sources: HashSet::default(),
             granted_items: 0,
             committed_bytes: 0,
             asking: false,
@@ -141,13 +143,15 @@ impl Inbox {
         self.state.lock().rules.manual_ack = true;
     }
 
-    pub fn start_session(&self, instance: u64, new_state: bool) {
+    /// Gives the requests that tell a new session what the last one knew.
+    pub fn start_session(&self, instance: u64) -> Vec<Request> {
         self.update(|state| {
             state.ledger.start_session(instance);
             (state.granted_items, state.asking) = (0, false);
             state.committed_bytes = state.entries.iter().map(Entry::size).sum();
-            state.entries.extend(new_state.then(|| Entry::Other(Box::new(Taken::NewState))));
-        });
+            let sources: Vec<_> = state.open_sources.iter().copied().collect();
+            sources.chunks(MAX_LIST).map(|some| Request::Watch(some.into())).collect()
+        })
     }
 
     /// Events that have arrived may be the only copies left, and are kept unless other sessions will get them.
@@ -179,6 +183,7 @@ impl Inbox {
         let mut ranges = event_ranges(payload);
         self.update(|state| {
             (state.granted_items, state.asking) = (state.granted_items - items.len() as i64, false);
+            state.open_sources.extend(sources.iter().map(Source::id));
             let session = state.ledger.session();
             for item in items {
                 state.entries.push_back(match item {
@@ -199,7 +204,10 @@ impl Inbox {
                             Loss { source: source_at(source)?, sequences: first..=last, count, reason };
                         Entry::Other(Box::new(Taken::Delivery(Delivery::Loss(loss))))
                     }
-                    Item::EndOfSource { source_id } => Entry::Other(Box::new(Taken::EndOfSource(source_id))),
+                    Item::EndOfSource { source_id } => {
+                        state.open_sources.remove(&source_id);
+                        Entry::Other(Box::new(Taken::EndOfSource(source_id)))
+                    }
                 });
             }
             Some(())

@@ -65,7 +65,7 @@ impl<S> PerSource<S> {
                     return Ok(Some((delivery, state)));
                 }
                 Some(Taken::EndOfSource(id)) => self.states.end(id),
-                Some(Taken::NewState) => self.states.end_all(),
+
                 None => return Ok(None),
             }
         }

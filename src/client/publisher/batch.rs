@@ -76,15 +76,11 @@ impl Batch {
         self.first + self.count - 1
     }
 
-    /// A stored batch for each event.
-    pub fn singles(&self) -> impl Iterator<Item = Self> {
-        let mut start = 0;
-        (self.first..).zip(event_ranges(&self.payload).flatten()).map(move |(sequence, event)| {
-            Self::stored(
-                sequence,
-                1,
-                self.payload[std::mem::replace(&mut start, event.end)..event.end].into(),
-            )
-        })
+    /// Takes the events after the first `keep` off a stored batch, if there are any.
+    pub fn split_off(&mut self, keep: u64) -> Option<Self> {
+        let count = self.count.checked_sub(keep).filter(|&rest| rest > 0)?;
+        let end = event_ranges(&self.payload).flatten().take(keep as usize).last()?.end;
+        self.count = keep;
+        Some(Self::stored(self.first + keep, count, self.payload.split_off(end)))
     }
 }

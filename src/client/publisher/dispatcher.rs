@@ -101,7 +101,7 @@ impl Dispatcher {
         loop {
             let sent = self.pipeline.advance(&session).await?;
             self.unanswered.extend(std::iter::repeat_with(|| None).take(sent));
-            if self.closing && self.pipeline.is_idle() && self.unanswered.is_empty() {
+            if self.closing && self.unanswered.is_empty() {
                 return Err(self.finish(session).await);
             }
             let pause = self.pipeline.paused_until();
@@ -121,9 +121,7 @@ impl Dispatcher {
                 }
                 () = self.pipeline.outbox.wake_dispatcher.notified() => {}
                 // The timer is made only when polled, which is only during a pause.
-                () = async { sleep_until(pause.unwrap_or_else(Instant::now)).await }, if pause.is_some() => {
-                    self.pipeline.unpause();
-                }
+                () = async { sleep_until(pause.unwrap_or_else(Instant::now)).await }, if pause.is_some() => {}
             }
         }
     }

@@ -7,6 +7,7 @@ mod draft;
 mod outbox;
 mod pipeline;
 mod queue;
+mod throttle;
 
 use std::fmt;
 use std::sync::Arc;

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::batch::Batch;
 use super::queue::Queue;
+use super::throttle::Throttle;
 use super::{Outbox, Outcome};
 use crate::client::connection::Session;
 use crate::client::{Error, Result};
@@ -16,46 +17,40 @@ use crate::native::wire::{Code, Failure, Opened, Request};
 /// With this many batches unanswered, the one being filled waits, so that batches grow with the load.
 const EAGER_BATCHES: usize = 2;
 
+/// Guaranteed batches are in order across `refused`, `in_flight`, `stored`, the queue's files and `ready`.
 pub(super) struct Pipeline {
     pub outbox: Arc<Outbox>,
     queue: Option<Queue>,
-    retry_interval: Duration,
-    /// Batches are in order across `refused`, `in_flight` and `ready`. Stored ones precede other guaranteed ones.
+    /// From the application, and not yet sent.
     ready: VecDeque<Batch>,
+    /// Read from the client-side queue, and not yet sent.
+    stored: VecDeque<Batch>,
     in_flight: VecDeque<Batch>,
+    in_flight_bytes: usize,
     /// To be sent again. Nothing is sent until all in flight have been answered.
     refused: Vec<Batch>,
-    /// The service cannot take guaranteed events now, so they go to the client-side queue until then.
-    paused_until: Option<Instant>,
+    throttle: Throttle,
 }
 
 impl Pipeline {
     pub fn new(outbox: Arc<Outbox>, queue: Option<Queue>, retry_interval: Duration) -> Self {
-        let (ready, in_flight) = Default::default();
-        Self { outbox, queue, retry_interval, ready, in_flight, refused: Vec::new(), paused_until: None }
+        let (ready, stored, in_flight, in_flight_bytes, refused) = Default::default();
+        let throttle = Throttle::new(retry_interval);
+        Self { outbox, queue, ready, stored, in_flight, in_flight_bytes, refused, throttle }
     }
 
     pub fn has_queue(&self) -> bool {
         self.queue.is_some()
     }
 
+    /// When `advance` should be called again, though nothing else has happened.
     pub fn paused_until(&self) -> Option<Instant> {
-        self.paused_until
-    }
-
-    pub fn unpause(&mut self) {
-        self.paused_until = None;
-    }
-
-    /// After `advance`, whether there is nothing more to send for now.
-    pub fn is_idle(&self) -> bool {
-        self.in_flight.is_empty()
+        self.throttle.paused_until()
     }
 
     pub async fn connected(&mut self, session: &Session, opened: Opened) -> Result<()> {
         self.outbox.limit_batches(session.welcome().max_payload as usize);
         self.outbox.learn_types(opened.guaranteed_types.clone());
-        self.unpause();
         match &self.queue {
             Some(queue) => queue.remember(opened).await,
             None => Ok(()),
@@ -65,49 +60,60 @@ impl Pipeline {
     /// Sends what can be sent, and tells how many batches that was.
     pub async fn advance(&mut self, session: &Session) -> Result<usize> {
         let before = self.in_flight.len();
-        loop {
-            if !self.refused.is_empty() {
-                if !self.in_flight.is_empty() {
-                    return Ok(self.in_flight.len() - before);
-                }
-                self.ready = self.refused.drain(..).chain(self.ready.drain(..)).collect();
-            }
+        let max_payload = session.welcome().max_payload as usize;
+        self.throttle.note_time();
+        while self.refused.is_empty() || self.in_flight.is_empty() {
+            let refused = std::mem::take(&mut self.refused);
+            self.put_back(refused);
             self.collect().await?;
-            let max_payload = session.welcome().max_payload as usize;
-            while let Some(batch) = self.ready.pop_front_if(|batch| batch.payload.len() <= max_payload) {
-                self.transmit(session, batch).await?;
-            }
-            // What is left starts with a batch that is too large. It is refused in its turn.
-            match self.ready.pop_front_if(|_| self.in_flight.is_empty()) {
+            match self.next_batch() {
+                Some(batch) if batch.payload.len() <= max_payload => self.transmit(session, batch).await?,
+                // It is refused in its turn, since the client-side queue is released in order.
+                Some(batch) if !self.in_flight.is_empty() => {
+                    self.put_back(vec![batch]);
+                    break;
+                }
                 Some(batch) => {
                     let error = Error::too_large(batch.payload.len(), max_payload);
                     self.refuse(batch, error).await?;
                 }
-                None => return Ok(self.in_flight.len() - before),
+                None => break,
             }
+        }
+        Ok(self.in_flight.len() - before)
+    }
+
+    fn put_back(&mut self, batches: Vec<Batch>) {
+        for batch in batches.into_iter().rev() {
+            if batch.is_stored() { &mut self.stored } else { &mut self.ready }.push_front(batch);
         }
     }
 
     async fn collect(&mut self) -> Result<()> {
         self.ready.extend(self.outbox.take(self.in_flight.len() >= EAGER_BATCHES));
-        let Some(queue) = self.queue.clone() else { return Ok(()) };
-        // A pause starts with a refusal, so no guaranteed batch is in flight by now.
-        if self.paused_until.is_some() {
-            self.ready.retain(|batch| !batch.is_stored());
-            queue.rewind();
-        }
-        if self.paused_until.is_some() || queue.has_unread() {
-            let (behind, others): (Vec<_>, Vec<_>) =
-                self.ready.drain(..).partition(|batch| batch.guaranteed && !batch.is_stored());
+        let Some(queue) = &self.queue else { return Ok(()) };
+        if !self.stored.is_empty() || queue.has_unread() || self.throttle.is_holding_back() {
+            let (behind, others): (Vec<_>, Vec<_>) = self.ready.drain(..).partition(|batch| batch.guaranteed);
             self.ready = others.into();
-            self.store(&queue, behind).await;
+            self.store(queue, behind).await;
         }
-        let unanswered =
-            || self.in_flight.iter().chain(&self.ready).map(|batch| batch.payload.len()).sum::<usize>();
-        if self.paused_until.is_none() && queue.has_unread() && unanswered() < self.outbox.window() {
-            self.ready.extend(queue.read().await?);
+        if self.stored.is_empty() && queue.has_unread() {
+            self.stored = queue.read().await?.into();
         }
         Ok(())
+    }
+
+    fn next_batch(&mut self) -> Option<Batch> {
+        if let Some(batch) = self.ready.pop_front() {
+            return Some(batch);
+        }
+        let busy = || self.in_flight.iter().any(Batch::is_stored);
+        let most = self.throttle.allowance(busy).filter(|_| self.in_flight_bytes < self.outbox.window())?;
+        let mut batch = self.stored.pop_front()?;
+        if let Some(rest) = batch.split_off(most) {
+            self.stored.push_front(rest);
+        }
+        Some(batch)
     }
 
     async fn transmit(&mut self, session: &Session, batch: Batch) -> Result<()> {
@@ -119,10 +125,11 @@ impl Pipeline {
         if let Some(queue) = &self.queue
             && let Err(error) = queue.reserve(batch.last()).await
         {
-            self.ready.push_front(batch);
+            self.put_back(vec![batch]);
             return Err(error);
         }
         session.send(&Request::Publish { guaranteed, first, requires }, &batch.payload);
+        self.in_flight_bytes += batch.payload.len();
         self.in_flight.push_back(batch);
         Ok(())
     }
@@ -130,30 +137,35 @@ impl Pipeline {
     /// Takes the service's answer to the oldest batch in flight.
     pub async fn answered(&mut self, refusal: Option<Failure>) -> Result<()> {
         let batch = self.in_flight.pop_front().ok_or_else(Error::unexpected_reply)?;
-        // The client-side queue is released in order, so a stored batch waits for those refused before it.
-        let early = batch.is_stored() && !self.refused.is_empty();
+        self.in_flight_bytes -= batch.payload.len();
+        // With a client-side queue the fate of a batch is not final before that of those ahead of it.
+        let early = batch.guaranteed && self.has_queue() && !self.refused.is_empty();
         if early || refusal.as_ref().is_some_and(|failure| failure.code == Code::OUT_OF_ORDER) {
             self.refused.push(batch);
             return Ok(());
         }
-        let Some(failure) = refusal else { return self.finish(batch, Ok(Outcome::Accepted)).await };
-        match Error::from_failure(failure) {
-            error if error.is_transient() && batch.guaranteed && self.has_queue() => {
-                tracing::warn!(%error, "the service takes no guaranteed events; they wait in the client-side queue");
-                self.paused_until = Some(Instant::now() + self.retry_interval);
+        match refusal.map(Error::from_failure) {
+            None => {
+                if batch.is_stored() {
+                    self.throttle.accepted(self.outbox.counts().queued == batch.count);
+                }
+                self.finish(batch, Ok(Outcome::Accepted)).await
+            }
+            Some(error) if error.is_transient() && batch.guaranteed && self.has_queue() => {
+                self.throttle.refused(batch.count, &error);
                 self.refused.push(batch);
                 Ok(())
             }
-            Error::Unreachable(_) if !batch.guaranteed => self.finish(batch, Ok(Outcome::Discarded)).await,
-            error => self.refuse(batch, error).await,
+            Some(error) => self.refuse(batch, error).await,
         }
     }
 
-    /// Nobody waits for a stored event any more, so each is tried alone, and those refused again are set aside.
-    async fn refuse(&mut self, batch: Batch, error: Error) -> Result<()> {
+    /// Nobody waits for a stored event any more, so those at fault are found by halving, and set aside.
+    async fn refuse(&mut self, mut batch: Batch, error: Error) -> Result<()> {
         if let Some(queue) = self.queue.as_ref().filter(|_| batch.is_stored()) {
-            if batch.count > 1 {
-                self.refused.extend(batch.singles());
+            self.throttle.go_carefully(batch.count);
+            if let Some(rest) = batch.split_off(batch.count.div_ceil(2)) {
+                self.refused.extend([batch, rest]);
                 return Ok(());
             }
             queue.set_aside(batch.payload.clone(), error.to_string()).await?;
@@ -171,23 +183,23 @@ impl Pipeline {
 
     /// The connection broke. Guaranteed batches can be sent again, since the service drops what it has seen.
     pub fn connection_lost(&mut self) {
-        let mut again: VecDeque<_> = std::mem::take(&mut self.refused).into();
+        let mut again = std::mem::take(&mut self.refused);
         for mut batch in self.in_flight.drain(..) {
             if batch.guaranteed {
                 batch.promise.iter_mut().for_each(|promise| promise.in_doubt = true);
-                again.push_back(batch);
+                again.push(batch);
             } else {
                 self.outbox.settle(batch, Ok(Outcome::Discarded));
             }
         }
-        again.append(&mut self.ready);
-        self.ready = again;
+        self.in_flight_bytes = 0;
+        self.put_back(again);
     }
 
     /// Gives every batch the outcome that it has when there is no service.
     pub async fn do_without_service(&mut self, cause: &Error) {
         let mut storable = Vec::new();
-        for batch in self.ready.drain(..).chain(self.outbox.take(false)).filter(|batch| !batch.is_stored()) {
+        for batch in self.ready.drain(..).chain(self.outbox.take(false)) {
             match batch.guaranteed {
                 true if self.queue.is_some() => storable.push(batch),
                 false if cause.is_transient() => self.outbox.settle(batch, Ok(Outcome::Discarded)),
@@ -195,7 +207,6 @@ impl Pipeline {
             }
         }
         if let Some(queue) = &self.queue {
-            queue.rewind();
             self.store(queue, storable).await;
         }
     }

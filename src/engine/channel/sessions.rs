@@ -41,7 +41,20 @@ impl ChannelState {
             (proxy.take(index, demand, batch, common, now), proxy.newly_seen(index, batch))
         })?;
         // A backlog outlasts its sources, so one may be gone before the session first hears from it.
-        for source in newly_seen {
+        self.end_gone_sources(key, newly_seen, now)?;
+        Ok(taken)
+    }
+
+    /// Has a session told of the end of sources that its client heard from in an earlier one.
+    pub fn watch_sources(&mut self, key: SessionKey, mut sources: Vec<Uid>, now: Now) -> Result<()> {
+        self.with_session(key, now, |proxy, index, _| {
+            sources.retain(|&source| proxy.sessions[index].sources.see(source));
+        })?;
+        self.end_gone_sources(key, sources, now)
+    }
+
+    fn end_gone_sources(&mut self, key: SessionKey, sources: Vec<Uid>, now: Now) -> Result<()> {
+        for source in sources {
             if self.source_is_gone(source) {
                 let head = self.common.log.head();
                 self.with_session(key, now, |proxy, index, _| {
@@ -49,7 +62,7 @@ impl ChannelState {
                 })?;
             }
         }
-        Ok(taken)
+        Ok(())
     }
 
     /// Acknowledges one event in flight. An unknown position is ignored.

@@ -62,7 +62,7 @@ pub(in crate::engine) struct SourceWatch {
 
 impl SourceWatch {
     /// Returns whether the source is new to the session.
-    fn see(&mut self, source: Uid) -> bool {
+    pub fn see(&mut self, source: Uid) -> bool {
         self.latest.replace(source) != Some(source) && self.seen.insert(source)
     }
 

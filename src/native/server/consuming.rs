@@ -17,6 +17,8 @@ const MAX_FRAME_EVENTS: i64 = 1024;
 const MAX_FRAME_BYTES: i64 = 128 << 10;
 /// The text of a state's subscriptions must fit in one message.
 const MAX_SUBSCRIPTION_BYTES: usize = MAX_MESSAGE_BYTES - (64 << 10);
+/// How many sources of earlier sessions one session watches. Further ones are ignored.
+const MAX_WATCHED_SOURCES: usize = 100_000;
 
 struct Consuming<'a> {
     session: &'a Session<'a>,
@@ -24,6 +26,7 @@ struct Consuming<'a> {
     /// The credit. Notices and a large event may overdraw it.
     items: i64,
     bytes: i64,
+    watched: usize,
     batch: Batch,
 }
 
@@ -32,7 +35,8 @@ pub(super) async fn serve(
     mut mailbox: Mailbox<'_>,
     shared: bool,
 ) -> Result<Infallible, End> {
-    let mut consuming = Consuming { session, shared, items: 0, bytes: 0, batch: Batch::default() };
+    let mut consuming =
+        Consuming { session, shared, items: 0, bytes: 0, watched: 0, batch: Batch::default() };
     let mut ended = pin!(session.ended());
     loop {
         let (demand, batch) = (consuming.demand(), &mut consuming.batch);
@@ -79,6 +83,12 @@ impl Consuming<'_> {
                     Settlement::Reject(position) => state.reject(key, position, now),
                 })
             })?),
+            Some(Request::Watch(sources)) => {
+                let sources: Vec<_> =
+                    sources.into_iter().take(MAX_WATCHED_SOURCES - self.watched).map(Uid).collect();
+                self.watched += sources.len();
+                Ok(self.session.inner().with(|state, key, now| state.watch_sources(key, sources, now))?)
+            }
             // Boxed, so that an idle session does not carry room for these.
             other => Box::pin(self.answer(other)).await,
         }

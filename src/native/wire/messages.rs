@@ -44,10 +44,12 @@ pub(crate) enum Request {
     Close {
         destroy: bool,
     },
+    /// Asks for the end of sources that an earlier session heard from. Not answered.
+    Watch(#[serde(deserialize_with = "capped")] Vec<u64>),
 }
 
 impl Message for Request {
-    const KINDS: u8 = 15;
+    const KINDS: u8 = 16;
 }
 
 /// From the service.

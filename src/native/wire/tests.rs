@@ -99,6 +99,7 @@ fn requests_have_their_golden_bytes() {
         (Request::Subscribe(subscription()), "0c 'P' 'A' 01 '$x'"),
         (Request::Unsubscribe(Subscription { pattern: alarms(), filter: None }), "0d 'P' 'A' 00"),
         (Request::Close { destroy: true }, "0e 01"),
+        (Request::Watch(vec![8, 9]), "0f 02 08 09"),
     ]);
 }
 

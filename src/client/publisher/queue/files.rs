@@ -196,19 +196,7 @@ impl Files {
             return self.checked(Err(self.damage(segment.first, bytes)));
         }
         self.read_through = segment.last;
-        let mut unread = Vec::new();
-        for batch in batches.into_iter().filter(|batch| batch.last() > after) {
-            if batch.first > after {
-                unread.push(batch);
-            } else {
-                unread.extend(batch.singles().filter(|single| single.first > after));
-            }
-        }
-        Ok(unread)
-    }
-
-    pub fn rewind(&mut self) {
-        self.read_through = self.released_through;
+        Ok(batches.into_iter().filter(|batch| batch.first > after).collect())
     }
 
     /// Tells whether there is now a segment to prune.

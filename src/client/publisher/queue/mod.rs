@@ -79,11 +79,6 @@ impl Queue {
         self.with(Files::read).await
     }
 
-    /// What was read and not released will be read again.
-    pub fn rewind(&self) {
-        self.0.lock().rewind();
-    }
-
     /// The events up to this number are needed no more.
     pub async fn release(&self, sequence: u64) -> Result<()> {
         let frees_a_file = self.0.lock().release(sequence);

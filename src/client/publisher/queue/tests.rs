@@ -19,9 +19,9 @@ fn batch(first: u64, count: u64) -> Batch {
 fn read_all(files: &mut Files) -> Vec<u64> {
     let mut numbers = Vec::new();
     while files.has_unread() {
-        for single in files.read().unwrap().iter().flat_map(Batch::singles) {
-            assert_eq!(single.payload, batch(single.first, 1).payload);
-            numbers.push(single.first);
+        for read in files.read().unwrap() {
+            assert_eq!(read.payload, batch(read.first, read.count).payload);
+            numbers.extend(read.first..=read.last());
         }
     }
     numbers
@@ -57,7 +57,7 @@ fn a_later_publisher_is_the_same_source_with_higher_numbers() {
 }
 
 #[test]
-fn what_is_not_released_is_read_again_and_space_is_reused() {
+fn the_limit_holds_and_released_space_is_reused() {
     let directory = tempfile::tempdir().unwrap();
     let (mut files, _) = open(directory.path(), 120).unwrap();
     let results = [1, 4, 7, 10].map(|first| files.append(&[batch(first, 3)]).remove(0));
@@ -66,8 +66,7 @@ fn what_is_not_released_is_read_again_and_space_is_reused() {
     assert!(files.release(5));
     files.prune().unwrap();
     assert_eq!(files.append(&[batch(13, 3)]), [Ok(())]);
-    files.rewind();
-    assert_eq!(read_all(&mut files), [6, 7, 8, 9, 13, 14, 15]);
+    assert_eq!(read_all(&mut files), [13, 14, 15]);
     files.release(15);
     files.prune().unwrap();
     assert!(segments(directory.path()).is_empty());
