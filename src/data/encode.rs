@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::ser::{self, Serializer};
 
 use super::Error;
-use crate::model::{Any, Property, TypeCode, TypeName, Value};
+use crate::model::{Any, Kind, Property, TypeCode, TypeName, Value};
 
 /// How deeply structs, maps and sequences may nest.
 pub(super) const MAX_DEPTH: usize = 32;
@@ -20,8 +20,8 @@ pub(super) enum Node {
 }
 
 impl Node {
-    /// A record becomes a struct, so that filters can write `$pos.x`. It has no repository id, so ORBs compare it
-    /// with their own structs by layout. Names that IDL would not allow make it a name/value list instead.
+    /// A record becomes a struct, so that filters can write `$pos.x`. Names that IDL would not allow make it a
+    /// name/value list instead.
     fn into_any(self) -> Any {
         match self {
             Self::Leaf(any) => any,
@@ -32,7 +32,7 @@ impl Node {
             Self::Record(fields) if fields.iter().all(|(name, _)| is_identifier(name)) => {
                 let fields: Vec<_> = fields.into_iter().map(|(name, any)| (name, as_part(any))).collect();
                 let members = fields.iter().map(|(name, any)| (&**name, any.ty.clone()));
-                let ty = TypeCode::structure(TypeName::new("", ""), members);
+                let ty = TypeCode::structure(layout_name(&fields), members);
                 let values = fields.into_iter().map(|(name, any)| (name.into(), any.value));
                 Any { ty, value: Value::Struct(values.collect()) }
             }
@@ -41,6 +41,25 @@ impl Node {
             }
         }
     }
+}
+
+/// ORBs refuse a struct without a repository id, and take two with the same id for one type. So each layout has
+/// its own, which is the same in every process.
+fn layout_name(fields: &Fields) -> TypeName {
+    let mut layout = crc32fast::Hasher::new();
+    for (name, Any { ty, .. }) in fields {
+        layout.update(name.as_bytes());
+        let mut part = ty.root();
+        while let Kind::Sequence { element, .. } = part.kind_in(ty.table()) {
+            layout.update(b"[");
+            part = *element;
+        }
+        match part.kind_in(ty.table()).name() {
+            Some(name) => layout.update(name.id.as_bytes()),
+            None => layout.update(&part.as_basic().unwrap_or_default().to_le_bytes()),
+        }
+    }
+    TypeName::idl(&format!("cosnotify/Record{:08X}", layout.finalize()))
 }
 
 fn is_identifier(name: &str) -> bool {

@@ -81,6 +81,18 @@ fn fields_become_filterable_data_and_other_values_the_body() {
 }
 
 #[test]
+fn each_layout_of_a_nested_struct_has_a_repository_id_of_its_own() {
+    let id = |inner: JsonValue| {
+        let event = StructuredEvent::decode(&event_of(&json!({"outer": inner})).unwrap()).unwrap();
+        event.data[0].value.ty.kind().name().unwrap().id.to_string()
+    };
+    let layouts =
+        [json!({"x": 1}), json!({"y": 1}), json!({"x": "1"}), json!({"x": [1]}), json!({"x": {"x": 1}})];
+    assert_eq!(std::collections::BTreeSet::from(layouts.map(id)).len(), 5);
+    assert_eq!(id(json!({"x": 2})), "IDL:cosnotify/Record9A2D2363:1.0");
+}
+
+#[test]
 fn json_integers_have_one_type_whatever_their_sign() {
     let event = event_from_json(Header::default(), &json!({"up": 1, "down": -1})).unwrap();
     let fields = StructuredEvent::decode(&event).unwrap().data;
