@@ -53,17 +53,6 @@ pub(crate) async fn serve(
     options: ServeOptions,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), ConnectionError> {
-    drive(stream, servant, options, None, shutdown).await
-}
-
-/// As [`serve`], and carries the calls of `link` from the start.
-pub(in crate::orb) async fn drive(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
-    servant: &impl Servant,
-    options: ServeOptions,
-    link: Option<Arc<Link>>,
-    shutdown: impl Future<Output = ()>,
-) -> Result<(), ConnectionError> {
     let waits = Waits::default();
     let mut connection = Connection {
         stream,
@@ -75,8 +64,8 @@ pub(in crate::orb) async fn drive(
         unfinished_bytes: 0,
         options,
         chars: CharSet::Latin1,
-        minor_version: link.as_ref().map(|link| link.minor_version),
-        link,
+        minor_version: None,
+        link: None,
         stall: None,
         ending: None,
     };
@@ -195,7 +184,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin, S: Servant> Connection<'_, T, S> {
     fn start(&mut self, request: Request) {
         self.chars = request.chars;
         if let (Some(points), Some(client)) = (&request.listen_points, &self.options.bidirectional) {
-            client.adopt(points, self.link.get_or_insert_with(|| Link::accepted(request.chars)));
+            client.adopt(points, self.link.get_or_insert_with(|| Link::new(request.chars)));
         }
         if request.wants_acknowledgement {
             self.outbox.push(message::finish(call::begin_reply(&request, status::OK)));
@@ -214,13 +203,10 @@ impl<T: AsyncRead + AsyncWrite + Unpin, S: Servant> Connection<'_, T, S> {
     }
 
     fn take_calls(&mut self, context: &mut Context<'_>) {
-        while let Some(link) = self.link.as_ref().filter(|_| self.ending.is_none() && !self.outbox.is_full())
+        while !self.outbox.is_full()
+            && let Some(message) = self.link.as_ref().and_then(|link| link.next_outgoing(context))
         {
-            match link.poll_outgoing(context) {
-                Poll::Ready(Some(message)) => self.outbox.push(message),
-                Poll::Ready(None) => self.end(Ending::PeerLeft, Lost::Closed),
-                Poll::Pending => break,
-            }
+            self.outbox.push(message);
         }
     }
 

@@ -7,5 +7,4 @@ mod request;
 mod waits;
 
 pub(crate) use call::{Call, Servant};
-pub(super) use connection::drive;
 pub(crate) use connection::{ServeOptions, serve};

@@ -7,6 +7,7 @@ mod pool;
 mod remote;
 mod reply;
 mod target;
+mod turns;
 
 #[cfg(test)]
 pub(super) use client::Dial;
@@ -14,6 +15,8 @@ pub(crate) use client::{Address, Client};
 pub(crate) use error::{CallError, Lost};
 pub(super) use link::Link;
 #[cfg(test)]
-pub(super) use pool::{IDLE_TIMEOUT, MAX_EXCLUSIVE_CONNECTIONS};
+pub(super) use pool::IDLE_TIMEOUT;
 pub(crate) use remote::Remote;
 pub(crate) use reply::Reply;
+#[cfg(test)]
+pub(super) use turns::{MAX_TURNS, STANDSTILL};

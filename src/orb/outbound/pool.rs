@@ -1,10 +1,9 @@
 //! The connections to one endpoint.
 //!
 //! Some ORBs serve a connection with one thread, so a call that hangs would hold up any other that shared its
-//! connection. Each call therefore has one to itself, which its own task writes and reads. Only beyond
-//! [`MAX_EXCLUSIVE_CONNECTIONS`] do calls share, and then never with one that is known to be slow.
+//! connection. Each call therefore has one to itself, which its own task writes and reads.
 
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::io;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Waker};
@@ -15,18 +14,13 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::turns::{Turn, Turns};
 use super::{Address, Client, Link, Lost};
 use crate::net::Stream;
 use crate::orb::code_sets::CodeSets;
-use crate::orb::exception::{ExceptionKind, Fault};
-use crate::orb::inbound::{Call, Servant, ServeOptions, drive};
 use crate::orb::inbox::Inbox;
 use crate::orb::message::{Kind, Message, NEWEST_MINOR_VERSION, ProtocolError};
 
-pub(in crate::orb) const MAX_EXCLUSIVE_CONNECTIONS: usize = 512;
-/// omniORB runs at most 100 calls of one connection at a time.
-const MAX_CALLS_PER_SHARED_CONNECTION: usize = 32;
-const SLOW_CALL: Duration = Duration::from_millis(100);
 /// More at once would overflow the short listen queues of some ORBs.
 const MAX_CONNECTS_AT_ONCE: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -51,6 +45,7 @@ impl Endpoint {
 pub(super) struct Pool {
     client: Client,
     pub endpoint: Endpoint,
+    turns: Turns,
     connecting: Semaphore,
     state: Mutex<State>,
 }
@@ -58,31 +53,29 @@ pub(super) struct Pool {
 #[derive(Default)]
 struct State {
     /// The one idle for longest comes first.
-    idle: Vec<(Instant, Exclusive)>,
-    /// Idle or lent.
-    exclusive: usize,
-    shared: Vec<Arc<Link>>,
+    idle: Vec<(Instant, Connection)>,
     /// A connection that the peer opened and offered for callbacks.
     offered: Weak<Link>,
     reaping: bool,
 }
 
-pub(super) struct Exclusive {
+pub(super) struct Connection {
     stream: Stream,
     inbox: Inbox,
     next_id: u32,
 }
 
-/// The right to make one call.
+/// A connection, for one call.
 pub(super) enum Lease<'a> {
     /// The connection is absent while a call is in flight, so that an abandoned call closes it.
-    Exclusive(&'a Pool, Option<Exclusive>),
-    Shared(Arc<Link>),
+    Pooled(&'a Arc<Pool>, Turn<'a>, Option<Connection>),
+    Offered(Arc<Link>),
 }
 
 impl Pool {
     pub fn new(client: Client, endpoint: Endpoint) -> Self {
-        Self { client, endpoint, connecting: Semaphore::new(MAX_CONNECTS_AT_ONCE), state: Mutex::default() }
+        let connecting = Semaphore::new(MAX_CONNECTS_AT_ONCE);
+        Self { client, endpoint, turns: Turns::new(), connecting, state: Mutex::default() }
     }
 
     pub fn offer(&self, link: &Arc<Link>) {
@@ -91,80 +84,57 @@ impl Pool {
 
     pub fn offered(&self) -> Option<Lease<'static>> {
         let link = self.state.lock().offered.upgrade()?;
-        link.is_open().then_some(Lease::Shared(link))
+        link.is_open().then_some(Lease::Offered(link))
     }
 
-    /// A connection that is already open.
-    pub fn reuse(&self) -> Option<Lease<'_>> {
-        let mut state = self.state.lock();
-        while let Some((_, mut connection)) = state.idle.pop() {
-            if connection.is_quiet() {
-                return Some(Lease::Exclusive(self, Some(connection)));
-            }
-            state.exclusive -= 1;
-        }
-        let has_room = |link: &&Arc<Link>| {
-            link.load().is_some_and(|load| {
-                load.calls < MAX_CALLS_PER_SHARED_CONNECTION
-                    && load.oldest_call.is_none_or(|started| started.elapsed() < SLOW_CALL)
-            })
-        };
-        let at_limit = state.exclusive >= MAX_EXCLUSIVE_CONNECTIONS;
-        state.shared.iter().filter(|_| at_limit).find(has_room).cloned().map(Lease::Shared)
+    /// An idle connection, if there is one to be had at once.
+    pub fn reuse(self: &Arc<Self>) -> Option<Lease<'_>> {
+        Some(Lease::Pooled(self, self.turns.try_take()?, Some(self.take_idle()?)))
     }
 
     /// A new connection or, if `may_reuse`, one that came free meanwhile. Also tells whether it is such a one.
     pub async fn open(self: &Arc<Self>, may_reuse: bool) -> io::Result<(Lease<'_>, bool)> {
+        let turn = self.turns.take().await;
+        let reuse = || may_reuse.then(|| self.take_idle()).flatten().map(|connection| (connection, true));
         let connect = async {
-            let _turn = self.connecting.acquire().await;
-            if may_reuse && let Some(lease) = self.reuse() {
-                return Ok((lease, true));
+            let _connecting = self.connecting.acquire().await;
+            if let Some(idle) = reuse() {
+                return Ok(idle);
             }
-            Ok((self.admit(self.client.0.dialer.dial(&self.endpoint.address).await?), false))
+            let stream = self.client.0.dialer.dial(&self.endpoint.address).await?;
+            let inbox = Inbox::new(self.client.0.max_message_bytes);
+            io::Result::Ok((Connection { stream, inbox, next_id: 0 }, false))
         };
-        timeout(CONNECT_TIMEOUT, connect).await.unwrap_or_else(|_| Err(io::ErrorKind::TimedOut.into()))
+        let (connection, reused) = match reuse() {
+            Some(idle) => idle,
+            None => timeout(CONNECT_TIMEOUT, connect).await??,
+        };
+        Ok((Lease::Pooled(self, turn, Some(connection)), reused))
     }
 
-    fn admit(self: &Arc<Self>, stream: Stream) -> Lease<'_> {
-        let max_message_bytes = self.client.0.max_message_bytes;
+    fn take_idle(&self) -> Option<Connection> {
         let mut state = self.state.lock();
+        std::iter::from_fn(|| state.idle.pop()).find_map(|(_, mut idle)| idle.is_quiet().then_some(idle))
+    }
+
+    fn put_idle(self: &Arc<Self>, connection: Connection, now: Instant) {
+        let mut state = self.state.lock();
+        state.idle.push((now, connection));
         if !std::mem::replace(&mut state.reaping, true) {
-            tokio::spawn(self.clone().reap());
-        }
-        if state.exclusive < MAX_EXCLUSIVE_CONNECTIONS {
-            state.exclusive += 1;
-            let connection = Exclusive { stream, inbox: Inbox::new(max_message_bytes), next_id: 0 };
-            return Lease::Exclusive(self, Some(connection));
-        }
-        let link = Link::opened(self.endpoint.minor_version);
-        state.shared.push(link.clone());
-        let options = ServeOptions { max_message_bytes, stall_timeout: IDLE_TIMEOUT, bidirectional: None };
-        tokio::spawn(drive(stream, &NoObjects, options, Some(link.clone()), pending()));
-        Lease::Shared(link)
-    }
-
-    /// Closes idle connections, for as long as there are any connections.
-    async fn reap(self: Arc<Self>) {
-        while let Some(next) = self.close_idle(Instant::now()) {
-            sleep_until(next).await;
+            tokio::spawn(self.clone().reap(now + IDLE_TIMEOUT));
         }
     }
 
-    fn close_idle(&self, now: Instant) -> Option<Instant> {
-        let mut state = self.state.lock();
-        let expired = state.idle.partition_point(|(since, _)| *since + IDLE_TIMEOUT <= now);
-        state.idle.drain(..expired);
-        state.exclusive -= expired;
-        state.shared.retain(|link| {
-            let wanted =
-                link.load().is_some_and(|load| load.calls > 0 || load.last_used + IDLE_TIMEOUT > now);
-            if !wanted {
-                link.close(Lost::Closed);
-            }
-            wanted
-        });
-        state.reaping = state.exclusive > 0 || !state.shared.is_empty();
-        state.reaping.then(|| state.idle.first().map_or(now, |(since, _)| *since) + IDLE_TIMEOUT)
+    /// Closes idle connections, for as long as there are any.
+    async fn reap(self: Arc<Self>, first: Instant) {
+        let mut next = Some(first);
+        while let Some(due) = next {
+            sleep_until(due).await;
+            let mut state = self.state.lock();
+            state.idle.retain(|(since, _)| since.elapsed() < IDLE_TIMEOUT);
+            next = state.idle.first().map(|(since, _)| *since + IDLE_TIMEOUT);
+            state.reaping = next.is_some();
+        }
     }
 }
 
@@ -177,7 +147,7 @@ impl Drop for Pool {
     }
 }
 
-impl Exclusive {
+impl Connection {
     /// An idle connection has nothing to say but that it is closed. Unless it has, this costs no system call.
     fn is_quiet(&mut self) -> bool {
         let context = &mut Context::from_waker(Waker::noop());
@@ -210,48 +180,33 @@ impl Exclusive {
 impl Lease<'_> {
     pub fn next_id(&mut self) -> u32 {
         match self {
-            Self::Exclusive(_, connection) => connection.as_mut().map_or(0, |connection| {
+            Self::Pooled(_, _, connection) => connection.as_mut().map_or(0, |connection| {
                 connection.next_id = connection.next_id.wrapping_add(2);
                 connection.next_id
             }),
-            Self::Shared(link) => link.next_id(),
+            Self::Offered(link) => link.next_id(),
         }
     }
 
     pub async fn exchange(mut self, id: u32, request: Vec<u8>) -> Result<Message, Lost> {
         match &mut self {
-            Self::Exclusive(_, slot) => {
+            Self::Pooled(_, _, slot) => {
                 let mut connection = slot.take().ok_or(Lost::Closed)?;
                 let reply = connection.exchange(id, &request).await?;
                 *slot = Some(connection);
                 Ok(reply)
             }
-            Self::Shared(link) => link.exchange(id, request).await,
+            Self::Offered(link) => link.exchange(id, request).await,
         }
     }
 }
 
 impl Drop for Lease<'_> {
     fn drop(&mut self) {
-        if let Self::Exclusive(pool, connection) = self {
-            let mut state = pool.state.lock();
-            match connection.take() {
-                Some(connection) => state.idle.push((Instant::now(), connection)),
-                None => state.exclusive -= 1,
-            }
+        if let Self::Pooled(pool, turn, slot) = self
+            && let Some(connection) = slot.take()
+        {
+            pool.put_idle(connection, *turn.answered_at.insert(Instant::now()));
         }
-    }
-}
-
-/// What a peer finds if it sends requests over a connection that we opened.
-struct NoObjects;
-
-impl Servant for NoObjects {
-    async fn exists(&self, _: &[u8]) -> bool {
-        false
-    }
-
-    async fn invoke(&self, _: &mut Call<'_>) -> Result<(), Fault> {
-        Err(ExceptionKind::ObjectNotExist.because("this connection serves no objects").into())
     }
 }

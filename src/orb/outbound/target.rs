@@ -198,7 +198,7 @@ impl Target {
 impl Route {
     fn encoding(&self, lease: &Lease<'_>) -> Encoding {
         let Endpoint { minor_version, code_sets, .. } = self.pool.endpoint;
-        let chosen_by_peer = if let Lease::Shared(link) = lease { link.chars } else { None };
+        let chosen_by_peer = if let Lease::Offered(link) = lease { Some(link.chars) } else { None };
         let chars = chosen_by_peer.or_else(|| code_sets?.chars()).unwrap_or(CharSet::Latin1);
         let has_wide_text = code_sets.is_some_and(|code_sets| code_sets.has_wide_text());
         let wide = if has_wide_text { WideText::of_giop(minor_version) } else { WideText::Illegal };

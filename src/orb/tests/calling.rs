@@ -9,7 +9,7 @@ use super::*;
 use crate::model::ObjectRef;
 use crate::net::Stream;
 use crate::orb::message::status;
-use crate::orb::outbound::{Address, Dial, IDLE_TIMEOUT, Lost, MAX_EXCLUSIVE_CONNECTIONS};
+use crate::orb::outbound::{Address, Dial, IDLE_TIMEOUT, Lost, MAX_TURNS, STANDSTILL};
 use crate::orb::{CallError, Client, CodeSetOffer, Component, IiopProfile, Remote, SslPort, serve};
 
 /// Hosts by name. `void` swallows attempts to connect, and unknown ones refuse.
@@ -210,7 +210,7 @@ async fn a_closed_connection_is_a_failure_only_if_it_was_new() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn hung_calls_never_delay_a_healthy_one() {
+async fn hung_calls_do_not_hold_up_a_healthy_one() {
     let network = Network::default();
     let mut listener = network.listen("a");
     // One thread per connection: after a call that hangs, it reads no more.
@@ -227,16 +227,38 @@ async fn hung_calls_never_delay_a_healthy_one() {
         }
     });
     let remote = Arc::new(network.remote("corbaloc::1.2@a/here"));
-    for hung in [10, MAX_EXCLUSIVE_CONNECTIONS + 100] {
+    // Only while a crowd is first found to hang is there a short wait.
+    for (hung, wait) in [(10, Duration::ZERO), (3 * MAX_TURNS, 3 * STANDSTILL), (0, Duration::ZERO)] {
         for remote in std::iter::repeat_n(remote.clone(), hung) {
             tokio::spawn(async move { remote.call("hang", |_| Ok(())).await });
         }
-        sleep(Duration::from_secs(1)).await;
+        settle().await;
         let started = Instant::now();
         timeout(IDLE_TIMEOUT, remote.call("push", |_| Ok(()))).await.unwrap().unwrap();
-        assert_eq!(started.elapsed(), Duration::ZERO);
+        assert!(started.elapsed() <= wait, "{:?} behind {hung}", started.elapsed());
     }
-    assert_eq!(network.dialed_hosts().len(), MAX_EXCLUSIVE_CONNECTIONS + 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_busy_peer_is_not_flooded_with_connections() {
+    let network = Network::default();
+    let (mut listener, one_at_a_time) = (network.listen("a"), Arc::new(tokio::sync::Mutex::new(())));
+    tokio::spawn(async move {
+        while let Some(mut wire) = listener.recv().await.map(Wire::new) {
+            let processor = one_at_a_time.clone();
+            tokio::spawn(async move {
+                while let Some(request) = wire.receive().await {
+                    let _busy = processor.lock().await;
+                    sleep(Duration::from_millis(1)).await;
+                    wire.send(&message::short(Kind::Reply, 2, &[request.request_id().unwrap(), 0, 0])).await;
+                }
+            });
+        }
+    });
+    let remote = network.remote("corbaloc::1.2@a/here");
+    let calls = (0..4 * MAX_TURNS).map(|_| remote.call("push", |_| Ok(())));
+    futures_util::future::try_join_all(calls).await.unwrap();
+    assert_eq!(network.dialed_hosts().len(), MAX_TURNS);
 }
 
 #[tokio::test(start_paused = true)]
