@@ -24,9 +24,9 @@ const VERSION: u8 = 1;
 const LAST_ID: &str = "last";
 const MAX_CALLBACKS: usize = 10_000;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-/// A client that cannot be reached in this many tries is taken to have exited.
-const TRIES: u32 = 6;
-const RETRY_PAUSE: Duration = Duration::from_secs(10);
+/// A client that cannot be reached in this many tries is taken to have exited. The pause doubles after each.
+const TRIES: u32 = 7;
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
 
 fn encode(owner: &str, callback: &[u8]) -> Vec<u8> {
     [&[VERSION][..], &(owner.len() as u32).to_be_bytes(), owner.as_bytes(), callback].concat()
@@ -99,7 +99,13 @@ impl Corba {
         let (callback, factory) = (self.client.remote(callback), self.factory());
         for tried in 1.. {
             match timeout(CALL_TIMEOUT, callback.call("reconnect", sole_reference(&factory))).await {
-                Ok(Err(CallError::Unreachable { .. })) if tried < TRIES => sleep(RETRY_PAUSE).await,
+                // A client's own calls fail like this until its ORB drops its connections to the old process.
+                Ok(Err(cause))
+                    if tried < TRIES
+                        && matches!(cause.kind(), ExceptionKind::Transient | ExceptionKind::CommFailure) =>
+                {
+                    sleep(FIRST_PAUSE * (1 << (tried - 1))).await;
+                }
                 Ok(Err(cause)) if is_final(&cause) => {
                     info!(id, %cause, "reconnection callback dropped");
                     self.broker.store().put_entry(TABLE, id, None).await.ok();

@@ -2,6 +2,7 @@
 
 mod commands;
 mod giop;
+mod rights;
 
 use std::io::Write;
 use std::net::TcpListener;

@@ -1,0 +1,115 @@
+"""TAO's monitor: statistics that are real, and removal by name."""
+
+import time
+
+import CosNotifyChannelAdmin as Admin
+import Monitor
+import NotifyMonitoringExt as Named
+import pytest
+from NotifyMonitor import NotificationServiceMonitorControl as Control
+
+from clients import MILLISECOND, ORB, eventually, is_gone, pull_consumer, push_consumer, push_supplier
+
+FACTORY = "NotifyEventChannelFactory"
+ALARMS = f"{FACTORY}/plant/alarms"
+
+
+@pytest.fixture
+def monitor(service):
+    return ORB.string_to_object(f"corbaloc::127.0.0.1:{service.port}/TAO_MonitorAndControl")._narrow(Control)
+
+
+@pytest.fixture
+def alarms(service):
+    channel, _ = service.factory._narrow(Named.EventChannelFactory).create_named_channel(
+        [], [], "plant/alarms"
+    )
+    return channel._narrow(Named.EventChannel)
+
+
+def value_of(data):
+    return data.data_union.num.last if data.data_union._d == Monitor.DATA_NUMERIC else data.data_union.list
+
+
+def read(monitor, path, *statistics):
+    return [value_of(data) for data in monitor.get_statistics([f"{path}/{name}" for name in statistics])]
+
+
+def test_every_listed_statistic_can_be_read(monitor, alarms, channel):
+    names = monitor.get_statistic_names()
+    assert len(names) == 4 + 2 * 15
+    assert [data.itemname for data in monitor.get_statistics(names)] == names
+    assert abs(value_of(monitor.get_statistic(f"{FACTORY}/1/CreationTime")) - time.time()) < 30
+
+
+def test_channels_with_clients_are_active(monitor, alarms, channel):
+    push_supplier(alarms)
+    statistics = [
+        f"{state}EventChannel{what}" for state in ("Active", "Inactive") for what in ("Count", "Names")
+    ]
+    assert read(monitor, FACTORY, *statistics) == [1, [ALARMS], 1, [f"{FACTORY}/1"]]
+
+
+def test_queues_are_measured(monitor, alarms):
+    assert read(monitor, ALARMS, "QueueElementCount", "OldestEvent", "SlowestConsumers") == [0, 0, []]
+    slow, _ = pull_consumer(alarms), pull_consumer(alarms, MaxEventsPerConsumer=2)
+    push_supplier(alarms).send(*["x" * 1000] * 5)
+    counts = read(monitor, ALARMS, "ConsumerCount", "SupplierCount", "QueueElementCount", "QueueOverflows")
+    assert counts == [2, 1, 5, 3]
+    size, oldest, slowest = read(monitor, ALARMS, "QueueSize", "OldestEvent", "SlowestConsumers")
+    assert 5_000 < size < 10_000
+    assert abs(oldest - time.time()) < 30
+    assert slowest == [f"{ALARMS}/0.{slow.id}"]
+
+
+def test_clearing_restarts_what_accumulates(monitor, alarms):
+    pull_consumer(alarms, MaxEventsPerConsumer=1)
+    hung, supplier = push_consumer(alarms, DeliveryTimeout=50 * MILLISECOND), push_supplier(alarms)
+    hung.before = lambda: time.sleep(0.5)
+    supplier.send(1, 2, 3)
+    assert eventually(lambda: is_gone(hung.proxy))
+    names = [f"{ALARMS}/{name}" for name in ("QueueOverflows", "TimedoutConsumerNames", "ConsumerCount")]
+    assert [value_of(data) for data in monitor.get_and_clear_statistics(names)] == [
+        2,
+        [f"{ALARMS}/0.{hung.id}"],
+        1,
+    ]
+    supplier.send(4)
+    assert [value_of(data) for data in monitor.get_statistics(names)] == [1, [], 1]
+    monitor.clear_statistics(names)
+    assert value_of(monitor.get_statistic(names[0])) == 0
+
+
+@pytest.mark.parametrize(("side", "role"), [("consumer", "supplier"), ("supplier", "consumer")])
+def test_objects_are_removed_by_the_names_that_are_listed(service, monitor, alarms, side, role):
+    admin, _ = getattr(alarms, f"named_new_for_{side}s")(Admin.AND_OP, "group")
+    admin = admin._narrow(getattr(Named, f"{side.title()}Admin"))
+    proxy, _ = getattr(admin, f"obtain_named_notification_push_{role}")(Admin.ANY_EVENT, "hall/7")
+    listed = read(
+        monitor, ALARMS, *(f"{side.title()}{what}" for what in ("Names", "AdminNames", "AdminCount"))
+    )
+    assert listed == [[f"{ALARMS}/hall/7"], [f"{ALARMS}/0", f"{ALARMS}/group"], 2]
+    getattr(monitor, f"remove_{side}")(f"{ALARMS}/hall/7")
+    assert (is_gone(proxy), is_gone(admin)) == (True, False)
+    assert "reason=operator" in service.log()
+    getattr(monitor, f"remove_{side}admin")(f"{ALARMS}/group")
+    assert (is_gone(admin), is_gone(alarms)) == (True, False)
+    monitor.shutdown_event_channel(ALARMS)
+    assert is_gone(alarms)
+
+
+def test_unknown_names_are_given_back(monitor, alarms):
+    unknown = [f"{ALARMS}/Colour", f"{FACTORY}/orders/QueueSize"]
+    with pytest.raises(Control.InvalidName) as refusal:
+        monitor.get_statistics([f"{ALARMS}/QueueSize", *unknown])
+    assert refusal.value.names == unknown
+    for operation in (monitor.get_statistic, monitor.remove_consumer, monitor.shutdown_event_channel):
+        with pytest.raises(Control.InvalidName) as refusal:
+            operation(unknown[0])
+        assert refusal.value.names == unknown[:1]
+
+
+def test_shutdown_is_refused_and_logged(service, monitor):
+    monitor.shutdown()
+    assert eventually(lambda: "corba.allow_shutdown is off" in service.log())
+    assert service.factory.get_all_channels() == []
