@@ -16,6 +16,6 @@ pub(crate) enum Error {
     /// Text that is not valid in its code set, or that the target code set lacks.
     #[error("text cannot be converted: {0}")]
     Conversion(&'static str),
-    #[error("GIOP 1.0 cannot carry wide text")]
+    #[error("wide text needs GIOP 1.1 or later, and a peer that has a code set for it")]
     WideTextIllegal,
 }

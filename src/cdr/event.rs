@@ -90,8 +90,9 @@ fn copy_event(reader: &mut Reader<'_>, shape: Shape) -> Result<Option<Event>> {
     if input.event(&mut Skip, shape)? {
         input.contents.add(Contents::OTHER_SHAPE);
     }
-    let Input { contents, irregular, .. } = input;
-    Ok((!irregular && !reader.is_fragmented()).then(|| Event::new(form, contents, reader.since(start))))
+    let needs_rewriting = input.irregular || input.unportable && !input.has_unknown_state;
+    let contents = input.contents;
+    Ok((!needs_rewriting && !reader.is_fragmented()).then(|| Event::new(form, contents, reader.since(start))))
 }
 
 #[cold]

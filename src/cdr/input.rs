@@ -15,6 +15,10 @@ pub(super) struct Input<'r, 'a> {
     pub contents: Contents,
     /// The bytes cannot be passed on as they are: they refer to their surroundings, or bend a rule.
     pub irregular: bool,
+    /// The bytes are legal, but some ORB cannot read them.
+    pub unportable: bool,
+    /// A value type has state that its TypeCode does not describe, which only a copy preserves.
+    pub has_unknown_state: bool,
     /// Where the event starts, while one is being checked.
     pub checking_from: Option<usize>,
     pub chunks: Chunks,
@@ -29,13 +33,16 @@ pub(super) struct Chunks {
     pub level: u32,
     /// The outermost level that an end tag has already closed.
     pub closed_to: Option<u32>,
+    /// Where the latest end tag ends.
+    pub after_end_tag: usize,
 }
 
 impl<'r, 'a> Input<'r, 'a> {
     #[inline]
     pub fn new(reader: &'r mut Reader<'a>) -> Self {
-        let (contents, chunks) = Default::default();
-        Self { reader, contents, irregular: false, checking_from: None, chunks, depth: 0 }
+        let (contents, irregular, unportable, has_unknown_state, checking_from, chunks, depth) =
+            Default::default();
+        Self { reader, contents, irregular, unportable, has_unknown_state, checking_from, chunks, depth }
     }
 
     /// Runs `read` one level deeper.

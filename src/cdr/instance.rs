@@ -117,6 +117,11 @@ impl<'a> Input<'_, 'a> {
         let mut header = self.header(tag)?;
         let (skipped, actual) = self.actual_type(ty, formal, &header)?;
         header.ids.drain(..skipped);
+        // omniORB leaves out the id where the TypeCode implies it, and the JDK's ORB needs it.
+        if let Some(name) = formal.name().filter(|name| header.ids.is_empty() && !name.id.is_empty()) {
+            self.unportable = true;
+            header.ids.push(name.id.to_string().into());
+        }
         sink.begin_instance(number, &header)?;
         Ok((actual.map_or(formal, |id| ty.resolve(id)), skipped > 0))
     }
@@ -216,6 +221,9 @@ impl<'a> Input<'_, 'a> {
             if (word as i32) < 0 {
                 // Early ORBs also counted the unchunked values around it.
                 self.irregular |= word.wrapping_neg() > level;
+                // omniORB cannot read two end tags in a row.
+                self.unportable |= self.chunks.after_end_tag + 4 == self.reader.position();
+                self.chunks.after_end_tag = self.reader.position();
                 self.chunks.closed_to = Some(word.wrapping_neg().min(level));
                 break;
             }
@@ -241,6 +249,7 @@ impl<'a> Input<'_, 'a> {
         if !truncated {
             return Err(Error::Malformed("a value type has more state than its TypeCode describes"));
         }
+        self.has_unknown_state = true;
         for possible in [Contents::ALIGNED_TO_8, Contents::NON_ASCII, Contents::WIDE_TEXT] {
             self.contents.add(possible);
         }

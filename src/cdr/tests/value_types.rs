@@ -91,6 +91,28 @@ fn chunks_may_split_a_string_and_one_end_tag_may_close_two_values() {
 }
 
 #[test]
+fn an_implied_repository_id_is_written_out() {
+    let explicit = node(|out| {
+        header(out, PLAIN, NODE);
+        words(out, &[1, 0, 0]);
+    });
+    assert_eq!(node(|out| words(out, &[PLAIN - 2, 1, 0, 0])).unwrap(), explicit.unwrap());
+}
+
+#[test]
+fn end_tags_in_a_row_become_one() {
+    let ending_with = |end_tags: &[i32]| {
+        node(|out| {
+            header(out, CHUNKED, NODE);
+            chunk(out, |out| out.string_bytes(b"a"));
+            words(out, &[CHUNKED - 2, 12, 1, 0, 0]);
+            end_tags.iter().for_each(|&tag| out.i32(tag));
+        })
+    };
+    assert_eq!(ending_with(&[-2, -1]).unwrap(), ending_with(&[-1]).unwrap());
+}
+
+#[test]
 fn a_derived_value_is_copied_whole_and_truncated_when_re_encoded() {
     let event = node(|out| {
         words(out, &[TRUNCATABLE, 2]);
@@ -102,7 +124,6 @@ fn a_derived_value_is_copied_whole_and_truncated_when_re_encoded() {
         });
         header(out, CHUNKED, b"IDL:Unknown:1.0");
         chunk(out, |out| out.raw(b"secret"));
-        out.i32(-2);
         out.i32(-1);
     });
     let event = event.unwrap();
