@@ -65,7 +65,9 @@ impl Visitor<'_> {
             ("destroy", _) => broker.destroy_filter(uid).await?,
             ("match" | "match_structured" | "match_typed", _) => {
                 let event = read_subject(call.operation, &mut call.args)?;
-                let clause = filter.first_match(&Subject::new(&event, broker.now().utc));
+                let subject = Subject::new(&event, broker.now().utc);
+                let subject = if call.operation == "match_typed" { subject.of_body() } else { subject };
+                let clause = filter.first_match(&subject);
                 call.out.bool(clause.is_some());
                 write_result(
                     &mut call.out,
@@ -101,8 +103,9 @@ fn read_subject(operation: &str, input: &mut Reader<'_>) -> cdr::Result<Event> {
         "match" => cdr::read_event(input, Shape::Any),
         "match_structured" => cdr::read_event(input, Shape::Structured),
         _ => {
-            let (event_type, data) = (EventType::new("", "%TYPED"), cdr::read_properties(input)?);
-            StructuredEvent { event_type, data, ..StructuredEvent::default() }.encode()
+            let body = Any::properties(cdr::read_properties(input)?);
+            let event_type = EventType::new("", "%TYPED");
+            StructuredEvent { event_type, body, ..StructuredEvent::default() }.encode()
         }
     }
 }

@@ -20,6 +20,8 @@ const REMEMBERED_PATHS: usize = 32;
 pub(crate) struct Subject<'e> {
     event: &'e Event,
     now: Utc,
+    /// `$` is the event's body.
+    body_only: bool,
     names: OnceCell<Names<'e>>,
     opened: OnceCell<cdr::Result<Opened<'e>>>,
     clock: OnceCell<cdr::Result<Opened<'e>>>,
@@ -41,7 +43,12 @@ impl<'e> Subject<'e> {
     /// `now` is what `$curtime` shows.
     pub fn new(event: &'e Event, now: Utc) -> Self {
         let (names, opened, clock, remembered) = Default::default();
-        Self { event, now, names, opened, clock, remembered }
+        Self { event, now, body_only: false, names, opened, clock, remembered }
+    }
+
+    /// Makes `$` the body of a structured event, whose names then only give it its type.
+    pub fn of_body(self) -> Self {
+        Self { body_only: true, ..self }
     }
 
     pub fn header_qos(&self) -> HeaderQos {
@@ -61,7 +68,7 @@ impl<'e> Subject<'e> {
             (Some(place), Some(special)) => navigate::special(&opened.view, &place, special)?,
             (None, None) if path.steps.is_empty() => match path.variable.as_deref() {
                 Some("domain_name") => Some(Operand::Text("".into())),
-                Some("type_name") => Some(Operand::Text(EventType::ANY.into())),
+                Some("type_name") => Some(Operand::Text(self.event_type().1.into())),
                 _ => None,
             },
             (None, _) => None,
@@ -82,7 +89,12 @@ impl<'e> Subject<'e> {
                 (self.clock.get_or_init(open), None)
             }
             variable => {
-                let open = || Opened::new(Cow::Borrowed(self.event), self.event_type().1 == EventType::ANY);
+                let open = || {
+                    Opened::new(
+                        Cow::Borrowed(self.event),
+                        self.body_only || self.event_type().1 == EventType::ANY,
+                    )
+                };
                 (self.opened.get_or_init(open), variable)
             }
         };
