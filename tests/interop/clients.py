@@ -39,7 +39,7 @@ PROPERTY_TYPES = {
     CORBA.TC_long: "MaximumBatchSize MaxEventsPerConsumer MaxQueueLength MaxConsumers MaxSuppliers "
     "MaxReconnectAttempts",
     TIME_T: "Timeout PacingInterval MaxInactivityInterval ReconnectInterval DeliveryTimeout PingInterval "
-    "MaxReconnectDuration",
+    "MaxReconnectDuration PullInterval BlockingPolicy",
     UTC_T: "StartTime StopTime",
 }
 TYPE_OF = {name: code for code, names in PROPERTY_TYPES.items() for name in names.split()}
@@ -104,6 +104,18 @@ def new_filter(channel, *constraints):
     return created
 
 
+def numbered(count):
+    return [event(n, n=n) for n in range(count)]
+
+
+def mapping(channel, code, default, *rules):
+    """A mapping filter. Each rule is an expression and the value that it gives."""
+    created = channel.default_filter_factory.create_mapping_filter("EXTENDED_TCL", CORBA.Any(code, default))
+    pair = CosNotifyFilter.MappingConstraintPair
+    created.add_mapping_constraints([pair(constraint(text), CORBA.Any(code, value)) for text, value in rules])
+    return created
+
+
 def is_gone(reference):
     try:
         reference.get_qos()
@@ -138,6 +150,13 @@ class Client:
         _disconnect
     )
     offer_change = subscription_change = _change
+
+    def told(self):
+        """The types in force, going by what the client was told."""
+        current = set()
+        for added, removed in self.changes:
+            current = (current | added) - removed
+        return current
 
 
 class Receiver:
@@ -252,6 +271,10 @@ class PullSupplier(Client):
         return [one] if found else [], found
 
 
+def serve(behaviour, skeleton):
+    return type(behaviour.__name__, (behaviour, skeleton), {})()
+
+
 def obtain(admin, direction, role, style=STRUCTURED):
     """An unconnected proxy and its id: `obtain(admin, "push", "supplier")` gives a proxy push supplier."""
     proxy, proxy_id = getattr(admin, f"obtain_notification_{direction}_{role}")(CLIENT_TYPE[style])
@@ -261,7 +284,7 @@ def obtain(admin, direction, role, style=STRUCTURED):
 
 def _attach(behaviour, direction, role, admin, style, qos, filters):
     skeleton = getattr(Skeleton, ("" if style == ANY else style.title()) + behaviour.__name__)
-    client = type(behaviour.__name__, (behaviour, skeleton), {})()
+    client = serve(behaviour, skeleton)
     client.style = style
     client.proxy, client.id = obtain(
         admin, direction, "supplier" if role == "consumer" else "consumer", style

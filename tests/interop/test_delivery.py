@@ -22,9 +22,10 @@ from clients import (
     pull_supplier,
     push_consumer,
     push_supplier,
+    serve,
     to_any,
 )
-from samples import ALARM
+from samples import PAYLOADS
 
 
 @pytest.mark.parametrize("consumer_style", STYLES)
@@ -40,7 +41,7 @@ def test_every_pairing(channel, supply, supplier_style, consume, consumer_style)
 
 
 def test_event_service_push_clients(channel):
-    consumer = type("Consumer", (PushConsumer, CosEventComm__POA.PushConsumer), {})()
+    consumer = serve(PushConsumer, CosEventComm__POA.PushConsumer)
     channel.for_consumers().obtain_push_supplier().connect_push_consumer(consumer._this())
     proxy = channel.for_suppliers().obtain_push_consumer()
     proxy.connect_push_supplier(None)
@@ -51,7 +52,7 @@ def test_event_service_push_clients(channel):
 def test_event_service_pull_clients(channel):
     proxy = channel.for_consumers().obtain_pull_supplier()
     proxy.connect_pull_consumer(None)
-    supplier = type("Supplier", (PullSupplier, CosEventComm__POA.PullSupplier), {})()
+    supplier = serve(PullSupplier, CosEventComm__POA.PullSupplier)
     channel.for_suppliers().obtain_pull_consumer().connect_pull_supplier(supplier._this())
     supplier.send("hello")
     assert proxy.pull().value() == "hello"
@@ -79,24 +80,6 @@ def test_a_structured_event_keeps_every_part(channel):
     )
     assert as_dict(received.header.variable_header) == {"Priority": 3, "Own": "x"}
     assert as_dict(received.filterable_data) == {"a": 1, "b": 2.5}
-
-
-PAYLOADS = {
-    "null": CORBA.Any(CORBA.TC_null, None),
-    "ulonglong": CORBA.Any(CORBA.TC_ulonglong, 2**64 - 1),
-    "wstring": CORBA.Any(CORBA.TC_wstring, "Grüße, 世界"),
-    "latin1": CORBA.Any(CORBA.TC_string, "Zürich"),
-    "struct": CORBA.Any(P._tc_Alarm, ALARM),
-    "union_default": CORBA.Any(P._tc_Reading, P.Reading(9, 0.5)),
-    "union_without_member": CORBA.Any(P._tc_Toggle, P.Toggle(False, None)),
-    "array": CORBA.Any(P._tc_Grid, [[1, 2, 3], [4, 5, 6]]),
-    "empty_doubles": CORBA.Any(P._tc_Doubles, []),
-    "fixed": CORBA.Any(P._tc_Money, CORBA.fixed(9, 3, "-123456.789")),
-    "recursive": CORBA.Any(P._tc_Tree, P.Tree("root", [P.Tree("a", [P.Tree("b", [])]), P.Tree("c", [])])),
-    "any_in_any": CORBA.Any(CORBA.TC_any, CORBA.Any(P._tc_Position, ALARM.position)),
-    "typecode": CORBA.Any(CORBA.TC_TypeCode, P._tc_Alarm),
-    "valuetype": CORBA.Any(P._tc_Node, P.Node(1, P.Node(2, None))),
-}
 
 
 @pytest.mark.parametrize("name", PAYLOADS)

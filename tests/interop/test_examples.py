@@ -32,5 +32,7 @@ def test_the_consumer_prints_what_the_supplier_sends(service):
 
 def test_our_idl_names_exactly_the_added_properties(channel):
     served = {*as_dict(channel.get_qos()), *as_dict(channel.get_admin())}
-    declared = {name: value for name, value in vars(Cosnotify).items() if name[0].isupper()}
+    declared = {
+        name: value for name, value in vars(Cosnotify).items() if name[0].isupper() and isinstance(value, str)
+    }
     assert declared == {name: name for name in served if not hasattr(CN, name)}

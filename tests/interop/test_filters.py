@@ -1,7 +1,5 @@
 """The constraint language, and where filters act."""
 
-import time
-
 import CosNotification as CN
 import CosNotifyChannelAdmin as Admin
 import CosNotifyFilter as Filter
@@ -11,12 +9,14 @@ from omniORB import CORBA
 
 from clients import (
     ANY,
-    MILLISECOND,
     SEQUENCE,
-    TIME_T,
     constraint,
     event,
+    eventually,
     new_filter,
+    numbered,
+    properties,
+    pull_consumer,
     push_consumer,
     push_supplier,
     to_any,
@@ -184,10 +184,6 @@ def test_constraints_can_be_read_changed_and_removed(channel):
     assert not created.match_structured(SUBJECT)
 
 
-def numbered(count):
-    return [event(n, n=n) for n in range(count)]
-
-
 def test_filters_and_constraints_on_one_object_are_alternatives(channel):
     consumer = push_consumer(
         channel, filters=[new_filter(channel, "$n == 1", "$n == 2"), new_filter(channel, "$n == 4")]
@@ -249,31 +245,120 @@ def test_filters_can_be_listed_and_removed(channel):
         proxy.get_filter(filter_id)
 
 
-def mapping(channel, code, default, expression, value):
-    created = channel.default_filter_factory.create_mapping_filter("EXTENDED_TCL", CORBA.Any(code, default))
-    created.add_mapping_constraints(
-        [Filter.MappingConstraintPair(constraint(expression), CORBA.Any(code, value))]
-    )
-    return created
-
-
-def test_a_priority_filter_reorders_for_its_consumer(channel):
-    consumer = push_consumer(channel, OrderPolicy=CN.PriorityOrder)
-    consumer.proxy.priority_filter = mapping(channel, CORBA.TC_short, 0, "$n == 2", 9)
-    consumer.proxy.suspend_connection()
-    push_supplier(channel).send(*numbered(4))
-    time.sleep(0.3)
-    consumer.proxy.resume_connection()
-    assert consumer.take(4) == [2, 0, 1, 3]
-
-
-def test_a_lifetime_filter_expires_events_for_its_consumer(channel):
-    consumer = push_consumer(channel)
-    consumer.proxy.lifetime_filter = mapping(
-        channel, TIME_T, 60_000 * MILLISECOND, "$n == 1", 50 * MILLISECOND
-    )
-    consumer.proxy.suspend_connection()
+@pytest.mark.parametrize("filtered", ["admin", "proxy"])
+def test_under_or_an_unfiltered_side_lets_everything_through(channel, filtered):
+    admin, _ = channel.new_for_consumers(Admin.OR_OP)
+    consumer = push_consumer(admin)
+    {"admin": admin, "proxy": consumer.proxy}[filtered].add_filter(new_filter(channel, "$n == 1"))
     push_supplier(channel).send(*numbered(3))
-    time.sleep(0.4)
-    consumer.proxy.resume_connection()
-    assert consumer.settle(2) == [0, 2]
+    assert consumer.take(3) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("operator", "passed"), [(Admin.AND_OP, [2]), (Admin.OR_OP, [1, 2, 3])], ids=str)
+def test_the_supplier_side_has_its_own_operator(channel, operator, passed):
+    admin, _ = channel.new_for_suppliers(operator)
+    admin.add_filter(new_filter(channel, "$n == 1 or $n == 2"))
+    consumer = push_consumer(channel)
+    push_supplier(admin, filters=[new_filter(channel, "$n == 2 or $n == 3")]).send(*numbered(5))
+    assert consumer.settle(len(passed)) == passed
+
+
+def test_an_empty_filter_passes_nothing_and_an_empty_type_list_everything(channel):
+    blocked = push_consumer(channel, filters=[new_filter(channel)])
+    served = push_consumer(channel, filters=[new_filter(channel, Filter.ConstraintExp([], ""))])
+    push_supplier(channel).send(1)
+    assert (served.take(1), blocked.settle()) == ([1], [])
+
+
+def test_an_aborted_constraint_leaves_the_others_to_match(channel):
+    assert new_filter(channel, "$absent == 1", "$level == 7").match_structured(SUBJECT)
+
+
+def test_a_filter_outlives_its_holder_and_may_serve_another_channel(service, channel):
+    shared, other = new_filter(channel, "$n == 1"), service.channel()
+    push_consumer(channel, filters=[shared]).proxy.disconnect_structured_push_supplier()
+    consumer = push_consumer(other, filters=[shared])
+    channel.destroy()
+    push_supplier(other).send(*numbered(3))
+    assert consumer.settle(1) == [1]
+
+
+def test_a_destroyed_filter_matches_nothing(channel):
+    doomed = new_filter(channel, "TRUE")
+    consumer = push_consumer(channel, filters=[doomed, new_filter(channel, "$n == 1")])
+    doomed.destroy()
+    push_supplier(channel).send(*numbered(3))
+    assert consumer.settle(1) == [1]
+    with pytest.raises(CORBA.OBJECT_NOT_EXIST):
+        doomed.get_all_constraints()
+
+
+def test_a_nil_filter_is_refused(channel):
+    with pytest.raises(CORBA.BAD_PARAM):
+        channel.default_consumer_admin.add_filter(None)
+
+
+def test_constraints_come_back_as_given_and_in_the_order_asked(channel):
+    texts = ["  $a==1\n", "$b == 'é'", ""]
+    created = new_filter(channel)
+    ids = [info.constraint_id for info in created.add_constraints([constraint(text) for text in texts])]
+
+    def listed(infos):
+        return [info.constraint_expression.constraint_expr for info in infos]
+
+    assert listed(created.get_all_constraints()) == texts
+    assert listed(created.get_constraints(ids[::-1])) == texts[::-1]
+    assert created.constraint_grammar == "EXTENDED_TCL"
+
+
+def test_a_refused_modification_changes_nothing(channel):
+    created = new_filter(channel)
+    first, second = (info.constraint_id for info in created.add_constraints([constraint("TRUE")] * 2))
+    with pytest.raises(Filter.InvalidConstraint):
+        created.modify_constraints([first], [Filter.ConstraintInfo(constraint("=="), second)])
+    with pytest.raises(Filter.ConstraintNotFound) as refusal:
+        created.modify_constraints([first, 999], [])
+    assert refusal.value.id == 999
+    assert [info.constraint_id for info in created.get_all_constraints()] == [first, second]
+
+
+def test_a_syntax_error_is_logged_with_its_position(service, channel):
+    with pytest.raises(Filter.InvalidConstraint):
+        new_filter(channel, "$level == == 7")
+    assert eventually(lambda: "at character 11" in service.log()), service.log()
+
+
+def test_thousands_of_terms_and_hundreds_of_types(channel):
+    terms = " or ".join(f"$n == {n}" for n in range(2, 10_000, 2))
+    types = [("Test", f"Type{n}") for n in range(500)] + [("Test", "Tick")]
+    consumer = push_consumer(channel, filters=[new_filter(channel, constraint(terms, *types))])
+    push_supplier(channel).send(*numbered(5), event(9, ("Test", "Other"), n=2))
+    assert consumer.settle(2) == [2, 4]
+
+
+@pytest.mark.parametrize(
+    "opening", ["(", "not (", "-", " " * 20], ids=["brackets", "nots", "signs", "length"]
+)
+def test_an_excessive_constraint_is_invalid(channel, opening):
+    with pytest.raises(Filter.InvalidConstraint):
+        new_filter(channel, opening * 100_000 + "TRUE" + ")" * (100_000 * opening.count("(")))
+
+
+def test_match_typed_sees_the_property_list(channel):
+    created = new_filter(channel, constraint("$operation == 'alarm' and $(level) > 2", ("", "%TYPED")))
+    assert created.match_typed(properties(operation="alarm", level=3))
+    assert not created.match_typed(properties(operation="alarm", level=2))
+
+
+def test_a_structured_event_in_an_any_is_filtered_as_structured(channel):
+    consumer = push_consumer(channel, filters=[new_filter(channel, constraint("$n == 1", ("Test", "Tick")))])
+    push_supplier(channel, ANY).send(*[CORBA.Any(CN._tc_StructuredEvent, one) for one in numbered(3)])
+    assert consumer.settle(1) == [1]
+
+
+def test_an_edit_does_not_reach_events_that_are_queued(channel):
+    edited = new_filter(channel, "TRUE")
+    consumer = pull_consumer(channel, filters=[edited])
+    push_supplier(channel).send(1)
+    edited.remove_all_constraints()
+    assert consumer.take(1) == [1]

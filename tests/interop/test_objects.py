@@ -1,24 +1,33 @@
 """The factory, channels, admins and proxies: identity, navigation, limits and life cycle."""
 
 import threading
+import time
 
 import CosEventChannelAdmin
 import CosEventComm
+import CosEventComm__POA
 import CosNotifyChannelAdmin as Admin
 import pytest
 from omniORB import CORBA
 
 from clients import (
+    ANY,
     ORB,
+    STYLES,
+    PushConsumer,
     as_dict,
     event,
     eventually,
     is_gone,
+    new_filter,
     obtain,
     properties,
     pull_consumer,
+    pull_supplier,
     push_consumer,
     push_supplier,
+    serve,
+    to_any,
 )
 
 
@@ -138,9 +147,11 @@ def test_destroying_an_admin_leaves_the_others(channel):
 
 def test_destroying_a_channel_wakes_a_blocked_pull(channel):
     consumer = pull_consumer(channel)
-    threading.Timer(0.3, channel.destroy).start()
+    destroying = threading.Timer(0.3, channel.destroy)
+    destroying.start()
     with pytest.raises((CosEventComm.Disconnected, CORBA.OBJECT_NOT_EXIST)):
         consumer.proxy.pull_structured_event()
+    destroying.join()
 
 
 @pytest.mark.parametrize(
@@ -177,3 +188,132 @@ def test_the_factory_has_a_corbaloc_address(service, key):
     assert (
         reference._narrow(Admin.EventChannelFactory).get_all_channels() == service.factory.get_all_channels()
     )
+
+
+def test_ids_count_up_and_are_not_used_again(service, channel):
+    admin, first = channel.new_for_consumers(Admin.AND_OP)
+    admin.destroy()
+    admin, second = channel.new_for_consumers(Admin.AND_OP)
+    leaver = push_consumer(admin)
+    leaver.proxy.disconnect_structured_push_supplier()
+    assert (first, second, leaver.id, push_consumer(admin).id) == (1, 2, 1, 2)
+    doomed, channel_id = service.factory.create_channel([], [])
+    doomed.destroy()
+    assert service.factory.create_channel([], [])[1] == channel_id + 1
+
+
+def test_default_admins_use_and_and_cannot_be_destroyed(channel):
+    consumer = push_consumer(channel)
+    for admin in (channel.default_consumer_admin, channel.default_supplier_admin):
+        admin.destroy()
+        assert admin.MyOperator == Admin.AND_OP
+    push_supplier(channel).send(1)
+    assert consumer.take(1) == [1]
+
+
+def test_a_reference_is_the_same_string_from_every_operation(service):
+    channel, channel_id = service.factory.create_channel([], [])
+    admin = channel.default_supplier_admin
+    supplier = push_supplier(admin)
+    for same in (
+        [channel, admin.MyChannel, service.factory.get_event_channel(channel_id)],
+        [admin, channel.for_suppliers(), channel.get_supplieradmin(0), supplier.proxy.MyAdmin],
+        [supplier.proxy, admin.get_proxy_consumer(supplier.id)],
+        [service.factory, channel.MyFactory],
+    ):
+        assert len({ORB.object_to_string(one) for one in same}) == 1
+    assert len(ORB.object_to_string(channel)) < 512
+
+
+@pytest.mark.parametrize("style", STYLES)
+@pytest.mark.parametrize("direction", ["push", "pull"])
+@pytest.mark.parametrize("role", ["supplier", "consumer"])
+def test_every_proxy_knows_its_type_and_can_be_given_up_unconnected(channel, role, direction, style):
+    admin = channel.default_consumer_admin if role == "supplier" else channel.default_supplier_admin
+    proxy, proxy_id = obtain(admin, direction, role, style)
+    assert proxy.MyType == getattr(Admin, f"{direction}_{style}".upper())
+    assert getattr(admin, f"{direction}_{role}s") == [proxy_id]
+    getattr(proxy, f"disconnect_{style}_{direction}_{role}".replace("any_", ""))()
+    assert is_gone(proxy)
+    assert proxy._non_existent()
+
+
+def test_a_pull_supplier_may_not_be_nil(channel):
+    proxy, _ = obtain(channel.default_supplier_admin, "pull", "consumer")
+    with pytest.raises(CORBA.BAD_PARAM):
+        proxy.connect_structured_pull_supplier(None)
+
+
+def test_queueing_starts_at_connect(channel):
+    proxy, _ = obtain(channel.default_consumer_admin, "pull", "supplier", ANY)
+    push_supplier(channel).send(1)
+    for call in (proxy.pull, proxy.try_pull):
+        with pytest.raises(CosEventComm.Disconnected):
+            call()
+    proxy.connect_any_pull_consumer(None)
+    value, has_event = proxy.try_pull()
+    assert (value.value(), has_event) == (None, False)
+
+
+def test_a_disconnect_that_the_client_asked_for_is_not_echoed(channel):
+    consumer, supplier = push_consumer(channel), push_supplier(channel)
+    consumer.proxy.disconnect_structured_push_supplier()
+    supplier.proxy.disconnect_structured_push_consumer()
+    assert not eventually(lambda: consumer.disconnects or supplier.disconnects, 0.4)
+
+
+def test_destroy_has_told_every_kind_of_client_when_it_returns(channel):
+    kinds = (push_consumer, pull_consumer, push_supplier, pull_supplier)
+    clients = [attach(channel, style) for attach in kinds for style in STYLES]
+    channel.destroy()
+    assert [client.disconnects for client in clients] == [1] * 12
+
+
+def test_destroy_does_not_wait_long_for_clients_that_hang(channel):
+    release = threading.Event()
+    for _ in range(4):
+        push_consumer(channel).disconnect_structured_push_consumer = lambda: release.wait(20)
+    started = time.monotonic()
+    channel.destroy()
+    release.set()
+    assert time.monotonic() - started < 3
+
+
+def test_a_suspended_pull_supplier_is_not_polled(channel):
+    consumer, supplier = push_consumer(channel), pull_supplier(channel)
+    supplier.proxy.suspend_connection()
+    time.sleep(0.2)
+    supplier.send(1)
+    assert consumer.settle() == []
+    supplier.proxy.resume_connection()
+    assert consumer.take(1) == [1]
+
+
+def test_a_client_that_leaves_makes_room_under_the_limit(service):
+    channel = service.channel({"MaxConsumers": 1})
+    proxy, _ = obtain(channel.default_consumer_admin, "push", "supplier")
+    with pytest.raises(Admin.AdminLimitExceeded) as refusal:
+        pull_consumer(channel)
+    limit = refusal.value.admin_property_err.value
+    assert (limit.typecode().kind(), limit.value()) == (CORBA.tk_long, 1)
+    with pytest.raises(CORBA.IMP_LIMIT):
+        channel.for_consumers().obtain_push_supplier()
+    proxy.disconnect_structured_push_supplier()
+    channel.for_consumers().obtain_push_supplier()
+    with pytest.raises(Admin.AdminLimitExceeded):
+        pull_consumer(channel)
+
+
+def test_an_event_service_proxy_is_unlisted_and_governed_by_its_admin(channel):
+    admin, _ = channel.new_for_consumers(Admin.AND_OP)
+    admin.add_filter(new_filter(channel, "$ > 1"))
+    consumer, proxy = serve(PushConsumer, CosEventComm__POA.PushConsumer), admin.obtain_push_supplier()
+    proxy.connect_push_consumer(consumer._this())
+    supplier = push_supplier(channel, ANY)
+    supplier.proxy.offer_change([event().header.fixed_header.event_type], [])
+    supplier.send(to_any(1), to_any(2))
+    assert (consumer.settle(1), consumer.changes, admin.push_suppliers) == ([2], [], [])
+    with pytest.raises(CosEventChannelAdmin.AlreadyConnected):
+        proxy.connect_push_consumer(consumer._this())
+    admin.destroy()
+    assert consumer.disconnects == 1

@@ -1,29 +1,24 @@
-"""The standard QoS properties."""
+"""What the standard QoS properties do to queues."""
 
+import threading
 import time
 
 import CosNotification as CN
-import CosNotifyChannelAdmin as Admin
 import pytest
 from omniORB import CORBA
 
 from clients import (
     MILLISECOND,
     SEQUENCE,
-    as_dict,
     event,
+    eventually,
     properties,
     pull_consumer,
+    pull_supplier,
     push_consumer,
     push_supplier,
     utc,
 )
-
-
-def refusals(target, **qos):
-    with pytest.raises(CN.UnsupportedQoS) as refusal:
-        target.set_qos(properties(**qos))
-    return {error.name: error.code for error in refusal.value.qos_err}
 
 
 def backlog(channel, events, **qos):
@@ -42,53 +37,6 @@ def prioritised(*priorities):
 
 def expiring(*seconds):
     return [event(n, header={"Timeout": int(s * 1000 * MILLISECOND)}) for n, s in enumerate(seconds)]
-
-
-def test_qos_is_inherited_and_can_be_overridden(service):
-    channel = service.channel(MaxEventsPerConsumer=40, OrderPolicy=CN.FifoOrder)
-    admin, _ = channel.new_for_consumers(Admin.AND_OP)
-    admin.set_qos(properties(MaxEventsPerConsumer=30))
-    plain, tuned = push_consumer(admin), push_consumer(admin, MaxEventsPerConsumer=20)
-    limits = [
-        as_dict(one.get_qos())["MaxEventsPerConsumer"] for one in (channel, admin, plain.proxy, tuned.proxy)
-    ]
-    assert limits == [40, 30, 30, 20]
-    assert as_dict(tuned.proxy.get_qos())["OrderPolicy"] == CN.FifoOrder
-
-
-def test_an_unknown_property_is_refused(channel):
-    assert refusals(channel, NoSuchThing=1)["NoSuchThing"] in (CN.BAD_PROPERTY, CN.UNSUPPORTED_PROPERTY)
-
-
-def test_a_wrong_type_is_refused(channel):
-    assert refusals(channel, OrderPolicy=CORBA.Any(CORBA.TC_string, "fifo")) == {"OrderPolicy": CN.BAD_TYPE}
-
-
-def test_a_wrong_value_is_refused(channel):
-    assert refusals(channel, OrderPolicy=17)["OrderPolicy"] in (CN.BAD_VALUE, CN.UNSUPPORTED_VALUE)
-
-
-def test_a_refused_change_changes_nothing(service):
-    channel = service.channel(MaxEventsPerConsumer=40)
-    assert "OrderPolicy" in refusals(channel, MaxEventsPerConsumer=5, OrderPolicy=17)
-    assert as_dict(channel.get_qos())["MaxEventsPerConsumer"] == 40
-
-
-def test_validate_qos_checks_without_changing(service):
-    channel = service.channel(MaxEventsPerConsumer=40)
-    channel.validate_qos(properties(MaxEventsPerConsumer=5))
-    with pytest.raises(CN.UnsupportedQoS):
-        channel.validate_qos(properties(OrderPolicy=17))
-    assert as_dict(channel.get_qos())["MaxEventsPerConsumer"] == 40
-
-
-def test_create_channel_refuses_bad_properties(service):
-    before = service.factory.get_all_channels()
-    with pytest.raises(CN.UnsupportedQoS):
-        service.channel(OrderPolicy=17)
-    with pytest.raises(CN.UnsupportedAdmin):
-        service.channel({"MaxConsumers": CORBA.Any(CORBA.TC_string, "many")})
-    assert service.factory.get_all_channels() == before
 
 
 def test_fifo_order_ignores_priority(channel):
@@ -173,3 +121,142 @@ def test_a_sequence_pull_returns_at_most_what_was_asked(channel):
     assert [one.remainder_of_body.value() for one in consumer.proxy.pull_structured_events(5)] == list(
         range(5)
     )
+
+
+def test_the_default_order_is_by_priority_and_malformed_values_are_ignored(channel):
+    junk = event(3, header={"Priority": CORBA.Any(CORBA.TC_string, "high")})
+    assert backlog(channel, [*prioritised(-1, 0, 1), junk]) == [2, 1, 3, 0]
+
+
+def test_the_supplier_side_gives_defaults_that_the_header_overrides_and_never_shows(channel):
+    consumer = pull_consumer(channel)
+    push_supplier(channel).send(0)
+    push_supplier(channel, Priority=5).send(1, event(2, header={"Priority": -1}))
+    push_supplier(channel, Timeout=50 * MILLISECOND).send(3)
+    time.sleep(0.3)
+    assert consumer.take(3) == [1, 0, 2]
+    assert consumer.events[0].header.variable_header == []
+
+
+def test_a_timeout_of_zero_in_the_header_means_never(channel):
+    assert backlog(channel, [event(0), event(1, header={"Timeout": 0})], Timeout=50 * MILLISECOND) == [1]
+
+
+def test_start_and_stop_times_can_be_switched_off(channel):
+    timed = [event(0, header={"StartTime": utc(60)}), event(1, header={"StopTime": utc(-60)})]
+    assert backlog(channel, timed, StartTimeSupported=False, StopTimeSupported=False) == [0, 1]
+
+
+def test_pull_consumers_follow_the_same_policies(channel):
+    consumer = pull_consumer(channel, MaxEventsPerConsumer=3, DiscardPolicy=CN.PriorityOrder)
+    push_supplier(channel).send(event(9, header={"Priority": 9, "StartTime": utc(60)}), *prioritised(5, 1, 7))
+    assert consumer.settle(2) == [2, 0]
+
+
+def test_an_event_in_flight_does_not_count_against_the_limit(channel):
+    consumer, release = push_consumer(channel, MaxEventsPerConsumer=2), threading.Event()
+    consumer.before = lambda: release.wait(10)
+    supplier = push_supplier(channel)
+    supplier.send(0)
+    assert eventually(lambda: consumer.calls)
+    supplier.send(1, 2, 3)
+    release.set()
+    assert consumer.settle(3) == [0, 2, 3]
+
+
+def test_lowering_a_limit_evicts_nothing(channel):
+    consumer = pull_consumer(channel)
+    push_supplier(channel).send(*range(5))
+    consumer.proxy.set_qos(properties(MaxEventsPerConsumer=2))
+    channel.set_admin(properties(MaxQueueLength=2))
+    assert consumer.take(5) == list(range(5))
+
+
+def test_a_full_channel_discards_by_its_policy_and_counts_each_event_once(service):
+    channel = service.channel({"MaxQueueLength": 3}, DiscardPolicy=CN.FifoOrder)
+    consumers = [pull_consumer(channel), pull_consumer(channel)]
+    push_supplier(channel).send(*range(5))
+    assert [consumer.take(3) for consumer in consumers] == [[2, 3, 4]] * 2
+
+
+def test_a_batch_is_rejected_whole(service):
+    channel = service.channel({"MaxQueueLength": 3, "RejectNewEvents": True})
+    consumer, supplier = pull_consumer(channel), push_supplier(channel, SEQUENCE)
+    supplier.send(0, 1)
+    with pytest.raises(CORBA.IMP_LIMIT):
+        supplier.send(2, 3)
+    assert consumer.settle(2) == [0, 1]
+
+
+def test_an_expired_event_makes_room_without_any_consumer_call(service):
+    channel = service.channel({"MaxQueueLength": 1, "RejectNewEvents": True})
+    consumer, supplier = pull_consumer(channel), push_supplier(channel)
+    supplier.send(*expiring(0.05))
+    time.sleep(0.5)
+    supplier.send(1)
+    assert consumer.take(1) == [1]
+
+
+def test_a_full_channel_that_rejects_pauses_polling(service):
+    channel = service.channel({"MaxQueueLength": 2, "RejectNewEvents": True})
+    consumer, supplier = pull_consumer(channel), pull_supplier(channel)
+    supplier.send(*range(6))
+    time.sleep(0.6)
+    assert supplier.waiting.qsize() == 4
+    assert consumer.take(6) == list(range(6))
+
+
+def test_a_pull_supplier_is_paused_only_after_an_empty_answer(channel):
+    consumer, supplier = push_consumer(channel), pull_supplier(channel, PullInterval=1000 * MILLISECOND)
+    assert eventually(lambda: supplier.calls)
+    time.sleep(0.1)
+    supplier.send(*range(20))
+    assert consumer.take(20) == list(range(20))
+    assert supplier.calls[1] - supplier.calls[0] > 0.95
+    assert supplier.calls[20] - supplier.calls[1] < 3
+
+
+def test_a_blocking_policy_makes_the_supplier_wait_for_room(channel):
+    consumer = pull_consumer(channel, MaxEventsPerConsumer=1, BlockingPolicy=5000 * MILLISECOND)
+    sending = threading.Thread(target=push_supplier(channel).send, args=range(3))
+    sending.start()
+    sending.join(0.4)
+    assert sending.is_alive()
+    assert consumer.take(3) == [0, 1, 2]
+
+
+def test_a_partial_batch_goes_after_a_second_by_default(channel):
+    consumer, started = push_consumer(channel, SEQUENCE, MaximumBatchSize=10), time.monotonic()
+    push_supplier(channel).send(1, 2)
+    assert (consumer.take(2), consumer.batches) == ([1, 2], [2])
+    assert consumer.calls[0] - started > 0.95
+
+
+def test_batches_stay_below_omniorbs_message_limit(channel):
+    consumer = push_consumer(channel, SEQUENCE, MaximumBatchSize=10, PacingInterval=100 * MILLISECOND)
+    push_supplier(channel, SEQUENCE).send(*["x" * 500_000] * 10)
+    assert len(consumer.take(10)) == 10
+    assert max(consumer.batches) * 500_000 < 2 << 20
+
+
+@pytest.mark.parametrize(
+    ("qos", "asked", "returned"),
+    [({}, 5, 5), ({}, 0, 1), ({"MaximumBatchSize": 3}, 5, 3), ({"MaximumBatchSize": 3}, -1, 3)],
+)
+def test_the_size_of_a_pulled_batch(channel, qos, asked, returned):
+    consumer = pull_consumer(channel, SEQUENCE, **qos)
+    push_supplier(channel).send(*range(12))
+    assert len(consumer.proxy.pull_structured_events(asked)) == returned
+    assert len(consumer.proxy.try_pull_structured_events(asked)[0]) == returned
+
+
+def test_a_sequence_pull_waits_out_the_pacing_interval_but_a_try_does_not(channel):
+    consumer = pull_consumer(channel, SEQUENCE, PacingInterval=500 * MILLISECOND)
+    supplier, started = push_supplier(channel), time.monotonic()
+    supplier.send(1, 2)
+    assert len(consumer.proxy.pull_structured_events(5)) == 2
+    assert time.monotonic() - started > 0.45
+    consumer.proxy.set_qos(properties(PacingInterval=0))
+    assert consumer.proxy.try_pull_structured_events(5) == ([], False)
+    supplier.send(3)
+    assert len(consumer.proxy.try_pull_structured_events(5)[0]) == 1

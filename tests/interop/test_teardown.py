@@ -6,6 +6,7 @@ import time
 
 import CosEventComm
 import CosNotification as CN
+import CosNotifyChannelAdmin as Admin
 import pytest
 from omniORB import CORBA
 
@@ -286,3 +287,71 @@ def test_ordinary_teardowns_are_logged_too(service, channel):
     assert_destroyed(service, leaver, "client_request")
     channel.destroy()
     assert_destroyed(service, stayer, "channel_destroyed")
+
+
+def test_a_peer_that_says_it_is_gone_gets_no_disconnect(service, channel):
+    consumer = push_consumer(channel)
+    consumer.before = fail(CosEventComm.Disconnected())
+    push_supplier(channel).send(1)
+    assert_destroyed(service, consumer, "peer_disconnected")
+    assert not eventually(lambda: consumer.disconnects, 0.3)
+
+
+def test_a_blocked_pull_is_not_activity(service, channel):
+    consumer = pull_consumer(channel, MaxInactivityInterval=300 * MS)
+    with pytest.raises(CosEventComm.Disconnected):
+        consumer.proxy.pull_structured_event()
+    assert_destroyed(service, consumer, "inactivity")
+
+
+def test_an_outage_is_logged_in_one_line_with_its_figures(service, persistent):
+    consumer = push_consumer(persistent, ReconnectInterval=20 * MS, MaxReconnectAttempts=3)
+    consumer.before = fail(CORBA.TRANSIENT())
+    push_supplier(persistent, "sequence").send(1, 2)
+    assert_destroyed(service, consumer, "reconnects_exhausted")
+    (line,) = [line for line in service.log().splitlines() if "proxy destroyed" in line]
+    expected = [
+        "admin=0",
+        "kind=structured_push_supplier",
+        "attempts=3",
+        "last_error=TRANSIENT",
+        "discarded=2",
+    ]
+    assert [part for part in [*expected, "peer=127.0.0.1:"] if part not in line] == [], line
+    assert "\x1b" not in service.log()
+
+
+def test_the_proxies_of_a_destroyed_admin_are_logged(service, channel):
+    admin, _ = channel.new_for_consumers(Admin.AND_OP)
+    consumer = push_consumer(admin)
+    admin.destroy()
+    assert_destroyed(service, consumer, "admin_destroyed")
+
+
+def test_a_new_reconnect_interval_shortens_a_wait_in_progress(persistent):
+    consumer = push_consumer(persistent, ReconnectInterval=3_600_000 * MS)
+    consumer.before = fail(CORBA.TRANSIENT(), times=1)
+    push_supplier(persistent).send(1)
+    assert consumer.settle() == []
+    consumer.proxy.set_qos(properties(ReconnectInterval=0))
+    assert consumer.take(1) == [1]
+
+
+def test_a_silent_peer_passes_its_pings(channel, remote):
+    consumer = remote().attach(channel, PingInterval=100 * MS, DeliveryTimeout=200 * MS)
+    consumer.process.send_signal(signal.SIGSTOP)
+    assert not eventually(lambda: is_gone(consumer.proxy), 1.5)
+
+
+def test_a_ping_finds_a_supplier_whose_object_is_gone(service, channel):
+    supplier = push_supplier(channel, PingInterval=100 * MS)
+    poa = supplier._default_POA()
+    poa.deactivate_object(poa.servant_to_id(supplier))
+    assert eventually(lambda: is_gone(supplier.proxy))
+
+
+def test_an_event_that_keeps_being_refused_is_set_aside(persistent):
+    consumer = push_consumer(persistent, ReconnectInterval=20 * MS, MaxEventRetries=3)
+    consumer.before = fail(CORBA.BAD_PARAM(), times=3)
+    push_supplier(persistent).send(1, 2)
+    assert consumer.settle(1) == [2]
