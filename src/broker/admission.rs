@@ -22,6 +22,16 @@ impl Channel {
 }
 
 impl Broker {
+    /// The [`Channel::label`] of the channel that a client names, whichever node has it.
+    pub fn label_for(&self, channel: &str) -> String {
+        let id = channel.parse().ok().filter(|_| self.id_of(channel).is_none());
+        let name = id.and_then(|id| match self.local_channel(id) {
+            Some(local) => local.name().map(String::from),
+            None => self.cluster_view()?.channels.get(&id)?.name.clone(),
+        });
+        name.unwrap_or_else(|| channel.into())
+    }
+
     /// Finds or creates the channel, and then acts as [`Channel::open_client`] with the user as the owner.
     pub async fn admit(
         &self,
@@ -38,7 +48,7 @@ impl Broker {
             Ok(known) => known,
             Err(_) => {
                 // Before anything else, so that a refusal neither creates a channel nor tells which exist.
-                check(channel)?;
+                check(&self.label_for(channel))?;
                 self.group_for(group, user)?;
                 let may_create =
                     || principal.check_cap(Capped::Channels, || owned(None)).map_err(NotAdmitted::from);

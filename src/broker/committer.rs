@@ -1,9 +1,10 @@
 //! The one task that writes to the store. Each commit takes all that queued up during the one before.
 
+use std::pin::pin;
 use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 use tracing::{error, info};
 
 use super::{Broker, Channel, Error, LatencyHistogram, Result};
@@ -61,8 +62,7 @@ impl Broker {
         for channel in channels {
             channel.0.awaits_commit.store(false, Ordering::Release);
             if channel.0.retired.load(Ordering::Acquire) {
-                let waiters = std::mem::take(&mut channel.0.locked.lock().waiters);
-                waiters.into_iter().for_each(|waiter| drop(waiter.send(Err(Error::Moving))));
+                refuse(std::mem::take(&mut channel.0.locked.lock().waiters), &Error::Moving);
                 continue;
             }
             let ((records, waiters), _) = channel.run(false, |locked, now| {
@@ -74,7 +74,19 @@ impl Broker {
             }
             covered.push((channel, waiters, writes));
         }
-        let fenced = if commits.is_empty() { Ok(Vec::new()) } else { self.write(commits).await };
+        let mut writing = pin!(self.write(commits));
+        let fenced = tokio::select! {
+            biased;
+            fenced = &mut writing => fenced,
+            // The commit is still seen through, but its callers may be better off at another node.
+            () = self.cut_off() => {
+                covered.iter_mut().for_each(|(_, waiters, _)| refuse(std::mem::take(waiters), &Error::InDoubt));
+                for channel in self.channels() {
+                    refuse(std::mem::take(&mut channel.0.locked.lock().waiters), &Error::InDoubt);
+                }
+                writing.await
+            }
+        };
         for (channel, mut waiters, writes) in covered {
             let outcome = match &fenced {
                 Err(error) if writes => Err(error.clone()),
@@ -104,6 +116,9 @@ impl Broker {
     }
 
     async fn write(&self, commits: Vec<Commit>) -> Result<Vec<ChannelId>> {
+        if commits.is_empty() {
+            return Ok(Vec::new());
+        }
         let started = self.now().moment;
         let result = self.0.store.commit(commits).await.map_err(Error::from);
         let mut health = self.0.committer.health.lock();
@@ -115,4 +130,8 @@ impl Broker {
         }
         result
     }
+}
+
+fn refuse(waiters: Vec<oneshot::Sender<Result<()>>>, error: &Error) {
+    waiters.into_iter().for_each(|waiter| drop(waiter.send(Err(error.clone()))));
 }

@@ -57,7 +57,7 @@ impl Broker {
         self.0.registry.channels.get(&id).map(|channel| channel.clone())
     }
 
-    fn id_of(&self, name: &str) -> Option<ChannelId> {
+    pub(super) fn id_of(&self, name: &str) -> Option<ChannelId> {
         self.0.registry.names.get(name).map(|id| *id).or_else(|| self.0.cluster.as_ref()?.id_of(name))
     }
 

@@ -162,6 +162,8 @@ pub(super) async fn serve(config: Config, sources: Sources) -> Result<(), Failur
     // Before anything says that the service is up, so that a prompt signal is not fatal.
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut hang_up = signal(SignalKind::hangup())?;
+    // A limit on the size of files should fail a commit, as a full disk does, and not end the process.
+    let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let mut told_to_stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
     let data_dir = config.data_dir.clone().unwrap_or_default();
     let server = tokio::select! {

@@ -84,7 +84,7 @@ pub(super) fn system_exception(error: &Error) -> SystemException {
         Error::TooMany { .. } | Error::LimitExceeded { .. } => ExceptionKind::ImpLimit,
         Error::QueueFull | Error::MemoryFull | Error::QuotaFull => ExceptionKind::ImpLimit,
         Error::DiskFull => ExceptionKind::NoResources,
-        Error::Store(_) => ExceptionKind::PersistStore,
+        Error::Store(_) | Error::InDoubt => ExceptionKind::PersistStore,
         Error::Ended(_) | Error::Elsewhere(_) => ExceptionKind::Transient,
         _ if error.is_temporary() => ExceptionKind::Transient,
         _ => ExceptionKind::BadParam,

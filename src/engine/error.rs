@@ -90,6 +90,8 @@ pub(crate) enum Error {
     Elsewhere(Arc<Node>),
     #[error("no node can serve the channel at present: it is moving, or the cluster's database is away")]
     Moving,
+    #[error("the cluster's database does not answer, and may or may not have stored the request")]
+    InDoubt,
 }
 
 const MAX_NAME_BYTES: usize = 1024;
@@ -108,7 +110,15 @@ impl Error {
         use Error::*;
         matches!(
             self,
-            QueueFull | MemoryFull | QuotaFull | DiskFull | OutOfOrder | Store(_) | ShuttingDown | Moving
+            QueueFull
+                | MemoryFull
+                | QuotaFull
+                | DiskFull
+                | OutOfOrder
+                | Store(_)
+                | ShuttingDown
+                | Moving
+                | InDoubt
         )
     }
 }

@@ -90,7 +90,7 @@ impl From<Error> for ApiError {
             Error::Qos(_) | Error::AdminProperties(_) => (StatusCode::BAD_REQUEST, "bad_qos"),
             Error::InvalidConstraint { .. } => (StatusCode::BAD_REQUEST, "bad_filter"),
             Error::ShuttingDown => (StatusCode::SERVICE_UNAVAILABLE, "stopping"),
-            Error::Store(_) => (StatusCode::SERVICE_UNAVAILABLE, "store_failed"),
+            Error::Store(_) | Error::InDoubt => (StatusCode::SERVICE_UNAVAILABLE, "store_failed"),
             _ if error.is_temporary() => (StatusCode::SERVICE_UNAVAILABLE, "full"),
             _ => (StatusCode::BAD_REQUEST, "bad_request"),
         };

@@ -8,6 +8,7 @@ mod iiop;
 mod native;
 mod pools;
 mod serve;
+mod store;
 mod supervisor;
 mod support;
 mod tls;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{info, warn};
 
 use super::Cluster;
-use crate::broker::{Broker, Error, Result};
+use crate::broker::{Broker, ChannelState, Error, Result};
 use crate::store::{Member, Revisions, Run};
 
 const RENEWALS_PER_LEASE: u32 = 6;
@@ -119,6 +119,27 @@ impl Broker {
                 tokio::select! { () = cluster.directory.changed() => {}, () = cluster.poke.notified() => {} }
             };
             timeout(cluster.interval(), news).await.ok();
+        }
+    }
+
+    /// Resolves once the node has been without its lease for another lease's time. It cannot tell whether
+    /// the database is away for all or for itself alone, so the others may have its channels by then.
+    pub(in crate::broker) async fn cut_off(&self) {
+        let Some(cluster) = &self.0.cluster else { return std::future::pending().await };
+        let given_up_at = || cluster.lease.0.borrow().1 + cluster.membership.lease;
+        while Instant::now() < given_up_at() {
+            sleep_until(given_up_at()).await;
+        }
+    }
+
+    /// Sends away the clients that would otherwise wait here for ever.
+    pub(super) async fn turn_away_when_cut_off(self) {
+        loop {
+            self.cut_off().await;
+            self.channels()
+                .iter()
+                .for_each(|channel| channel.update(ChannelState::turn_away_durable_clients));
+            self.lease_regained().await;
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::plan::Loads;
 use super::{Cluster, Seen};
@@ -14,6 +14,8 @@ use crate::store::Run;
 
 /// How long a request waits for its channel to have an owner again.
 const MOVE_PATIENCE: Duration = Duration::from_secs(10);
+/// How long a node that is cut off holds a request. When all are, this paces its way round them.
+const PASS_ON_AFTER: Duration = Duration::from_secs(2);
 
 impl Seen {
     fn node(&self, run: Run) -> Option<Arc<Node>> {
@@ -75,10 +77,25 @@ impl Broker {
     async fn patiently(&self, find: impl Fn() -> Result<Channel>) -> Result<Channel> {
         match (find(), &self.0.cluster) {
             (Err(Error::Moving | Error::NoSuchChannel(_)), Some(cluster)) => {
-                Box::pin(timeout(MOVE_PATIENCE, cluster.settled(find))).await.unwrap_or(Err(Error::Moving))
+                let passed_on = async {
+                    self.cut_off().await;
+                    sleep(PASS_ON_AFTER).await;
+                    self.pass_on(cluster)
+                };
+                let settled = async {
+                    tokio::select! { found = cluster.settled(find) => found, error = passed_on => Err(error) }
+                };
+                Box::pin(timeout(MOVE_PATIENCE, settled)).await.unwrap_or(Err(Error::Moving))
             }
             (found, _) => found,
         }
+    }
+
+    /// A node that is cut off from the database passes requests to the next one, which may not be.
+    fn pass_on(&self, cluster: &Cluster) -> Error {
+        let others = self.other_nodes();
+        let next = others.iter().find(|other| other.name > cluster.membership.node.name).or(others.first());
+        next.filter(|_| !cluster.lease.is_held()).cloned().map_or(Error::Moving, Error::Elsewhere)
     }
 
     /// The ids of all channels, rising, whichever node has them.

@@ -126,6 +126,7 @@ impl Broker {
         catalog.follow(self, first.revisions.catalog).await?;
         let (renewals, news) = watch::channel(first);
         self.spawn(self.clone().keep_lease(cluster.clone(), renewals));
+        self.spawn(self.clone().turn_away_when_cut_off());
         self.spawn(self.clone().follow(cluster.clone(), news, catalog));
         Ok(())
     }

@@ -162,6 +162,20 @@ impl ChannelState {
         Ok(())
     }
 
+    /// Ends the sessions of the clients that lose nothing by it, so that they look for another node.
+    pub fn turn_away_durable_clients(&mut self, now: Now) {
+        let is_durable = |client: &ClientRecord| client.life_cycle == LifeCycle::ExplicitDestroy;
+        let durable = self
+            .proxies
+            .values()
+            .filter(|one| one.stored && one.record.client.as_ref().is_some_and(is_durable));
+        let sessions =
+            durable.flat_map(|proxy| proxy.sessions.iter().map(|session| (proxy.uid(), session.id)));
+        for (uid, id) in sessions.collect::<Vec<_>>() {
+            self.end_client_session(uid, id, Reason::Shutdown, now);
+        }
+    }
+
     pub(super) fn end_client_session(&mut self, uid: Uid, id: u64, reason: Reason, now: Now) {
         let Some(proxy) = self.proxies.get_mut(&uid) else { return };
         let Ok(index) = proxy.session_index(id) else { return };

@@ -1,11 +1,13 @@
 //! Refusals, as the protocol words them.
 
 use std::fmt::Display;
+use std::sync::Arc;
 
 use crate::access::Denied;
 use crate::broker::Error;
-use crate::model::Reason;
+use crate::model::{Node, Reason};
 use crate::native::wire::{Code, Failure};
+use crate::net::Service;
 
 /// A text may quote a client's input, which may be as long as a whole message.
 const MAX_DETAIL_CHARS: usize = 2_000;
@@ -18,12 +20,34 @@ impl Failure {
             subject: String::new(),
         }
     }
+
+    /// Sends the client to the same service of another node.
+    pub(super) fn moved(node: Arc<Node>, service: Service) -> Self {
+        let scheme = match service {
+            Service::Native => "tcp",
+            Service::SslNative => "tls",
+            tunnel => tunnel.name(),
+        };
+        match node.address(service.name()).map(|address| format!("{scheme}://{address}")) {
+            Some(subject) => Self { subject, ..Self::new(Code::MOVED, Error::Elsewhere(node)) },
+            None => Self::new(
+                Code::UNAVAILABLE,
+                format!("{}, which has no {service} service", Error::Elsewhere(node)),
+            ),
+        }
+    }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let code = match &error {
-            Error::ShuttingDown | Error::Ended(Reason::Shutdown) | Error::Gone => Code::UNAVAILABLE,
+            // A client that is told that its connection has closed was displaced by an attempt that it had
+            // given up, and should open again.
+            Error::ShuttingDown
+            | Error::Ended(Reason::Shutdown | Reason::ConnectionClosed)
+            | Error::Gone
+            | Error::Moving
+            | Error::InDoubt => Code::UNAVAILABLE,
             Error::Ended(reason) => {
                 return Self { subject: reason.name().into(), ..Self::new(Code::TORN_DOWN, &error) };
             }

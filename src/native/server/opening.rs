@@ -2,7 +2,7 @@
 
 use super::{Peer, settings};
 use crate::access::{Capped, Right, Scope};
-use crate::broker::{self, Channel, ClientRequest, Error, Named, SessionInfo};
+use crate::broker::{self, Channel, ClientRequest, Error, Named, NotAdmitted, SessionInfo};
 use crate::model::{self, Flow, Group, Level, Setting, Side, Storage, TimeT, Uid};
 use crate::native::wire::{Failure, MAX_LIST, Open, Opened, Role, Sharing};
 
@@ -25,20 +25,23 @@ pub(super) async fn open(peer: &Peer<'_>, open: &Open) -> Result<(Admitted, Open
     };
     let group = open.group.as_deref().unwrap_or(Group::TRANSIENT);
     // Rules speak of a channel's name, even to a client that gives its number.
-    let known = broker.find_channel(&open.channel).ok();
-    let name = known.as_ref().and_then(Channel::name).unwrap_or(&open.channel).to_owned();
+    let name = broker.label_for(&open.channel);
     principal.check(right, Scope::channel(&name).in_group(group))?;
 
     let user = principal.user();
-    let within_cap = |what, kind| {
-        let owned = || user.map_or(0, |user| broker.count_owned(kind, user));
-        principal.check_cap(what, owned).map_err(Failure::from)
+    let owned = |kind| user.map_or(0, |user| broker.count_owned(kind, user));
+    let may_create = || principal.check_cap(Capped::Channels, || owned(None)).map_err(NotAdmitted::from);
+    let channel = match broker.channel_for_client(&open.channel, user, may_create).await {
+        Ok(channel) => channel,
+        Err(NotAdmitted::Broker(Error::Elsewhere(node))) => {
+            return Err(Failure::moved(node, peer.connection.service));
+        }
+        Err(NotAdmitted::Broker(error)) => return Err(error.into()),
+        Err(NotAdmitted::Denied(denied)) => return Err(denied.into()),
     };
-    let channel =
-        broker.channel_for_client(&open.channel, user, || within_cap(Capped::Channels, None)).await?;
     let exists = channel.read(|state, _| state.find_named(Named::Proxy, side, &open.client_id)).is_some();
     if !exists {
-        within_cap(Capped::Clients, Some(Named::Proxy))?;
+        principal.check_cap(Capped::Clients, || owned(Some(Named::Proxy)))?;
     }
     let (session, opened) = match &open.role {
         Role::Publisher { .. } => open_publisher(peer, open, &channel, group, exists).await?,

@@ -93,7 +93,12 @@ impl Session<'_> {
     pub fn answer(&self, result: broker::Result<Reply>) -> Result<(), End> {
         match result.map_err(|error| self.inner().explain(error)) {
             Ok(reply) => self.send(&reply, &[]),
-            Err(error @ (Error::Ended(_) | Error::Gone | Error::ShuttingDown)) => return Err(error.into()),
+            Err(
+                error
+                @ (Error::Ended(_) | Error::Gone | Error::ShuttingDown | Error::Moving | Error::InDoubt),
+            ) => {
+                return Err(error.into());
+            }
             Err(error) => self.send(&Reply::Failed(error.into()), &[]),
         }
         Ok(())
