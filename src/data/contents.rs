@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as JsonValue};
 
 use super::Error;
-use super::decode::{self, View};
 use super::encode::{Node, ToNode, checked_text};
 use super::sharing::Expansion;
+use super::view::{View, first_of_each_name};
 use crate::cdr::{self, Reader, StructuredEvent, Writer};
 use crate::model::{Any, Encoding, Event, Kind, Property, Shape, TypeCode, TypeId, Value};
 
@@ -112,5 +112,5 @@ impl Contents {
 
 fn from_properties<'a, T: Deserialize<'a>>(properties: &'a [Property]) -> Result<T, Error> {
     let entries = properties.iter().map(|property| (property.name.as_str(), View::of_any(&property.value)));
-    T::deserialize(View::Record(decode::first_of_each_name(entries.collect())))
+    T::deserialize(View::Record(first_of_each_name(entries.collect())))
 }

@@ -1,12 +1,11 @@
 //! JSON values as events' data.
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::decode::View;
 use super::{Error, Header, native_event, write_event};
 use crate::cdr::Writer;
-use crate::model::{Any, Encoding, Event};
+use crate::model::{Encoding, Event};
 
 /// Serializes integers as `long long` where they fit, so that a field's IDL type does not change with its sign.
 pub(crate) struct Json<'a>(pub &'a Value);
@@ -26,8 +25,4 @@ pub(crate) fn event_from_json(header: Header<'_>, data: &Value) -> Result<Event,
     let mut out = Writer::new(Encoding::NATIVE);
     write_event(&mut out, header, &Json(data))?;
     native_event(out.as_bytes())
-}
-
-pub(crate) fn any_to_json(any: &Any) -> Result<Value, Error> {
-    Value::deserialize(View::of_any(any))
 }

@@ -13,6 +13,7 @@ mod sharing;
 #[cfg(test)]
 mod tests;
 mod text;
+mod view;
 
 use std::fmt::Display;
 
@@ -20,7 +21,7 @@ use std::fmt::Display;
 pub(crate) use contents::native_event;
 pub(crate) use contents::{Contents, Header, write_event};
 #[cfg(feature = "server")]
-pub(crate) use json::{Json, any_to_json, event_from_json};
+pub(crate) use json::{Json, event_from_json};
 #[cfg(feature = "server")]
 pub(crate) use json_input::{BadJson, JsonInput};
 pub(crate) use text::decode_text;

@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value as JsonValue, json};
 
-use super::decode::View;
 use super::encode::MAX_DEPTH;
 use super::sharing::Expansion;
+use super::view::View;
 use super::*;
 use crate::cdr::{StructuredEvent, Writer};
 use crate::model::{Any, Encoding, Event, Kind, ObjectRef, Property, TypeCode, Value};

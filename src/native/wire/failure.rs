@@ -8,6 +8,7 @@ pub(crate) struct Code(pub u16);
 
 impl Code {
     /// A request that makes no sense, or is of an unknown kind.
+    #[cfg(feature = "server")]
     pub const BAD_REQUEST: Self = Self(1);
     pub const UNAUTHENTICATED: Self = Self(2);
     pub const DENIED: Self = Self(3);

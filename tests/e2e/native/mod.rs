@@ -4,6 +4,7 @@ mod client_state;
 mod commands;
 mod connections;
 mod consumers;
+mod credentials;
 mod protocol;
 mod publishing;
 mod relay;
