@@ -1,5 +1,6 @@
 //! Runs the notification service inside a program, and passes an event through it.
 
+use cosnotify::client::Client;
 use cosnotify::server::{Server, Service};
 
 #[tokio::main]
@@ -12,6 +13,13 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         .start()
         .await?;
     println!("CORBA clients start from {}", server.ior().ok_or("no IIOP service")?);
+
+    let address = server.address(Service::Native).ok_or("no native service")?;
+    let client = Client::connect(&format!("tcp://{address}")).await?;
+    let mut consumer = client.consumer("greetings").open().await?;
+    client.publisher("greetings").open().await?.publish("Example/Greeting", "hello").await?;
+    println!("received {}", consumer.receive().await?.data::<String>()?);
+    consumer.close().await?;
 
     server.shutdown().await?;
     Ok(())

@@ -19,6 +19,27 @@ impl Channel {
     pub fn label(&self) -> Cow<'_, str> {
         self.name().map_or_else(|| self.id().to_string().into(), Cow::from)
     }
+
+    /// [`Self::open_client`] with the user as the owner. A new consumer that states no subscriptions gets all
+    /// that its group allows.
+    pub async fn join(
+        &self,
+        principal: &Principal,
+        mut request: ClientRequest,
+        group: &str,
+        subscriptions: Option<&[Subscription]>,
+    ) -> Result<(Session, bool), NotAdmitted> {
+        let known = |name| self.read(|state, _| state.find_named(Named::Proxy, request.side, name));
+        let is_new_consumer =
+            request.side == Side::Consumer && request.name.as_deref().and_then(known).is_none();
+        let allowed: Option<Vec<_>> = self.broker().group(group).filter(|_| is_new_consumer).map(|group| {
+            let to_all_of = |event_type| Subscription { event_type, expression: String::new() };
+            group.subscribe.iter().cloned().map(to_all_of).collect()
+        });
+        request.owner = principal.user().map(str::to_owned);
+        let opened = self.open_client(request, group, subscriptions.or(allowed.as_deref())).await;
+        opened.map_err(|error| logged(principal, error))
+    }
 }
 
 impl Broker {
@@ -32,42 +53,53 @@ impl Broker {
         name.unwrap_or_else(|| channel.into())
     }
 
-    /// Finds or creates the channel, and then acts as [`Channel::open_client`] with the user as the owner.
+    /// Finds or creates the channel that a client may join, and tells whether its state is there already.
+    pub async fn channel_to_join(
+        &self,
+        principal: &Principal,
+        channel: &str,
+        group: &str,
+        side: Side,
+        client_id: Option<&str>,
+    ) -> Result<(Channel, bool), NotAdmitted> {
+        let user = principal.user();
+        let check = |label: &str| principal.check(Right::to_be(side), Scope::channel(label).in_group(group));
+        let owned = |kind| user.map_or(0, |user| self.count_owned(kind, user));
+        // Before anything else, so that a refusal neither creates a channel nor tells which exist.
+        check(&self.label_for(channel))?;
+        self.group_for(group, user).map_err(|error| logged(principal, error))?;
+        let may_create = || principal.check_cap(Capped::Channels, || owned(None)).map_err(NotAdmitted::from);
+        let channel = self.channel_for_client(channel, user, may_create).await?;
+        check(&channel.label())?;
+        let known = |name| channel.read(|state, _| state.find_named(Named::Proxy, side, name));
+        let exists = client_id.and_then(known).is_some();
+        if !exists {
+            principal.check_cap(Capped::Clients, || owned(Some(Named::Proxy)) + owned(Some(Named::Admin)))?;
+        }
+        Ok((channel, exists))
+    }
+
+    /// [`Self::channel_to_join`], and then [`Channel::join`].
     pub async fn admit(
         &self,
         principal: &Principal,
         channel: &str,
         group: &str,
-        mut request: ClientRequest,
+        request: ClientRequest,
         subscriptions: Option<&[Subscription]>,
     ) -> Result<(Session, bool), NotAdmitted> {
-        let (right, user) = (Right::to_be(request.side), principal.user());
-        let check = |label: &str| principal.check(right, Scope::channel(label).in_group(group));
-        let owned = |kind| user.map_or(0, |user| self.count_owned(kind, user));
-        let channel = match self.find_channel(channel) {
-            Ok(known) => known,
-            Err(_) => {
-                // Before anything else, so that a refusal neither creates a channel nor tells which exist.
-                check(&self.label_for(channel))?;
-                self.group_for(group, user)?;
-                let may_create =
-                    || principal.check_cap(Capped::Channels, || owned(None)).map_err(NotAdmitted::from);
-                self.channel_for_client(channel, user, may_create).await?
-            }
-        };
-        check(&channel.label())?;
-        let known = |name: &str| channel.read(|state, _| state.find_named(Named::Proxy, request.side, name));
-        if request.name.as_deref().and_then(known).is_none() {
-            principal.check_cap(Capped::Clients, || owned(Some(Named::Proxy)) + owned(Some(Named::Admin)))?;
+        let (channel, _) =
+            self.channel_to_join(principal, channel, group, request.side, request.name.as_deref()).await?;
+        channel.join(principal, request, group, subscriptions).await
+    }
+}
+
+fn logged(principal: &Principal, error: Error) -> NotAdmitted {
+    match error {
+        Error::NotOwner(_) | Error::NotMember(_) => {
+            principal.refuse(Denied::Forbidden(error.to_string())).into()
         }
-        request.owner = user.map(str::to_owned);
-        let opened = channel.open_client(request, group, subscriptions).await;
-        opened.map_err(|error| match error {
-            Error::NotOwner(_) | Error::NotMember(_) => {
-                principal.refuse(Denied::Forbidden(error.to_string())).into()
-            }
-            other => other.into(),
-        })
+        other => other.into(),
     }
 }
 

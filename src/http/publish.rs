@@ -88,8 +88,7 @@ pub(super) async fn publish(
     let Parameters { group, client_id, guaranteed, .. } = parameters;
     let group = group_of(group, client_id.as_deref());
     // Before the body is read, so that a refusal is quick.
-    let label = api.broker.find_channel(&channel).map_or(channel.clone(), |known| known.label().into_owned());
-    caller.check_side(Side::Supplier, &label, &group)?;
+    caller.check_side(Side::Supplier, &api.broker.label_for(&channel), &group)?;
     let headers = request.headers().clone();
     let Body(body) = Body::from_request(request, &()).await?;
     let events = common.events(headers, body).await?;

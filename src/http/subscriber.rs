@@ -13,7 +13,7 @@ use super::error::ApiError;
 use crate::broker::ClientRequest;
 use crate::model::{EventType, Flow, Setting, Sharing, Side, Subscription};
 
-/// Without `type`, `filter` or `subscriptions`, a new client gets every event and an old one keeps what it had.
+/// Without `type`, `filter` or `subscriptions`, a new client gets all that its group allows, and an old one keeps what it had.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Subscriber {
@@ -67,7 +67,7 @@ impl Subscriber {
         flow: Flow,
     ) -> Result<(Consumer, bool), ApiError> {
         let Self { client_id, group, application, shared, r#type, filter, mut subscriptions, qos, .. } = self;
-        if r#type.is_some() || filter.is_some() || (subscriptions.is_none() && client_id.is_none()) {
+        if r#type.is_some() || filter.is_some() {
             subscriptions.get_or_insert_default().push(Wanted { r#type, filter });
         }
         let subscriptions: Option<Vec<_>> =
@@ -89,13 +89,6 @@ impl Subscriber {
         };
         let (session, created) =
             api.broker.admit(&caller.principal, channel, &group, request, subscriptions.as_deref()).await?;
-        if created
-            && subscriptions.is_none()
-            && let Err(refusal) = session.subscribe(&[Wanted::default().into()]).await
-        {
-            session.destroy_client().await?;
-            return Err(refusal.into());
-        }
         Ok((Consumer::new(session, caller, group), created))
     }
 }

@@ -21,11 +21,6 @@ impl Dialer {
         Self { access, tls: tls.map(Arc::new) }
     }
 
-    /// Whether to prefer a peer's TLS port to its plain one.
-    pub fn has_tls(&self) -> bool {
-        self.tls.is_some()
-    }
-
     /// Fails with `PermissionDenied` if the allow list forbids the address. The caller sets the deadline.
     pub async fn connect(&self, host: &str, port: u16, use_tls: bool) -> io::Result<Stream> {
         let no_tls =

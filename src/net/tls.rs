@@ -69,6 +69,7 @@ impl ClientTls {
     }
 }
 
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
 pub(crate) fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

@@ -1,8 +1,10 @@
 //! Tests of the real binary, over sockets. They are one program, since linking takes longer than running.
 #![cfg(feature = "server")]
 
+mod access;
 mod command_line;
 mod config;
+mod doors;
 mod http_api;
 mod iiop;
 mod native;

@@ -10,6 +10,7 @@ from omniORB import CORBA, sslTP
 reference, authority, identity = sys.argv[1:]
 sslTP.certificate_authority_file(authority)
 sslTP.key_file(identity)
+sslTP.key_file_password("")
 # The first call decides the ORB's options, so it comes before `clients` makes its own.
 ORB = CORBA.ORB_init([
     "tls", "-ORBendPoint", "giop:ssl:127.0.0.1:",

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use crate::access::Denied;
-use crate::broker::Error;
+use crate::broker::{Error, NotAdmitted};
 use crate::model::{Node, Reason};
 use crate::native::wire::{Code, Failure};
 use crate::net::Service;
@@ -67,6 +67,15 @@ impl From<Error> for Failure {
             _ => Code::BAD_REQUEST,
         };
         Self::new(code, error)
+    }
+}
+
+impl From<NotAdmitted> for Failure {
+    fn from(refusal: NotAdmitted) -> Self {
+        match refusal {
+            NotAdmitted::Denied(denied) => denied.into(),
+            NotAdmitted::Broker(error) => error.into(),
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! From a request to open, through the access rules, to a session of the broker.
 
 use super::{Peer, settings};
-use crate::access::{Capped, Right, Scope};
-use crate::broker::{self, Channel, ClientRequest, Error, Named, NotAdmitted, SessionInfo};
+use crate::access::Right;
+use crate::broker::{self, Channel, ClientRequest, Error, NotAdmitted, SessionInfo};
 use crate::model::{self, Flow, Group, Level, Setting, Side, Storage, TimeT, Uid};
 use crate::native::wire::{Failure, MAX_LIST, Open, Opened, Role, Sharing};
 
@@ -24,30 +24,16 @@ pub(super) async fn open(peer: &Peer<'_>, open: &Open) -> Result<(Admitted, Open
         Role::Consumer { .. } => (Side::Consumer, Right::Subscribe),
     };
     let group = open.group.as_deref().unwrap_or(Group::TRANSIENT);
-    // Rules speak of a channel's name, even to a client that gives its number.
-    let name = broker.label_for(&open.channel);
-    principal.check(right, Scope::channel(&name).in_group(group))?;
-
-    let user = principal.user();
-    let owned = |kind| user.map_or(0, |user| broker.count_owned(kind, user));
-    let may_create = || principal.check_cap(Capped::Channels, || owned(None)).map_err(NotAdmitted::from);
-    let channel = match broker.channel_for_client(&open.channel, user, may_create).await {
-        Ok(channel) => channel,
-        Err(NotAdmitted::Broker(Error::Elsewhere(node))) => {
-            return Err(Failure::moved(node, peer.connection.service));
-        }
-        Err(NotAdmitted::Broker(error)) => return Err(error.into()),
-        Err(NotAdmitted::Denied(denied)) => return Err(denied.into()),
-    };
-    let exists = channel.read(|state, _| state.find_named(Named::Proxy, side, &open.client_id)).is_some();
-    if !exists {
-        principal.check_cap(Capped::Clients, || owned(Some(Named::Proxy)))?;
-    }
+    let joined = broker.channel_to_join(principal, &open.channel, group, side, Some(&open.client_id)).await;
+    let (channel, exists) = joined.map_err(|refusal| match refusal {
+        NotAdmitted::Broker(Error::Elsewhere(node)) => Failure::moved(node, peer.connection.service),
+        other => other.into(),
+    })?;
     let (session, opened) = match &open.role {
         Role::Publisher { .. } => open_publisher(peer, open, &channel, group, exists).await?,
         Role::Consumer { .. } => open_consumer(peer, open, &channel, group, exists).await?,
     };
-    Ok((Admitted { session, right, channel: name, group: group.into() }, opened))
+    Ok((Admitted { session, right, channel: channel.label().into_owned(), group: group.into() }, opened))
 }
 
 fn request(peer: &Peer<'_>, open: &Open, exists: bool) -> Result<ClientRequest, Failure> {
@@ -75,7 +61,6 @@ fn request(peer: &Peer<'_>, open: &Open, exists: bool) -> Result<ClientRequest, 
     Ok(ClientRequest {
         name: Some(open.client_id.clone()),
         application: open.application.clone(),
-        owner: peer.principal.user().map(Into::into),
         qos: if open.restoring && exists { Vec::new() } else { settings::from_wire(&open.qos)? },
         ..request
     })
@@ -88,7 +73,8 @@ async fn open_publisher(
     group: &str,
     exists: bool,
 ) -> Result<(broker::Session, Opened), Failure> {
-    let (mut session, mut created) = channel.open_client(request(peer, open, exists)?, group, None).await?;
+    let (mut session, mut created) =
+        channel.join(&peer.principal, request(peer, open, exists)?, group, None).await?;
     if !created
         && !matches!(open.role, Role::Publisher { returning_to, .. } if returning_to == Some(session.proxy().0))
     {
@@ -98,7 +84,7 @@ async fn open_publisher(
         let mut request = request(peer, open, false)?;
         let is_new = |old: &Setting| request.qos.iter().all(|new| new.name != old.name);
         request.qos.extend(inherited.into_iter().filter(is_new).collect::<Vec<_>>());
-        (session, created) = channel.open_client(request, group, None).await?;
+        (session, created) = channel.join(&peer.principal, request, group, None).await?;
     }
     let declared =
         channel.broker().document_types().into_iter().filter(|one| one.storage == Storage::Guaranteed);
@@ -127,14 +113,10 @@ async fn open_consumer(
         Role::Consumer { replace_subscriptions: true, subscriptions, .. } if !(open.restoring && exists) => {
             Some(subscriptions.iter().cloned().map(Into::into).collect())
         }
-        _ if exists => None,
-        _ => channel.broker().group(group).map(|group| {
-            let to_all_of = |event_type| model::Subscription { event_type, expression: String::new() };
-            group.subscribe.iter().cloned().map(to_all_of).collect()
-        }),
+        _ => None,
     };
     let (session, created) =
-        channel.open_client(request(peer, open, exists)?, group, subscriptions.as_deref()).await?;
+        channel.join(&peer.principal, request(peer, open, exists)?, group, subscriptions.as_deref()).await?;
     let subscriptions =
         settings::subscriptions_of(&session)?.into_iter().take(MAX_LIST).map(Into::into).collect();
     let opened =

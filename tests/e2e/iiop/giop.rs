@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 
-use crate::support::{PATIENCE, eventually};
+use crate::support::{PATIENCE, Service, Socket, eventually};
 
 pub const REQUEST: u8 = 0;
 pub const REPLY: u8 = 1;
@@ -125,6 +125,11 @@ impl In {
         profile.octets()
     }
 
+    /// The body of the event that ends the message: an integer of 32 or 64 bits, from 1 to 255.
+    pub fn last_number(&self) -> u32 {
+        (*self.bytes.iter().rfind(|&&byte| byte != 0).unwrap()).into()
+    }
+
     /// The body of an event that [`Out::event`] wrote.
     pub fn event(&mut self) -> u32 {
         assert_eq!([self.string(), self.string(), self.string()], ["Test", "Tick", ""]);
@@ -135,12 +140,19 @@ impl In {
 
 pub struct Peer {
     pub stream: TcpStream,
+    /// The stream again, or TLS over it.
+    io: Box<dyn Socket>,
     last_id: u32,
 }
 
 impl Peer {
     pub fn connect(address: SocketAddr) -> Self {
         Self::over(TcpStream::connect(address).unwrap())
+    }
+
+    pub fn through(service: &Service, name: &str, certificate: Option<&str>) -> Self {
+        let plain = Self::connect(service.address(name));
+        Self { io: service.secure(name, plain.stream.try_clone().unwrap(), certificate), ..plain }
     }
 
     pub fn accept(listener: &TcpListener) -> Self {
@@ -152,22 +164,22 @@ impl Peer {
         stream.set_nonblocking(false).unwrap();
         stream.set_nodelay(true).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        Self { stream, last_id: 0 }
+        Self { io: Box::new(stream.try_clone().unwrap()), stream, last_id: 0 }
     }
 
     pub fn send(&mut self, kind: u8, body: &[u8]) {
-        self.stream.write_all(&out().raw(b"GIOP").raw(&[1, 2, 0, kind]).octets(body).0).unwrap();
+        self.io.write_all(&out().raw(b"GIOP").raw(&[1, 2, 0, kind]).octets(body).0).unwrap();
     }
 
     /// The type and the body of the next message.
     pub fn receive(&mut self) -> (u8, In) {
         let mut header = vec![0; 12];
-        self.stream.read_exact(&mut header).unwrap();
+        self.io.read_exact(&mut header).unwrap();
         let (kind, little) = (header[7], header[6] & 1 == 1);
         let mut message = In { bytes: header, position: 8, little };
         let size = message.long() as usize;
         message.bytes.resize(12 + size, 0);
-        self.stream.read_exact(&mut message.bytes[12..]).unwrap();
+        self.io.read_exact(&mut message.bytes[12..]).unwrap();
         (kind, message)
     }
 

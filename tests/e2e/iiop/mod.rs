@@ -1,7 +1,7 @@
 //! The binary as CORBA clients see it, over plain sockets.
 
 mod commands;
-mod giop;
+pub mod giop;
 mod rights;
 
 use std::io::Write;

@@ -47,15 +47,16 @@ impl Service {
         socket
     }
 
-    /// Connects, over TLS if the service has it, and then as the holder of `tls/CERTIFICATE.pem`.
     pub fn socket(&self, name: &str, certificate: Option<&str>) -> Box<dyn Socket> {
+        self.secure(name, self.connect(name), certificate)
+    }
+
+    /// Adds TLS if the service has it, and then as the holder of `tls/CERTIFICATE.pem`.
+    pub fn secure(&self, name: &str, tcp: TcpStream, certificate: Option<&str>) -> Box<dyn Socket> {
         if name.starts_with("ssl") || name == "https" {
-            return Box::new(rustls::StreamOwned::new(
-                tls(&self.path("tls"), certificate),
-                self.connect(name),
-            ));
+            return Box::new(rustls::StreamOwned::new(tls(&self.path("tls"), certificate), tcp));
         }
-        Box::new(self.connect(name))
+        Box::new(tcp)
     }
 }
 

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub use credentials::{Token, password_hash};
-pub use http::{Http, Reply};
+pub use http::{Http, Reply, Socket};
 pub use service::Service;
 
 /// Far longer than anything should take, so that a busy machine fails no test.
