@@ -22,7 +22,7 @@ fn wait_for_real_threads(service: &Service, expected: usize) {
     if cfg!(target_os = "linux") {
         let name = |task: std::fs::DirEntry| std::fs::read_to_string(task.path().join("comm")).ok();
         let count = || {
-            let tasks = std::fs::read_dir(format!("/proc/{}/task", service.pid())).unwrap();
+            let tasks = std::fs::read_dir(format!("/proc/{}/task", service.pid().as_raw_nonzero())).unwrap();
             tasks.flatten().filter_map(name).filter(|name| name == "http\n").count()
         };
         assert!(eventually(|| (count() == expected).then_some(())).is_some(), "{} threads", count());

@@ -113,10 +113,6 @@ impl Service {
         Pid::from_child(self.process.as_ref().unwrap())
     }
 
-    pub fn pid(&self) -> u32 {
-        self.process.as_ref().unwrap().id()
-    }
-
     pub fn address(&self, service: &str) -> SocketAddr {
         self.addresses[service]
     }
