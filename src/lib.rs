@@ -3,6 +3,9 @@
 //! [`client`] publishes and subscribes without an ORB. With the default feature `server`, the module of
 //! that name embeds the whole service in a program.
 
+// The client uses only a part of the modules that it shares with the server. The full build checks the rest.
+#![cfg_attr(not(feature = "server"), allow(dead_code, unused_imports))]
+
 mod cdr;
 pub mod client;
 mod data;
