@@ -5,6 +5,7 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Waker};
 use std::time::Duration;
@@ -12,7 +13,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::turns::{Turn, Turns};
 use super::{Address, Client, Link, Lost};
@@ -56,6 +57,7 @@ struct State {
     idle: Vec<(Instant, Connection)>,
     /// A connection that the peer opened and offered for callbacks.
     offered: Weak<Link>,
+    last_connected: Option<Instant>,
     reaping: bool,
 }
 
@@ -102,14 +104,31 @@ impl Pool {
                 return Ok(idle);
             }
             let stream = self.client.0.dialer.dial(&self.endpoint.address).await?;
+            self.state.lock().last_connected = Some(Instant::now());
             let inbox = Inbox::new(self.client.0.max_message_bytes);
             io::Result::Ok((Connection { stream, inbox, next_id: 0 }, false))
         };
         let (connection, reused) = match reuse() {
             Some(idle) => idle,
-            None => timeout(CONNECT_TIMEOUT, connect).await??,
+            None => self.while_reachable(connect).await??,
         };
         Ok((Lease::Pooled(self, turn, Some(connection)), reused))
+    }
+
+    /// A peer that goes on accepting connections is reachable, however long the queue for it is.
+    async fn while_reachable<T>(&self, connect: impl Future<Output = T>) -> io::Result<T> {
+        let (mut connect, mut since) = (pin!(connect), Instant::now());
+        loop {
+            if let Ok(outcome) = timeout_at(since + CONNECT_TIMEOUT, &mut connect).await {
+                return Ok(outcome);
+            }
+            since = self
+                .state
+                .lock()
+                .last_connected
+                .filter(|&last| last > since)
+                .ok_or(io::ErrorKind::TimedOut)?;
+        }
     }
 
     fn take_idle(&self) -> Option<Connection> {

@@ -12,7 +12,7 @@ use crate::orb::message::status;
 use crate::orb::outbound::{Address, Dial, IDLE_TIMEOUT, Lost, MAX_TURNS, STANDSTILL};
 use crate::orb::{CallError, Client, CodeSetOffer, Component, IiopProfile, Remote, SslPort, serve};
 
-/// Hosts by name. `void` swallows attempts to connect, and unknown ones refuse.
+/// Hosts by name. `void` swallows attempts to connect, `slow` takes a second over each, and unknown ones refuse.
 #[derive(Clone, Default)]
 pub(super) struct Network {
     hosts: Arc<Mutex<HashMap<String, mpsc::UnboundedSender<DuplexStream>>>>,
@@ -25,6 +25,9 @@ impl Dial for Network {
         self.dialed.lock().push(address.clone());
         if address.host == "void" {
             return std::future::pending().await;
+        }
+        if address.host == "slow" {
+            sleep(Duration::from_secs(1)).await;
         }
         let (near, far) = tokio::io::duplex(4096);
         let accepted = self.hosts.lock().get(&address.host).is_some_and(|host| host.send(far).is_ok());
@@ -259,6 +262,19 @@ async fn a_busy_peer_is_not_flooded_with_connections() {
     let calls = (0..4 * MAX_TURNS).map(|_| remote.call("push", |_| Ok(())));
     futures_util::future::try_join_all(calls).await.unwrap();
     assert_eq!(network.dialed_hosts().len(), MAX_TURNS);
+}
+
+#[tokio::test(start_paused = true)]
+async fn connecting_times_out_only_while_no_connection_is_made() {
+    let network = Network::default();
+    let _listener = network.listen("slow");
+    for (host, fails) in [("slow", false), ("void", true)] {
+        let remote = network.remote(&format!("corbaloc::{host}/here"));
+        let calls = (0..100).map(|_| timeout(Duration::from_secs(20), remote.call("hang", |_| Ok(()))));
+        for outcome in futures_util::future::join_all(calls).await {
+            assert_eq!(matches!(outcome, Ok(Err(CallError::Unreachable { .. }))), fails);
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]
