@@ -68,8 +68,12 @@ impl<'a> Visitor<'a> {
 
     /// Moving events is the hot path. The rest is boxed, to keep this future small.
     async fn route(&self, call: &mut Call<'_>) -> Outcome {
-        let Some(object) = self.corba.references.of_key(call.key) else {
-            return Err(Fault::Forward(self.corba.reference(Box::pin(self.look_up_name(call.key)).await?)));
+        let object = match self.corba.references.of_key(call.key) {
+            Some(object) => object,
+            None => match Box::pin(self.look_up_name(call.key)).await? {
+                object if call.is_oneway => object,
+                object => return Err(Fault::Forward(self.corba.reference(object))),
+            },
         };
         if let Interface::Proxy(axes) = object.interface {
             match (axes.side, axes.flow, call.operation) {

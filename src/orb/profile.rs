@@ -49,7 +49,7 @@ pub(crate) struct SslPort {
 }
 
 impl SslPort {
-    /// Integrity, confidentiality, and trust in either end. ORBs offer their certificate only if asked to.
+    /// Integrity, confidentiality, and trust in either end.
     const PROTECTED: u16 = 0x66;
     const INTEGRITY_AND_CONFIDENTIALITY: u16 = 0x06;
 

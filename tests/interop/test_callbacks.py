@@ -1,6 +1,9 @@
-"""The calls that the service makes: to many hung peers, with large batches, and to remote filters."""
+"""The calls that the service makes: to hung peers, through NAT, with large batches, and to remote filters."""
 
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import CosNotifyChannelAdmin as Admin
 import CosNotifyFilter
@@ -9,6 +12,7 @@ import pytest
 from omniORB import CORBA
 
 from clients import (
+    ORB,
     SEQUENCE,
     constraint,
     event,
@@ -20,6 +24,7 @@ from clients import (
     push_supplier,
     to_any,
 )
+from service import Service, free_port
 
 
 def test_hung_consumers_in_one_process_do_not_delay_another_there(channel):
@@ -45,6 +50,19 @@ def test_a_batch_stays_under_two_mebibytes(channel, attach):
         sizes = consumer.batches
     assert sum(sizes) == 30
     assert max(sizes) <= 20
+
+
+def test_a_consumer_that_cannot_be_reached_is_called_over_its_own_connection(tmp_path):
+    service = Service(tmp_path, "--set", "corba.bidirectional=true")
+    try:
+        service.start()
+        channel = ORB.object_to_string(service.channel())
+        script = Path(__file__).with_name("hidden_consumer.py")
+        command = [sys.executable, script, channel, str(free_port())]
+        received = subprocess.run(command, capture_output=True, text=True, timeout=30, check=False)
+        assert received.stdout == "['Zürich', 'Zürich', 'Zürich']\n", received.stderr + service.log()
+    finally:
+        service.kill()
 
 
 class OwnFilter(CosNotifyFilter__POA.Filter):

@@ -109,7 +109,8 @@ def test_unknown_names_are_given_back(monitor, alarms):
         assert refusal.value.names == unknown[:1]
 
 
-def test_shutdown_is_refused_and_logged(service, monitor):
-    monitor.shutdown()
+def test_shutdown_is_refused_and_logged(service):
+    never_forwarded = ORB.string_to_object(f"corbaloc::127.0.0.1:{service.port}/MC_{FACTORY}")
+    never_forwarded._unchecked_narrow(Control).shutdown()
     assert eventually(lambda: "corba.allow_shutdown is off" in service.log())
     assert service.factory.get_all_channels() == []

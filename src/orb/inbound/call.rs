@@ -33,6 +33,8 @@ pub(crate) struct Call<'a> {
     pub args: Reader<'a>,
     /// Takes the result, then the out parameters.
     pub out: Writer,
+    /// A oneway request cannot be forwarded.
+    pub is_oneway: bool,
     id: u32,
     waits: &'a Waits,
     receipt: Option<Receipt>,
@@ -69,6 +71,7 @@ pub(super) async fn run(servant: &impl Servant, waits: &Waits, request: Request)
         operation: str::from_utf8(&request.message.bytes[request.operation.clone()]).unwrap_or_default(),
         args: request.message.reader_at(request.arguments, request.chars),
         out: begin_reply(&request, status::OK),
+        is_oneway: !request.wants_result,
         id: request.id,
         waits,
         receipt: None,
