@@ -4,6 +4,7 @@ mod certificate;
 mod config;
 mod credential;
 mod demo;
+mod drop_in;
 mod events;
 mod failure;
 mod ior;
@@ -74,7 +75,8 @@ impl Command {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    match Cli::try_parse().map_err(usage_failure).and_then(|cli| cli.command.run()) {
+    let own = || Cli::try_parse().map_err(usage_failure).and_then(|cli| cli.command.run());
+    match drop_in::Program::invoked().map_or_else(own, drop_in::Program::run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(Failure { exit, message }) => {
             // The message may quote a peer or a file.

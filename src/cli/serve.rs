@@ -34,6 +34,9 @@ pub(super) struct Arguments {
     /// The host, and the IIOP port, to put in references, where clients do not use the bound ones
     #[arg(long, env = "COSNOTIFY_ADVERTISE", value_name = "HOST[:PORT]")]
     advertise: Option<String>,
+    /// Register the factory and the declared channels in this Naming Service, such as corbaname::HOST
+    #[arg(long, env = "COSNOTIFY_NAMING", value_name = "URL")]
+    naming: Option<String>,
     /// The memory for queued events [default: 256MiB]
     #[arg(long, env = "COSNOTIFY_MAX_MEMORY", value_name = "SIZE")]
     max_memory: Option<String>,
@@ -141,6 +144,9 @@ impl Arguments {
             if let Some(value) = value {
                 sources.set_text(&format!("--{}", key.replace('_', "-")), key, value);
             }
+        }
+        if let Some(url) = &self.naming {
+            sources.set_text("--naming", "naming.url", url);
         }
         for (service, address) in self.services.addresses() {
             let flag = format!("--{service}").replace("portmapper", "port-mapper");

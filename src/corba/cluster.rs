@@ -24,7 +24,7 @@ impl Corba {
     }
 
     /// The plain IIOP address of every node.
-    fn nodes(&self) -> Vec<HostPort> {
+    pub(super) fn nodes(&self) -> Vec<HostPort> {
         let others = self.broker.other_nodes();
         let others = others.iter().filter_map(|node| addresses_of(node).iiop);
         others.chain(self.references.here().iiop.clone()).collect()

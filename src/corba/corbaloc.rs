@@ -7,6 +7,7 @@ use super::dispatch::{Outcome, Visitor};
 use super::faults::no_such_object;
 use super::interface::Interface;
 use super::key::Object;
+use super::naming;
 use crate::broker::{Error, NewChannel};
 
 /// As clients of JacORB, TAO, omniNotify and REDHAWK expect.
@@ -22,7 +23,7 @@ const MONITOR_KEY: &str = "TAO_MonitorAndControl";
 const DEFAULT_CHANNELS: [&str; 2] = ["EventChannel", "NotifyEventChannel"];
 
 impl Corba {
-    /// The factory or the monitor, whose keys no channel's name can take over.
+    /// The factory, the monitor or the Naming Service, whose keys no channel's name can take over.
     pub(super) fn fixed_object(&self, name: &str) -> Option<Object> {
         let settings = &self.settings;
         if FACTORY_KEYS.contains(&name)
@@ -31,15 +32,23 @@ impl Corba {
         {
             return Some(Object::FACTORY);
         }
+        if name == naming::KEY && self.naming.plan.serve {
+            return Some(naming::ROOT);
+        }
         (name == MONITOR_KEY || name.strip_prefix("MC_") == Some(&settings.factory_name))
             .then_some(Object::MONITOR)
     }
 
     pub(super) async fn knows_name(&self, key: &[u8]) -> bool {
         let Ok(name) = str::from_utf8(key) else { return false };
+        let channel = self.channel_name(name);
         self.fixed_object(name).is_some()
-            || self.creates(name)
-            || !matches!(self.broker.locate_named(name).await, Err(Error::NoSuchChannel(_)))
+            || self.creates(channel)
+            || !matches!(self.broker.locate_named(channel).await, Err(Error::NoSuchChannel(_)))
+    }
+
+    fn channel_name<'a>(&'a self, key: &'a str) -> &'a str {
+        self.settings.channel_keys.get(key).map_or(key, String::as_str)
     }
 
     fn creates(&self, name: &str) -> bool {
@@ -53,6 +62,7 @@ impl Visitor<'_> {
         if let Some(object) = self.corba.fixed_object(name) {
             return Ok(object);
         }
+        let name = self.corba.channel_name(name);
         let channel = match broker.locate_named(name).await {
             Err(Error::NoSuchChannel(_)) if self.corba.creates(name) && self.principal.sees(name) => {
                 match broker

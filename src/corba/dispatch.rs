@@ -106,6 +106,9 @@ impl<'a> Visitor<'a> {
             Interface::FilterWatcher(id) => self.filter_watcher(&target.await?, id, call).await,
             Interface::Admin(side) => self.admin(&target.await?, side, call).await,
             Interface::Proxy(axes) => self.proxy(&target.await?, axes, call).await,
+            Interface::NamingContext => self.naming_context(object.uid.0, call).await,
+            Interface::BindingIterator => self.binding_iterator(object.uid, call).await,
+            Interface::BridgeConsumer => self.bridge_consumer(object.uid, call).await,
         }
     }
 
@@ -117,6 +120,10 @@ impl<'a> Visitor<'a> {
     async fn find(&self, key: &[u8], object: Object) -> Outcome {
         let exists = match object.interface {
             Interface::Factory | Interface::Monitor => true,
+            Interface::NamingContext | Interface::BindingIterator => {
+                return self.corba.find_in_naming(object).await;
+            }
+            Interface::BridgeConsumer => self.corba.bridge(object.uid).is_some(),
             Interface::Filter | Interface::MappingFilter => {
                 self.corba.has_filter(object)
                     || self.target(key, object).await.map(|_| self.corba.has_filter(object))?
@@ -129,7 +136,7 @@ impl<'a> Visitor<'a> {
     /// A client takes OBJECT_NOT_EXIST as final, so it is not said of what has only moved or will come back.
     async fn reconsider(&self, call: &mut Call<'_>, fault: Fault) -> Outcome {
         let broker = &self.corba.broker;
-        let object = self.corba.references.of_key(call.key).filter(|object| !object.is_public());
+        let object = self.corba.references.of_key(call.key).filter(|object| object.is_in_channel());
         if (is_absence(&fault) || is_kind(&fault, ExceptionKind::Transient))
             && let Some(object) = object
             && matches!(broker.channel(object.channel), Err(Error::Elsewhere(_) | Error::Moving))

@@ -14,6 +14,10 @@ pub(super) enum Interface {
     FilterWatcher(u32),
     Admin(Side),
     Proxy(Axes),
+    NamingContext,
+    BindingIterator,
+    /// Takes the events that another service pushes over a bridge.
+    BridgeConsumer,
 }
 
 /// What a proxy's interface follows from. `side` is its client's.
@@ -62,6 +66,11 @@ impl Interface {
             Self::Filter => &["omg.org/CosNotifyFilter/Filter"],
             Self::MappingFilter => &["omg.org/CosNotifyFilter/MappingFilter"],
             Self::FilterWatcher(_) => &["omg.org/CosNotifyComm/NotifySubscribe"],
+            Self::NamingContext => &["omg.org/CosNaming/NamingContextExt", "omg.org/CosNaming/NamingContext"],
+            Self::BindingIterator => &["omg.org/CosNaming/BindingIterator"],
+            Self::BridgeConsumer => {
+                &["omg.org/CosNotifyComm/StructuredPushConsumer", "omg.org/CosNotifyComm/NotifyPublish"]
+            }
             Self::Admin(side) => return admin_names(side),
             Self::Proxy(axes) => return axes.names(),
         };

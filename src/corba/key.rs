@@ -17,7 +17,7 @@ use super::interface::{Axes, Interface};
 use crate::model::{ChannelId, Flow, Side, Style, Uid};
 
 const VERSION: u8 = 0xf8;
-const FIXED: [Interface; 9] = [
+const FIXED: [Interface; 12] = [
     Interface::Factory,
     Interface::Monitor,
     Interface::Channel,
@@ -27,6 +27,9 @@ const FIXED: [Interface; 9] = [
     Interface::Admin(Side::Consumer),
     Interface::Admin(Side::Supplier),
     Interface::FilterWatcher(0),
+    Interface::NamingContext,
+    Interface::BindingIterator,
+    Interface::BridgeConsumer,
 ];
 /// A proxy's byte has this bit, then its side, its flow and, in two bits, its style.
 const PROXY: u8 = 0x10;
@@ -45,6 +48,12 @@ impl Object {
 
     pub fn is_public(self) -> bool {
         matches!(self.interface, Interface::Factory | Interface::Monitor)
+    }
+
+    /// For the others, `channel` means nothing.
+    pub fn is_in_channel(self) -> bool {
+        use Interface::{BindingIterator, BridgeConsumer, NamingContext};
+        !self.is_public() && !matches!(self.interface, NamingContext | BindingIterator | BridgeConsumer)
     }
 }
 
@@ -119,7 +128,7 @@ mod tests {
         let objects = (2..=255).filter_map(interface_of).map(|interface| Object { interface, ..CHANNEL });
         let watcher = Object { interface: Interface::FilterWatcher(7), ..CHANNEL };
         let objects: Vec<Object> = objects.chain([Object::FACTORY, Object::MONITOR, watcher]).collect();
-        assert_eq!(objects.len(), 9 + 16 + 1);
+        assert_eq!(objects.len(), 12 + 16 + 1);
         for object in objects {
             assert_eq!(keys.decode(&keys.encode(object)), Some(object));
         }

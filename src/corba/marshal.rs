@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use crate::cdr::{self, Reader, Writer};
 use crate::model::{Any, Encoding, EventType, ObjectRef};
-use crate::orb::{read_object, write_object};
+use crate::orb::{IiopProfile, read_object, write_object};
 
 /// A short request can ask for one long item many times.
 const MAX_REPLY_BYTES: usize = 64 << 20;
@@ -73,6 +73,12 @@ pub(super) fn sole_reference(reference: &ObjectRef) -> impl FnMut(&mut Writer) -
         write_object(out, reference);
         Ok(())
     }
+}
+
+/// Those that can be read.
+pub(super) fn iiop_profiles(reference: &ObjectRef) -> impl Iterator<Item = IiopProfile> {
+    let profiles = reference.profiles.iter().filter(|(tag, _)| *tag == IiopProfile::TAG);
+    profiles.filter_map(|(_, bytes)| IiopProfile::decode(bytes).ok())
 }
 
 /// `None` for nil.

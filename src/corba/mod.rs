@@ -5,6 +5,7 @@
 
 mod access;
 mod admin;
+mod bridge;
 mod channel;
 mod cluster;
 mod corbaloc;
@@ -20,6 +21,7 @@ mod interface;
 mod key;
 mod marshal;
 mod monitor;
+mod naming;
 mod peers;
 mod proxy;
 mod qos;
@@ -37,8 +39,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use self::access::Refuser;
+pub(crate) use self::bridge::Settings as BridgeSettings;
 use self::dispatch::Visitor;
 use self::key::Object;
+pub(crate) use self::naming::{Announced, Locator, Name, Plan as NamingPlan};
 pub(crate) use self::references::Addresses;
 use self::references::References;
 pub(crate) use self::settings::Settings;
@@ -57,6 +61,8 @@ pub(crate) struct Setup {
     pub dialer: Dialer,
     pub addresses: Addresses,
     pub settings: Settings,
+    pub naming: NamingPlan,
+    pub bridges: Vec<(String, BridgeSettings)>,
     pub max_message_bytes: usize,
     /// Cancelled to stop the service, when a client asks for that and may.
     pub stop: CancellationToken,
@@ -68,6 +74,8 @@ pub(crate) struct Corba {
     client: Client,
     references: References,
     settings: Settings,
+    naming: naming::Naming,
+    bridges: Vec<bridge::Bridge>,
     stop: CancellationToken,
     baselines: statistics::Baselines,
     /// Held while a reconnection callback is given its id.
@@ -77,13 +85,26 @@ pub(crate) struct Corba {
 impl Corba {
     /// From now on the broker can call CORBA clients, even if none can call in.
     pub fn start(setup: Setup) -> Arc<Self> {
-        let Setup { broker, dialer, addresses, settings, max_message_bytes, stop } = setup;
+        let Setup { broker, dialer, addresses, settings, naming, bridges, max_message_bytes, stop } = setup;
         let client = Client::new(dialer, max_message_bytes);
         broker.set_peers(Arc::new(peers::Caller(client.clone())));
         let is_reachable = addresses != Addresses::default();
         let references = References::new(&broker.store().secret(), addresses);
         let (baselines, registering) = Default::default();
-        let corba = Arc::new(Self { broker, client, references, settings, stop, baselines, registering });
+        let naming = naming::Naming::new(naming, broker.store().clone());
+        let bridges =
+            bridges.into_iter().map(|(name, settings)| bridge::Bridge::new(name, settings)).collect();
+        let corba = Arc::new(Self {
+            broker,
+            client,
+            references,
+            settings,
+            naming,
+            bridges,
+            stop,
+            baselines,
+            registering,
+        });
         if is_reachable {
             corba.broker.spawn(corba.clone().announce_restart());
         }

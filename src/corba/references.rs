@@ -1,6 +1,7 @@
 //! Makes the references that the service hands out, and recognises them when they come back.
 
 use super::key::{Keys, Object};
+use super::marshal::iiop_profiles;
 use crate::model::ObjectRef;
 use crate::net::HostPort;
 use crate::orb::{CodeSetOffer, Component, IiopProfile, SslPort, ior_text};
@@ -65,9 +66,19 @@ impl References {
 
     /// The object that a reference names, if it is one of ours. Its address does not matter.
     pub fn recognise(&self, reference: &ObjectRef) -> Option<Object> {
-        let mut profiles = reference.profiles.iter().filter(|(tag, _)| *tag == IiopProfile::TAG);
-        profiles.find_map(|(_, bytes)| self.of_key(&IiopProfile::decode(bytes).ok()?.key))
+        iiop_profiles(reference).find_map(|profile| self.of_key(&profile.key))
     }
+}
+
+/// Whether an older reference still reaches the object of a newer one. Those of a cluster vary with its nodes.
+pub(super) fn leads_to(older: &ObjectRef, newer: &ObjectRef) -> bool {
+    let (Some(older), Some(newer)) = (iiop_profiles(older).next(), iiop_profiles(newer).next()) else {
+        return false;
+    };
+    let is_there = |host: &str, port: u16| host == newer.host && port == newer.port;
+    let is_listed =
+        |one: &Component| matches!(one, Component::AlternateAddress(host, port) if is_there(host, *port));
+    older.key == newer.key && (is_there(&older.host, older.port) || older.components.iter().any(is_listed))
 }
 
 #[cfg(test)]

@@ -1,5 +1,8 @@
 //! The `[corba]` table of the configuration.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -9,6 +12,9 @@ pub(crate) struct Settings {
     pub factory_name: String,
     /// Further corbaloc keys of the factory.
     pub factory_keys: Vec<String>,
+    /// Further corbaloc keys of channels, each with the channel's name.
+    pub channel_keys: BTreeMap<String, String>,
+    pub monitor_ior_file: Option<PathBuf>,
     /// Whether a client may be called back over a connection that it opened.
     pub bidirectional: bool,
     /// Whether TAO's operations that stop the service do so.
@@ -20,6 +26,8 @@ impl Default for Settings {
         Self {
             factory_name: "NotifyEventChannelFactory".into(),
             factory_keys: Vec::new(),
+            channel_keys: BTreeMap::new(),
+            monitor_ior_file: None,
             bidirectional: false,
             allow_shutdown: false,
         }

@@ -16,7 +16,7 @@ pub(crate) use code_sets::{CodeSetOffer, code_set_name};
 pub(crate) use exception::{Completion, ExceptionKind, Fault, SystemException};
 pub(crate) use inbound::{Call, Servant, ServeOptions, serve};
 pub(crate) use ior::{ior_text, read_object, write_object};
-pub(crate) use outbound::{CallError, Client, Remote};
+pub(crate) use outbound::{CallError, Client, Remote, Reply};
 pub(crate) use profile::{Component, IiopProfile, SslPort};
 pub(crate) use url::resolve_url;
 

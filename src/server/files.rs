@@ -84,7 +84,8 @@ fn replace(file: &Path, text: &str, mode: u32) -> io::Result<()> {
     if file.metadata().is_ok_and(|about| !about.is_file()) {
         return fs::write(file, text);
     }
-    let file = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    // Only a link that the system would follow: in /tmp it does not follow another user's.
+    let file = file.metadata().and_then(|_| file.canonicalize()).unwrap_or_else(|_| file.to_owned());
     let draft = file.with_added_extension(format!("{}.tmp", std::process::id()));
     fs::remove_file(&draft).ok();
     let written =

@@ -30,7 +30,7 @@ pub(super) struct FrontEnds {
     http: Arc<dyn FrontEnd>,
     admin: Arc<dyn FrontEnd>,
     native: Arc<dyn FrontEnd>,
-    corba: Arc<dyn FrontEnd>,
+    pub corba: Arc<Corba>,
     port_mapper: Arc<dyn FrontEnd>,
     /// The factory's reference, if CORBA clients are served.
     pub ior: Option<String>,
@@ -40,6 +40,8 @@ impl FrontEnds {
     pub async fn start(parts: Parts<'_>) -> Result<Self, Error> {
         let native: Arc<dyn FrontEnd> = Arc::new(Native::new(parts.broker.clone()));
         let (corba, ior) = start_corba(&parts);
+        corba.provide_names().await;
+        corba.open_bridges().await;
         Ok(Self {
             http: Arc::new(Http::new(
                 http::router(parts.broker.clone(), ior.as_deref()),
@@ -78,6 +80,8 @@ fn start_corba(parts: &Parts<'_>) -> (Arc<Corba>, Option<String>) {
         addresses,
         settings: parts.config.corba.clone(),
         max_message_bytes: parts.config.max_message_size.0,
+        naming: parts.config.naming_plan(),
+        bridges: parts.config.bridges(),
         stop: parts.shutdown.clone(),
     });
     let ior = is_served.then(|| ior_text(&corba.factory()));

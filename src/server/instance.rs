@@ -16,8 +16,10 @@ use super::rules::Rules;
 use super::{Endpoint, Error, tls};
 use crate::access::Access;
 use crate::broker::Broker;
+use crate::corba::Corba;
 use crate::http::admin::{Control, ServiceStatus};
 use crate::net::Dialer;
+use crate::orb::ior_text;
 use crate::store::{Missing, Store};
 
 const LEAST_TIME_TO_ANSWER: Duration = Duration::from_secs(1);
@@ -91,7 +93,8 @@ impl Instance {
         }
         control.listeners.set(listeners.iter().map(Arc::downgrade).collect()).ok();
         running.ior = front_ends.ior;
-        self.announce()
+        front_ends.corba.register().await;
+        self.announce(&front_ends.corba)
     }
 
     /// Clients stay connected while the broker hands out what it would lose, and get their answers after that.
@@ -103,10 +106,10 @@ impl Instance {
         self.running.broker.close().await;
     }
 
-    fn announce(&self) -> Result<(), Error> {
-        let Config { ior_file, data_dir, tls, .. } = &self.config;
-        if let Some((file, ior)) = ior_file.as_ref().zip(self.running.ior.as_ref()) {
-            files::write_whole(file, ior, READABLE)?;
+    fn announce(&self, corba: &Corba) -> Result<(), Error> {
+        let Config { data_dir, tls, .. } = &self.config;
+        for (file, announced) in self.config.ior_files().filter(|_| self.running.ior.is_some()) {
+            files::write_whole(file, &ior_text(&corba.reference_to(&announced)), READABLE)?;
         }
         let Some(folder) = data_dir else { return Ok(()) };
         Addresses::write(folder, &self.running.endpoints, tls.ca.as_ref().or(tls.certificate.as_ref()))

@@ -32,6 +32,7 @@ impl Config {
         }
         self.check_cluster()?;
         self.check_users()?;
+        self.check_discovery()?;
         self.check_declarations()
     }
 

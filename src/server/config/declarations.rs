@@ -101,6 +101,9 @@ fn property_named(key: &Spanned<String>) -> Result<QosName, Problem> {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct ChannelTable {
     qos: Properties,
+    pub ior_file: Option<std::path::PathBuf>,
+    /// Its names in the Naming Service.
+    pub naming: Option<Vec<crate::corba::Name>>,
 }
 
 impl ChannelTable {

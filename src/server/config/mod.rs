@@ -4,6 +4,7 @@
 mod check;
 mod cluster;
 mod declarations;
+mod discovery;
 mod habits;
 mod problem;
 mod services;
@@ -55,6 +56,8 @@ pub(crate) struct Config {
     services: BTreeMap<Service, ServiceTable>,
     pub tls: TlsTable,
     pub corba: crate::corba::Settings,
+    naming: discovery::NamingTable,
+    bridges: BTreeMap<Spanned<String>, crate::corba::BridgeSettings>,
     users: BTreeMap<Spanned<String>, User>,
     caps: Caps,
     compatibility: CompatibilityTable,
@@ -92,6 +95,8 @@ impl Default for Config {
             services: BTreeMap::new(),
             tls: TlsTable::default(),
             corba: Default::default(),
+            naming: Default::default(),
+            bridges: BTreeMap::new(),
             users: BTreeMap::new(),
             caps: Caps::default(),
             compatibility: CompatibilityTable::default(),
@@ -135,14 +140,21 @@ impl Config {
             (None, Some(table)) => table.enabled.unwrap_or(true),
             (None, None) => DEFAULT_SERVICES.contains(service),
         };
-        let with_table = |service| (service, self.services.get(&service).cloned().unwrap_or_default());
-        Service::ALL.into_iter().filter(runs).map(with_table)
+        Service::ALL.into_iter().filter(runs).map(|service| (service, self.table(service)))
+    }
+
+    pub fn table(&self, service: Service) -> ServiceTable {
+        self.services.get(&service).cloned().unwrap_or_default()
     }
 
     pub fn bind_address(&self, service: Service, table: &ServiceTable) -> HostPort {
-        let common = self.bind.as_ref().and_then(|bind| bind.get_ref().host.as_deref());
-        let host = table.listen.host.as_deref().or(common).unwrap_or("127.0.0.1");
+        let host = self.chosen_host(table).unwrap_or("127.0.0.1");
         HostPort { host: host.to_owned(), port: Some(table.port(service)) }
+    }
+
+    pub fn chosen_host<'a>(&'a self, table: &'a ServiceTable) -> Option<&'a str> {
+        let common = self.bind.as_ref().and_then(|bind| bind.get_ref().host.as_deref());
+        table.listen.host.as_deref().or(common)
     }
 
     pub fn broker_options(&self, endpoints: &[super::Endpoint]) -> broker::Options {

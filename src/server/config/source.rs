@@ -12,7 +12,15 @@ use crate::net::Service;
 use crate::server::Error;
 
 /// The keys that name files. Relative names in the configuration file start from its folder.
-const PATH_KEYS: [&str; 5] = ["data_dir", "ior_file", "tls.certificate", "tls.key", "tls.ca"];
+const PATH_KEYS: [&str; 7] = [
+    "data_dir",
+    "ior_file",
+    "corba.monitor_ior_file",
+    "channels.*.ior_file",
+    "tls.certificate",
+    "tls.key",
+    "tls.ca",
+];
 const VARIABLE_PREFIX: &str = "COSNOTIFY__";
 
 /// Everything that a configuration is made from. It is kept, so that the file can be read again.
@@ -32,19 +40,33 @@ struct Override {
     key: String,
     value: String,
     is_toml: bool,
+    /// It gives way to the file and to the other overrides.
+    is_default: bool,
 }
 
 impl Sources {
     /// Sets a dotted key to a string. Later settings win. An error names `origin`.
     pub fn set_text(&mut self, origin: &str, key: &str, value: impl Into<String>) {
         let (origin, key) = (origin.to_owned(), key.to_owned());
-        self.overrides.push(Override { origin, key, value: value.into(), is_toml: false });
+        self.overrides.push(Override { origin, key, value: value.into(), is_toml: false, is_default: false });
     }
 
     /// Like `set_text`, but reads the value as TOML if it is.
     pub fn set(&mut self, origin: &str, key: &str, value: impl Into<String>) {
         let (origin, key) = (origin.to_owned(), key.to_owned());
-        self.overrides.push(Override { origin, key, value: value.into(), is_toml: true });
+        self.overrides.push(Override { origin, key, value: value.into(), is_toml: true, is_default: false });
+    }
+
+    /// Like `set`, but only for when nothing else sets the key. Of two defaults, the first counts.
+    pub fn set_default(&mut self, key: &str, value: &str) {
+        let (origin, key) = (format!("the default of {key}"), key.to_owned());
+        self.overrides.push(Override { origin, key, value: value.into(), is_toml: true, is_default: true });
+    }
+
+    /// Whether the file or an override sets the key.
+    pub fn has(&self, key: &str) -> bool {
+        let text = self.file.as_deref().and_then(|file| read_text(file).ok()).unwrap_or_default();
+        self.layered(&text).is_ok_and(|root| contains(root.get_ref(), key))
     }
 
     /// Takes `COSNOTIFY__TLS__CA` for `tls.ca`, and so on. A part that is not all capitals keeps its case.
@@ -69,16 +91,26 @@ impl Sources {
         self.parse(&text).map_err(|problem| Error::Config(self.describe(problem, &text)))
     }
 
-    fn parse(&self, text: &str) -> Result<Config, Problem> {
+    fn layered<'a>(&'a self, text: &'a str) -> Result<Spanned<DeTable<'a>>, Problem> {
         let mut root = DeTable::parse(text)?;
         if let Some(folder) = self.file.as_deref().and_then(Path::parent) {
             PATH_KEYS.iter().for_each(|key| anchor(root.get_mut(), key, folder));
         }
-        for (index, setting) in self.overrides.iter().enumerate() {
+        let of_rank = |is_default| {
+            self.overrides.iter().enumerate().filter(move |(_, one)| one.is_default == is_default)
+        };
+        for (index, setting) in of_rank(false).chain(of_rank(true)) {
             // Positions past the end of the file stand for the overrides.
             let position = text.len() + 1 + index;
-            setting.apply(root.get_mut(), position..position);
+            if !(setting.is_default && contains(root.get_ref(), &setting.key)) {
+                setting.apply(root.get_mut(), position..position);
+            }
         }
+        Ok(root)
+    }
+
+    fn parse(&self, text: &str) -> Result<Config, Problem> {
+        let root = self.layered(text)?;
         let mut config: Config = serde::Deserialize::deserialize(Deserializer::from(root))?;
         config.only.clone_from(&self.services);
         config.data_dir = config.data_dir.or_else(|| self.default_data_dir.clone());
@@ -106,12 +138,27 @@ impl Override {
     }
 }
 
-fn insert<'a>(table: &mut DeTable<'a>, key: &'a str, value: Spanned<DeValue<'a>>) {
-    // Quotes protect the dots in a name: channels."plant.alarms".qos.
-    let (first, rest) = match key.strip_prefix('"').and_then(|key| key.split_once('"')) {
+/// Quotes protect the dots in a name: `channels."plant.alarms".qos`.
+fn split_key(key: &str) -> (&str, Option<&str>) {
+    match key.strip_prefix('"').and_then(|key| key.split_once('"')) {
         Some((first, rest)) => (first, rest.strip_prefix('.')),
         None => key.split_once('.').map_or((key, None), |(first, rest)| (first, Some(rest))),
-    };
+    }
+}
+
+/// The last part may be a property's name, which has several spellings.
+fn contains(table: &DeTable<'_>, key: &str) -> bool {
+    let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+    match split_key(key) {
+        (last, None) => table.keys().any(|name| plain(name.get_ref()) == plain(last)),
+        (first, Some(rest)) => {
+            matches!(table.get(first).map(Spanned::get_ref), Some(DeValue::Table(inner)) if contains(inner, rest))
+        }
+    }
+}
+
+fn insert<'a>(table: &mut DeTable<'a>, key: &'a str, value: Spanned<DeValue<'a>>) {
+    let (first, rest) = split_key(key);
     let name = Spanned::new(value.span(), first.into());
     let Some(rest) = rest else {
         table.insert(name, value);
@@ -146,10 +193,12 @@ fn respan<'a>(value: DeValue<'a>, span: &Range<usize>) -> Spanned<DeValue<'a>> {
 
 fn anchor(table: &mut DeTable<'_>, key: &str, folder: &Path) {
     let (first, rest) = key.split_once('.').unwrap_or((key, ""));
-    match table.get_mut(first).map(Spanned::get_mut) {
-        Some(DeValue::Table(inner)) => anchor(inner, rest, folder),
-        Some(DeValue::String(path)) => *path = folder.join(&**path).to_string_lossy().into_owned().into(),
-        _ => {}
+    for (_, value) in table.iter_mut().filter(|(name, _)| first == "*" || name.get_ref() == first) {
+        match value.get_mut() {
+            DeValue::Table(inner) => anchor(inner, rest, folder),
+            DeValue::String(path) => *path = folder.join(&**path).to_string_lossy().into_owned().into(),
+            _ => {}
+        }
     }
 }
 

@@ -37,6 +37,8 @@ tables! {
         /// The Naming Service's contexts and bindings.
         Naming = 16,
         ReconnectionCallbacks = 17,
+        /// The proxies that bridges hold in other services.
+        Bridges = 18,
     }
 }
 

@@ -1,0 +1,250 @@
+//! The bridge's proxies in the other service.
+//!
+//! They are stored, so that after a restart the bridge gets what was queued for it and leaves none behind.
+//! The entry's key is the bridge's name. Its value is [`VERSION`] and an encapsulation of five references,
+//! nil where unused: the far channel, the bridge's consumer, and a proxy for each [`Role`].
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use tokio::time::sleep;
+use tracing::debug;
+
+use super::Bridge;
+use crate::cdr::{self, Reader, Writer};
+use crate::corba::Corba;
+use crate::corba::interface::{Axes, opposite};
+use crate::corba::marshal::{iiop_profiles, sole_reference};
+use crate::corba::naming::{call_within, raised};
+use crate::corba::references::leads_to;
+use crate::model::{Any, Encoding, Flow, ObjectRef, Property, QosName, Side, Style};
+use crate::orb::{CallError, Component, ExceptionKind, Remote, read_object, write_object};
+use crate::store::{Store, Table};
+
+const VERSION: u8 = 1;
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// A proxy that is being given up is probably dead, and is not waited for.
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+/// The other service does not tell a consumer that it has dropped it, so the bridge asks this often.
+const PROBE_INTERVAL: Duration = Duration::from_secs(2);
+const TAO_ORB_TYPE: u32 = 0x5441_4f00;
+
+/// Anys have a proxy of their own, since TAO does not unwrap one that arrives as a structured event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    Receiving,
+    SendingStructured,
+    SendingAnys,
+}
+
+const ROLES: [Role; 3] = [Role::Receiving, Role::SendingStructured, Role::SendingAnys];
+
+impl Role {
+    pub fn axes(self) -> Axes {
+        let side = if self == Self::Receiving { Side::Consumer } else { Side::Supplier };
+        let style = if self == Self::SendingAnys { Style::Any } else { Style::Structured };
+        Axes { side, flow: Flow::Push, style }
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct Record {
+    channel: ObjectRef,
+    consumer: ObjectRef,
+    proxies: [ObjectRef; 3],
+}
+
+/// A proxy for each role. Those of a direction that is not bridged are nil.
+pub(super) struct Far {
+    proxies: [Remote; 3],
+    watched: Role,
+}
+
+impl Far {
+    pub fn proxy(&self, role: Role) -> &Remote {
+        &self.proxies[role as usize]
+    }
+
+    /// Returns when the other service is gone or has dropped the bridge, and says which.
+    pub async fn watch(&self) -> String {
+        loop {
+            sleep(PROBE_INTERVAL).await;
+            if let Err(cause) = probe(self.proxy(self.watched), self.watched).await {
+                return cause.to_string();
+            }
+        }
+    }
+}
+
+impl Bridge {
+    /// Keeps the proxies that still work, and replaces the others.
+    pub(super) async fn attach(&self, corba: &Corba) -> Result<Far, String> {
+        let store = corba.broker.store();
+        let (channel, consumer) =
+            (self.settings.remote.follow(&corba.client).await?, corba.reference(self.consumer));
+        let far_channel = corba.client.remote(channel.clone());
+        ping(&far_channel).await.map_err(|cause| cause.to_string())?;
+        let mut record = self.load(store).await?;
+        for role in ROLES {
+            let is_outdated = !leads_to(&record.channel, &channel)
+                || (role == Role::Receiving && !leads_to(&record.consumer, &consumer));
+            if is_outdated || !self.plays(role) {
+                disconnect(corba, role, std::mem::take(&mut record.proxies[role as usize])).await;
+            }
+        }
+        (record.channel, record.consumer) = (channel, consumer);
+        for role in ROLES.into_iter().filter(|&role| self.plays(role)) {
+            match probe(&corba.client.remote(record.proxies[role as usize].clone()), role).await {
+                Ok(()) => {}
+                // The channel has just answered, so a proxy that cannot be reached is from an earlier run.
+                Err(cause) if is_gone(&cause) || matches!(cause, CallError::Unreachable { .. }) => {
+                    self.replace(corba, &far_channel, role, &mut record).await?;
+                }
+                Err(cause) => return Err(cause.to_string()),
+            }
+        }
+        self.far_is_tao.store(is_tao(&record.proxies[Role::Receiving as usize]), Ordering::Relaxed);
+        Ok(Far {
+            proxies: record.proxies.map(|proxy| corba.client.remote(proxy)),
+            watched: if self.settings.receives() { Role::Receiving } else { Role::SendingStructured },
+        })
+    }
+
+    fn plays(&self, role: Role) -> bool {
+        if role == Role::Receiving { self.settings.receives() } else { self.settings.sends() }
+    }
+
+    /// Gives up a proxy that exists but takes no events, so that the next attachment replaces it.
+    pub(super) async fn discard(&self, corba: &Corba, role: Role) -> Result<(), String> {
+        let mut record = self.load(corba.broker.store()).await?;
+        disconnect(corba, role, std::mem::take(&mut record.proxies[role as usize])).await;
+        self.save(corba.broker.store(), &record).await
+    }
+
+    async fn replace(
+        &self,
+        corba: &Corba,
+        channel: &Remote,
+        role: Role,
+        record: &mut Record,
+    ) -> Result<(), String> {
+        let proxy =
+            obtain(corba, channel, role).await.map_err(|cause| format!("cannot obtain a proxy: {cause}"))?;
+        disconnect(corba, role, std::mem::replace(&mut record.proxies[role as usize], proxy.clone())).await;
+        // Stored before it is connected, so that a crash cannot leave two proxies that push the same events.
+        if let Err(cause) = self.save(corba.broker.store(), record).await {
+            disconnect(corba, role, proxy).await;
+            return Err(cause);
+        }
+        let (proxy, mut peer) = (corba.client.remote(proxy), &ObjectRef::default());
+        if role == Role::Receiving {
+            peer = &record.consumer;
+            self.echoes.clear();
+            let persistent = [Property::new(QosName::ConnectionReliability.name(), Any::from(1_i16))];
+            let asked =
+                call_within(CALL_TIMEOUT, &proxy, "set_qos", |out| cdr::write_properties(out, &persistent));
+            if let Err(cause) = asked.await {
+                debug!(bridge = self.name, %cause, "the other service will not queue for an absent bridge");
+            }
+        }
+        let connected =
+            call_within(CALL_TIMEOUT, &proxy, &role.axes().connect_operation(), sole_reference(peer)).await;
+        connected.map(drop).map_err(|cause| format!("cannot connect to a proxy: {cause}"))
+    }
+
+    async fn load(&self, store: &Store) -> Result<Record, String> {
+        let entries = store.entries(Table::Bridges).await.map_err(|cause| cause.to_string())?;
+        let own = entries.iter().find(|(name, _)| *name == self.name);
+        Ok(own.and_then(|(_, value)| Record::decode(value)).unwrap_or_default())
+    }
+
+    async fn save(&self, store: &Store, record: &Record) -> Result<(), String> {
+        store
+            .put_entry(Table::Bridges, &self.name, Some(record.encode()))
+            .await
+            .map_err(|cause| cause.to_string())
+    }
+}
+
+async fn obtain(corba: &Corba, channel: &Remote, role: Role) -> Result<ObjectRef, CallError> {
+    let Axes { side, style, .. } = role.axes();
+    let admin =
+        call_within(CALL_TIMEOUT, channel, &format!("_get_default_{}_admin", side.name()), |_| Ok(()))
+            .await?;
+    let admin = corba.client.remote(read_object(&mut admin.reader())?);
+    let client_type = |out: &mut Writer| {
+        out.u32(u32::from(style == Style::Structured));
+        Ok(())
+    };
+    let operation = format!("obtain_notification_push_{}", opposite(side).name());
+    Ok(read_object(&mut call_within(CALL_TIMEOUT, &admin, &operation, client_type).await?.reader())?)
+}
+
+async fn disconnect(corba: &Corba, role: Role, proxy: ObjectRef) {
+    let operation = role.axes().disconnect_operation(opposite(role.axes().side));
+    call_within(FAREWELL_TIMEOUT, &corba.client.remote(proxy), &operation, |_| Ok(())).await.ok();
+}
+
+/// omniNotify keeps a proxy whose consumer it has given up, and only `resume_connection` tells of that.
+async fn probe(proxy: &Remote, role: Role) -> Result<(), CallError> {
+    if role != Role::Receiving {
+        return ping(proxy).await;
+    }
+    match call_within(CALL_TIMEOUT, proxy, "resume_connection", |_| Ok(())).await {
+        Err(cause) if !raised(&cause, "ConnectionAlreadyActive") => Err(cause),
+        _ => Ok(()),
+    }
+}
+
+async fn ping(object: &Remote) -> Result<(), CallError> {
+    match call_within(CALL_TIMEOUT, object, "_non_existent", |_| Ok(())).await?.reader().bool()? {
+        true => Err(CallError::System(ExceptionKind::ObjectNotExist.because("it says so"))),
+        false => Ok(()),
+    }
+}
+
+/// Whether a proxy will never work again.
+pub(super) fn is_gone(error: &CallError) -> bool {
+    use ExceptionKind::{InvObjref, ObjAdapter, ObjectNotExist};
+    matches!(error.kind(), ObjectNotExist | InvObjref | ObjAdapter)
+        || raised(error, "NotConnected")
+        || raised(error, "Disconnected")
+}
+
+fn is_tao(reference: &ObjectRef) -> bool {
+    iiop_profiles(reference)
+        .flat_map(|profile| profile.components)
+        .any(|one| matches!(one, Component::OrbType(TAO_ORB_TYPE)))
+}
+
+impl Record {
+    fn encode(&self) -> Vec<u8> {
+        let mut out = Writer::encapsulated(Encoding::NATIVE);
+        [&self.channel, &self.consumer]
+            .into_iter()
+            .chain(&self.proxies)
+            .for_each(|one| write_object(&mut out, one));
+        [&[VERSION], out.as_bytes()].concat()
+    }
+
+    fn decode(value: &[u8]) -> Option<Self> {
+        let mut input = Reader::encapsulated(value.strip_prefix(&[VERSION])?, Encoding::NATIVE).ok()?;
+        let mut next = || read_object(&mut input).ok();
+        Some(Self { channel: next()?, consumer: next()?, proxies: [next()?, next()?, next()?] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_record_reads_as_released() {
+        let named = |letter: u8| [2, 0, 0, 0, letter, 0, 0, 0, 0, 0, 0, 0];
+        let stored = [&[1, 1, 0, 0, 0], &b"abcde".map(named).concat()[..]].concat();
+        let [channel, consumer, proxies @ ..] =
+            ["a", "b", "c", "d", "e"].map(|id| ObjectRef { type_id: id.into(), profiles: Vec::new() });
+        let record = Record { channel, consumer, proxies };
+        assert_eq!((record.encode(), Record::decode(&stored)), (stored, Some(record)));
+    }
+}

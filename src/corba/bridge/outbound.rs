@@ -1,0 +1,101 @@
+//! Sends the channel's events to the other service. One leaves the queue only when that has taken it.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+use super::Bridge;
+use super::far::{CALL_TIMEOUT, Far, Role, is_gone};
+use crate::broker::{Batch, Delivery, Demand, Session};
+use crate::cdr;
+use crate::corba::Corba;
+use crate::corba::naming::call_within;
+use crate::model::{Event, EventType, Position, Shape};
+use crate::orb::{CallError, ExceptionKind};
+
+/// The pause before an event is offered again to a channel that was full, or rejected it.
+const REOFFER_PAUSE: Duration = Duration::from_millis(100);
+const ONE_EVENT: Demand = Demand { events: Some(1), bytes: usize::MAX, paced: false };
+
+/// Returns an event to the head of the queue, unless it has been answered for.
+struct Taken<'a>(&'a Session, Position);
+
+impl Drop for Taken<'_> {
+    fn drop(&mut self) {
+        self.0.with(|state, key, now| state.give_back(key, self.1, now)).ok();
+    }
+}
+
+impl Bridge {
+    /// Returns why it cannot go on.
+    pub(super) async fn send_forever(&self, corba: &Corba, session: &Session, far: &Far) -> String {
+        let Err(cause) = self.send_all(corba, session, far).await;
+        cause
+    }
+
+    async fn send_all(&self, corba: &Corba, session: &Session, far: &Far) -> Result<Infallible, String> {
+        let (mut batch, mut is_full) = (Batch::default(), false);
+        loop {
+            tokio::task::coop::consume_budget().await;
+            session.take(ONE_EVENT, &mut batch).await.map_err(|cause| cause.to_string())?;
+            let Some(Delivery { position, event, source, .. }) = batch.events.pop() else { continue };
+            let (taken, role) = (Taken(session, position), role_for(&event));
+            let came_from_there = source.name == self.client_id;
+            let outcome = if came_from_there { Ok(()) } else { self.push(far, role, &event).await };
+            let answered = session.with(|state, key, now| match &outcome {
+                Ok(()) => state.acknowledge(key, position, now),
+                Err(CallError::Unencodable(cause)) => {
+                    state.drop_unencodable(key, position, &cause.to_string(), now)
+                }
+                Err(cause) if blames_the_event(cause) => state.reject(key, position, now),
+                Err(_) => Ok(()),
+            });
+            drop(taken);
+            answered.map_err(|cause| cause.to_string())?;
+            match outcome {
+                Ok(()) if !came_from_there && std::mem::take(&mut is_full) => {
+                    info!(bridge = self.name, "the other service takes events again");
+                }
+                Ok(()) | Err(CallError::Unencodable(_)) => {}
+                Err(cause) if cause.kind() == ExceptionKind::ImpLimit => {
+                    if !std::mem::replace(&mut is_full, true) {
+                        warn!(bridge = self.name, "the other service is full; events wait here");
+                    }
+                    sleep(REOFFER_PAUSE).await;
+                }
+                Err(cause @ CallError::System(_)) if blames_the_event(&cause) => sleep(REOFFER_PAUSE).await,
+                Err(cause) => {
+                    if is_gone(&cause) {
+                        self.discard(corba, role).await?;
+                    }
+                    return Err(cause.to_string());
+                }
+            }
+        }
+    }
+
+    async fn push(&self, far: &Far, role: Role, event: &Event) -> Result<(), CallError> {
+        // The echo may arrive before the reply does.
+        let echo = self.settings.receives().then(|| self.echoes.expect(event));
+        let axes = role.axes();
+        let argument = |out: &mut _| cdr::write_event(out, event, axes.shape()).map_err(|cause| cause.0);
+        call_within(CALL_TIMEOUT, far.proxy(role), axes.push_operation(), argument).await?;
+        echo.into_iter().for_each(|echo| echo.confirm());
+        Ok(())
+    }
+}
+
+fn role_for(event: &Event) -> Role {
+    let is_plain = event.form().shape == Shape::Any && cdr::event_names(event).type_name == EventType::ANY;
+    if is_plain { Role::SendingAnys } else { Role::SendingStructured }
+}
+
+/// A broken connection counts, since that is how ORBs refuse a message that is too large. An outage costs an
+/// event one try at most: nothing is sent again until the other service has answered.
+fn blames_the_event(error: &CallError) -> bool {
+    use ExceptionKind::{BadParam, BadTypecode, DataConversion, Marshal};
+    matches!(error, CallError::Lost(_))
+        || matches!(error, CallError::System(refusal) if matches!(refusal.kind, Marshal | BadParam | BadTypecode | DataConversion))
+}

@@ -1,0 +1,97 @@
+//! CosNaming: the small Naming Service at the key `NameService`, and registering in a site's own.
+
+mod context;
+mod directory;
+mod iterators;
+mod locator;
+mod name;
+mod registrar;
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+pub(crate) use self::locator::Locator;
+pub(crate) use self::name::Name;
+use super::Corba;
+use super::interface::Interface;
+use super::key::Object;
+use crate::cdr::{self, Writer};
+use crate::model::{ObjectRef, Uid};
+use crate::orb::{CallError, ExceptionKind, Remote, Reply};
+
+pub(super) const KEY: &str = "NameService";
+pub(super) const ROOT: Object = context_object(directory::ROOT);
+const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// An object of the service that clients look for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Announced {
+    Factory,
+    Monitor,
+    Channel(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Plan {
+    /// Whether the built-in Naming Service answers.
+    pub serve: bool,
+    /// The site's own Naming Service.
+    pub url: Option<Locator>,
+    /// What is bound in both.
+    pub bindings: Vec<(Name, Announced)>,
+}
+
+pub(super) struct Naming {
+    pub plan: Plan,
+    directory: directory::Directory,
+    iterators: iterators::Iterators,
+}
+
+impl Naming {
+    pub fn new(plan: Plan, store: crate::store::Store) -> Self {
+        Self { plan, directory: directory::Directory::new(store), iterators: Default::default() }
+    }
+}
+
+impl Corba {
+    pub fn reference_to(&self, announced: &Announced) -> ObjectRef {
+        match announced {
+            Announced::Factory => self.factory(),
+            Announced::Monitor => self.reference(Object::MONITOR),
+            Announced::Channel(name) => match self.broker.find_channel(name) {
+                Ok(channel) => self.reference(Object {
+                    interface: Interface::Channel,
+                    channel: channel.id(),
+                    uid: channel.uid(),
+                }),
+                // It is on another node, or has been destroyed. Its name leads to it whenever it exists.
+                Err(_) => self.references.here().reference(
+                    Interface::Channel.type_id(),
+                    name.clone().into(),
+                    &self.nodes(),
+                ),
+            },
+        }
+    }
+}
+
+const fn context_object(id: u64) -> Object {
+    Object { interface: Interface::NamingContext, channel: 0, uid: Uid(id) }
+}
+
+/// A call to a service that the configuration names.
+pub(super) async fn call_within(
+    patience: Duration,
+    remote: &Remote,
+    operation: &str,
+    arguments: impl FnMut(&mut Writer) -> cdr::Result<()> + Send,
+) -> Result<Reply, CallError> {
+    let late = |_| CallError::System(ExceptionKind::Timeout.because("no answer"));
+    timeout(patience, remote.call(operation, arguments)).await.map_err(late)?
+}
+
+/// Whether the error is the user exception with this unscoped name.
+pub(super) fn raised(error: &CallError, exception: &str) -> bool {
+    matches!(error, CallError::User { id, .. } if id.rsplit([':', '/']).nth(1) == Some(exception))
+}

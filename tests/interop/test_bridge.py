@@ -1,0 +1,176 @@
+"""A bridge, with a second process as the other service."""
+
+import pytest
+
+from clients import (
+    ANY,
+    SEQUENCE,
+    as_dict,
+    event,
+    eventually,
+    properties,
+    pull_consumer,
+    push_consumer,
+    push_supplier,
+)
+from service import free_port
+from sites import PATIENCE, located
+
+BEST_EFFORT = 'channels.old.qos.ConnectionReliability = "BestEffort"'
+
+
+def start_bridge(site, remote, direction="both", more=""):
+    table = f'channel = "new", remote = "{remote}", direction = "{direction}"'
+    return site.serve(f"bridges.link = {{ {table} }}\n[channels.new]\n{more}")
+
+
+class Pair:
+    """Two services, and a bridge in the one that is `here`."""
+
+    def __init__(self, site, direction="both", there="[channels.old]", here=""):
+        self.there = site.serve(there)
+        self.here = start_bridge(site, f"corbaloc::127.0.0.1:{self.there.port}/old", direction, here)
+        assert self.here.logs("bridge connected")
+
+    @property
+    def old(self):
+        return located(self.there.port, "old")
+
+    @property
+    def new(self):
+        return located(self.here.port, "new")
+
+    def far_proxies(self):
+        old = self.old
+        return old.default_consumer_admin.push_suppliers, old.default_supplier_admin.push_consumers
+
+
+def distinct(bodies):
+    return list(dict.fromkeys(bodies))
+
+
+def test_events_cross_both_ways_once_and_unchanged(site):
+    pair = Pair(site)
+    consumers = [push_consumer(pair.old), push_consumer(pair.new), push_consumer(pair.old, ANY)]
+    sent = []
+    for side, channel in [("old", pair.old), ("new", pair.new)]:
+        structured = [event(f"{side} {n}", header={"Priority": 0}, place="Zürich") for n in range(50)]
+        push_supplier(channel, SEQUENCE).send(*structured)
+        push_supplier(channel, ANY).send("twin", "twin")
+        sent += [one.remainder_of_body.value() for one in structured] + ["twin", "twin"]
+    for consumer in consumers:
+        consumer.take(len(sent), PATIENCE)
+        received = consumer.settle()
+        assert sorted(received) == sorted(sent)
+        for side in ["old", "new"]:
+            assert [body for body in received if body.startswith(side)] == [f"{side} {n}" for n in range(50)]
+    crossed = next(one for one in consumers[0].events if one.remainder_of_body.value() == "new 0")
+    assert as_dict(crossed.header.variable_header + crossed.filterable_data) == {
+        "Priority": 0,
+        "place": "Zürich",
+    }
+
+
+@pytest.mark.parametrize(("direction", "in_old", "in_new"), [("in", [1], [1, 2]), ("out", [1, 2], [2])])
+def test_a_one_way_bridge_goes_one_way(site, direction, in_old, in_new):
+    pair = Pair(site, direction)
+    old, new = push_consumer(pair.old), push_consumer(pair.new)
+    push_supplier(pair.old).send(1)
+    push_supplier(pair.new).send(2)
+    assert (sorted(old.settle(len(in_old))), sorted(new.settle(len(in_new)))) == (in_old, in_new)
+
+
+def test_events_wait_through_a_crash_here_while_the_other_service_is_away(site):
+    there = site.serve("[channels.old]")
+    consumer = push_consumer(located(there.port, "old"))
+    there.stop()
+    here = start_bridge(site, f"file://{there.ready_file.with_name('old.ior')}")
+    push_supplier(located(here.port, "new")).send(*range(20))
+    assert here.logs("bridge is down", "old.ior")
+    here.restart()
+    there.start()
+    site.write("old.ior", f"corbaloc::127.0.0.1:{there.port}/old\r\n")
+    assert consumer.take(20, PATIENCE) == list(range(20)) == consumer.settle()
+
+
+def test_after_a_crash_here_the_bridge_gets_what_was_queued_for_it_and_leaves_no_proxy_behind(site):
+    pair = Pair(site)
+    consumer, proxies = push_consumer(pair.new), pair.far_proxies()
+    pair.here.kill()
+    push_supplier(pair.old).send(*range(20))
+    pair.here.start()
+    assert consumer.take(20, PATIENCE) == list(range(20))
+    assert pair.here.logs("bridge connected", times=2) and pair.far_proxies()[0] == proxies[0]
+    assert set(proxies[1]) < set(pair.far_proxies()[1]) and len(pair.far_proxies()[1]) == 3
+
+
+def test_a_crash_over_there_in_mid_stream_loses_nothing(site):
+    pair = Pair(site)
+    consumer = push_consumer(pair.old)
+    push_supplier(pair.new, SEQUENCE).send(*range(400))
+    consumer.take(20)
+    pair.there.restart()
+    assert eventually(lambda: 399 in consumer.take(0), 2 * PATIENCE)
+    assert distinct(consumer.take(0)) == list(range(400))
+
+
+def test_the_bridge_attaches_anew_to_a_service_that_forgot_it_and_moved(site, omni_names):
+    there = site.serve(BEST_EFFORT, f"--naming {omni_names.url}")
+    here = start_bridge(site, f"corbaname::127.0.0.1:{omni_names.port}#old")
+    assert here.logs("bridge connected")
+    for restart in [
+        there.restart,
+        lambda: there.kill() or site.serve(BEST_EFFORT, f"--naming {omni_names.url}"),
+    ]:
+        connections = len(here.lines("bridge connected"))
+        old, new = located(restart().port, "old"), located(here.port, "new")
+        assert here.logs("bridge connected", times=connections + 1)
+        consumers = push_consumer(old), push_consumer(new)
+        push_supplier(old).send(1)
+        push_supplier(new).send(2)
+        assert [sorted(consumer.settle(2)) for consumer in consumers] == [[1, 2], [1, 2]]
+
+
+def test_proxies_that_the_other_service_drops_are_replaced(site):
+    pair = Pair(site)
+    (receiving,), sending = pair.far_proxies()
+    pair.old.default_consumer_admin.get_proxy_supplier(receiving).disconnect_structured_push_supplier()
+    pair.old.default_supplier_admin.get_proxy_consumer(sending[1]).disconnect_push_consumer()
+    consumers = push_consumer(pair.old), push_consumer(pair.new)
+    push_supplier(pair.new, ANY).send(1)
+    assert pair.here.logs("bridge connected", times=2)
+    push_supplier(pair.old).send(2)
+    assert [sorted(consumer.settle(2)) for consumer in consumers] == [[1, 2], [1, 2]]
+
+
+@pytest.mark.parametrize("direction", ["in", "out"])
+def test_a_full_channel_holds_the_bridge_up_and_loses_nothing(site, direction):
+    pair = Pair(site, direction)
+    source, target = (pair.old, pair.new) if direction == "in" else (pair.new, pair.old)
+    target.set_admin(properties(MaxQueueLength=2, RejectNewEvents=True))
+    consumer = pull_consumer(target)
+    push_supplier(source).send(*range(8))
+    assert direction == "in" or pair.here.logs("the other service is full")
+    assert consumer.take(8, PATIENCE) == list(range(8))
+
+
+def test_an_event_that_the_other_service_cannot_take_does_not_block_the_rest(site):
+    pair = Pair(site, there='max_message_size = "64KiB"\n[channels.old]')
+    consumer = push_consumer(pair.old)
+    push_supplier(pair.new).send(1, "x" * 200_000, 2)
+    assert consumer.take(2, PATIENCE) == [1, 2] and pair.here.logs("bridge:link", "rejected")
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        ('channel = "alarm", remote = "corbaloc::h/k"', "did you mean `alarms`"),
+        ('channel = "alarms", remote = "h:1/k"', "bad URL h:1/k"),
+        ('channel = "alarms", remote = "corbaloc::h/k", direction = "up"', "both, in, out"),
+        ('channel = "alarms"', "remote"),
+    ],
+)
+def test_a_mistake_in_a_bridge_is_named_with_its_line(site, table, cause):
+    site.write("bad.toml", f"channels.alarms = {{}}\nbridges.link = {{ {table} }}")
+    result = site.run(f"./cosnotify serve -c bad.toml --services iiop --iiop {free_port()}")
+    assert result.returncode == 2 and "bad.toml, line 2" in result.stderr and cause in result.stderr
