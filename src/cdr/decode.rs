@@ -15,12 +15,9 @@ pub(crate) fn read_any(reader: &mut Reader<'_>) -> Result<Any> {
 }
 
 /// A `CosNotification::PropertySeq`.
+#[cfg(feature = "server")]
 pub(crate) fn read_properties(reader: &mut Reader<'_>) -> Result<Vec<Property>> {
     Tree::default().properties(reader)
-}
-
-pub(crate) fn read_type_code(reader: &mut Reader<'_>) -> Result<TypeCode> {
-    Ok(Input::new(reader).type_code()?.ty)
 }
 
 /// Builds values on a stack. What one tree reads shares a size limit, and its instances.

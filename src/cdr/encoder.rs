@@ -46,6 +46,7 @@ impl<'w> Encoder<'w> {
     }
 
     /// Writes no chunks, so that the result can be read from any point.
+    #[cfg(feature = "server")]
     pub fn flattening(writer: &'w mut Writer) -> Self {
         Self { chunking: false, ..Self::new(writer) }
     }

@@ -17,5 +17,6 @@ pub(crate) enum Error {
     #[error("text cannot be converted: {0}")]
     Conversion(&'static str),
     #[error("wide text needs GIOP 1.1 or later, and a peer that has a code set for it")]
+    #[cfg(feature = "server")]
     WideTextIllegal,
 }

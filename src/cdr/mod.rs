@@ -2,10 +2,14 @@
 
 mod codeset;
 mod decode;
+#[cfg(feature = "server")]
+mod delivery;
 mod encode;
 mod encoder;
 mod error;
 mod event;
+#[cfg(feature = "server")]
+mod header;
 mod input;
 mod instance;
 mod leaf;
@@ -20,16 +24,22 @@ mod view;
 mod walk;
 mod writer;
 
-pub(crate) use decode::{read_any, read_properties, read_type_code};
+pub(crate) use decode::read_any;
 pub(crate) use encode::{write_any, write_properties};
 pub(crate) use error::{Error, Result};
-pub(crate) use event::{Unencodable, any_event, checked_event, read_event, write_event};
+pub(crate) use event::read_event;
 pub(crate) use reader::Reader;
-pub(crate) use structured::{Names, StructuredEvent, event_names, header_qos};
+pub(crate) use structured::StructuredEvent;
 pub(crate) use type_writer::write_type_code;
-#[cfg(feature = "server")]
-pub(crate) use view::{Outline, Place, View};
 pub(crate) use writer::Writer;
+#[cfg(feature = "server")]
+pub(crate) use {
+    decode::read_properties,
+    delivery::write_event,
+    event::any_event,
+    header::{Names, event_names, header_qos},
+    view::{Outline, Place, View},
+};
 
-#[cfg(test)]
+#[cfg(all(test, feature = "server"))]
 pub(crate) mod tests;

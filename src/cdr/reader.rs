@@ -76,6 +76,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Declares the ascending positions at which the data of GIOP 1.1 fragments was appended.
+    #[cfg(feature = "server")]
     pub(crate) fn with_fragments(mut self, starts: &'a [usize]) -> Self {
         self.all_fragments = starts;
         self.set_fragments(starts);
@@ -176,6 +177,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
+    #[cfg(feature = "server")]
     pub(crate) fn bool(&mut self) -> Result<bool> {
         Ok(self.u8()? != 0)
     }
@@ -245,6 +247,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[cfg(feature = "server")]
     pub(crate) fn wstring(&mut self) -> Result<String> {
         let unit = codeset::wide_length_unit(self.encoding);
         let count = self.count(unit)?;

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::event::{flatten, reader_of};
+use super::encoder::Encoder;
+use super::event::{reader_of, rewrite};
 use super::input::Input;
 use super::instance::INDIRECTION;
 use super::limits::MAX_DEPTH;
@@ -43,8 +44,12 @@ impl Outline {
 
 impl<'e> View<'e> {
     pub fn new(event: Cow<'e, Event>) -> Result<Self> {
-        let may_have_chunks = event.contents().has(Contents::VALUE_TYPES);
-        Ok(Self(if may_have_chunks { Cow::Owned(flatten(&event)?) } else { event }))
+        if !event.contents().has(Contents::VALUE_TYPES) {
+            return Ok(Self(event));
+        }
+        let unchunked =
+            rewrite(&mut reader_of(&event), event.form().shape, |writer| Encoder::flattening(writer))?;
+        Ok(Self(Cow::Owned(unchunked)))
     }
 
     /// `None` for a plain any.

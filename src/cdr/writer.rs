@@ -1,6 +1,6 @@
 //! Writes CDR primitives to a growing buffer.
 
-use super::{Error, Result, codeset};
+use super::{Result, codeset};
 use crate::model::{ByteOrder, Encoding, WideText};
 
 /// Appends CDR to a buffer. Positions index the whole buffer, also inside encapsulations.
@@ -36,6 +36,7 @@ impl Writer {
     }
 
     /// Writes bytes that will be placed at `offset` in their stream.
+    #[cfg(test)]
     pub(crate) fn at_offset(offset: usize, encoding: Encoding) -> Self {
         Self { bytes: Vec::new(), origin: offset.wrapping_neg(), encoding }
     }
@@ -71,6 +72,7 @@ impl Writer {
     }
 
     /// Takes back everything written since `position`.
+    #[cfg(feature = "server")]
     pub(crate) fn truncate(&mut self, position: usize) {
         self.bytes.truncate(position);
     }
@@ -98,6 +100,7 @@ impl Writer {
     }
 
     #[inline]
+    #[cfg(feature = "server")]
     pub(crate) fn bool(&mut self, value: bool) {
         self.u8(value.into());
     }
@@ -180,7 +183,9 @@ impl Writer {
     /// One UTF-16 unit.
     pub(crate) fn wchar(&mut self, unit: u16) -> Result<()> {
         match self.encoding.wide {
-            WideText::Illegal => return Err(Error::WideTextIllegal),
+            #[cfg(feature = "server")]
+            WideText::Illegal => return Err(super::Error::WideTextIllegal),
+            #[cfg(feature = "server")]
             WideText::Units => self.u16(unit),
             WideText::Bytes => {
                 self.u8(2);
@@ -192,7 +197,9 @@ impl Writer {
 
     pub(crate) fn wstring(&mut self, text: &str) -> Result<()> {
         match self.encoding.wide {
-            WideText::Illegal => return Err(Error::WideTextIllegal),
+            #[cfg(feature = "server")]
+            WideText::Illegal => return Err(super::Error::WideTextIllegal),
+            #[cfg(feature = "server")]
             WideText::Units => {
                 self.count(text.encode_utf16().count() + 1);
                 text.encode_utf16().chain([0]).for_each(|unit| self.u16(unit));

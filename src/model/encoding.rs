@@ -28,13 +28,16 @@ pub(crate) enum CharSet {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum WideText {
     /// GIOP 1.0: it cannot be written, and is leniently read as in 1.1.
+    #[cfg(feature = "server")]
     Illegal,
     /// GIOP 1.1: aligned units in stream order; strings count units and end with a NUL.
+    #[cfg(feature = "server")]
     Units,
     /// GIOP 1.2: a count of bytes, big-endian unless a byte-order mark leads.
     Bytes,
 }
 
+#[cfg(feature = "server")]
 impl WideText {
     pub(crate) const fn of_giop(minor_version: u8) -> Self {
         match minor_version {
@@ -58,6 +61,7 @@ impl Encoding {
         Self { order: ByteOrder::Little, chars: CharSet::Utf8, wide: WideText::Bytes };
 
     /// One byte for files and frames. The layout is a stored format: it never changes.
+    #[cfg(feature = "server")]
     pub(crate) const fn to_byte(self) -> u8 {
         let chars = match self.chars {
             CharSet::Latin1 => 0,
@@ -71,6 +75,7 @@ impl Encoding {
         self.order.flag() | chars << 1 | wide << 2
     }
 
+    #[cfg(feature = "server")]
     pub(crate) const fn from_byte(byte: u8) -> Option<Self> {
         if byte >> 2 > 2 {
             return None;

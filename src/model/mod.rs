@@ -22,7 +22,9 @@ mod value;
 
 pub(crate) use catalog::{DocumentType, Group, LifeCycle, Sharing, Storage};
 pub(crate) use encoding::{ByteOrder, CharSet, Encoding, WideText};
-pub(crate) use event::{Contents, Event, Form, HeaderQos, Shape};
+#[cfg(feature = "server")]
+pub(crate) use event::HeaderQos;
+pub(crate) use event::{Contents, Event, Form, Shape};
 pub(crate) use event_type::{EventType, glob};
 pub(crate) use host_port::HostPort;
 pub(crate) use ids::{AdminId, ChannelId, Position, ProxyId, Side, Uid, UidSource};
@@ -38,4 +40,4 @@ pub(crate) use size::parse_size;
 pub(crate) use time::{Moment, Now, TimeT, Utc};
 pub(crate) use type_code::{Case, Kind, Member, TypeCode, TypeId, TypeName, UnionType, ValueType};
 pub(crate) use type_set::TypeSet;
-pub(crate) use value::{Any, Field, ObjectRef, PROPERTY_SEQ, Property, STRUCTURED_EVENT, TIME_T, Value};
+pub(crate) use value::{Any, Field, ObjectRef, Property, STRUCTURED_EVENT, Value};

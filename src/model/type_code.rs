@@ -1,5 +1,6 @@
 //! IDL types. A type may contain itself, so its parts live in a table and name each other by index.
 
+#[cfg(feature = "server")]
 use std::borrow::Cow;
 use std::sync::Arc;
 
@@ -276,6 +277,7 @@ impl TypeCode {
     }
 
     /// A part of this type as a type of its own.
+    #[cfg(feature = "server")]
     pub fn part(&self, id: TypeId) -> Self {
         Self { table: id.entry().and_then(|_| self.table.clone()), root: id }
     }
@@ -291,6 +293,7 @@ impl TypeCode {
     }
 
     /// The members of a struct, an exception or a value type.
+    #[cfg(feature = "server")]
     pub fn members(&self) -> Option<Cow<'_, [Member]>> {
         match self.kind() {
             Kind::Struct { members, .. } | Kind::Exception { members, .. } => Some(members.into()),

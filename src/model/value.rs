@@ -80,6 +80,7 @@ impl Property {
 
 impl Value {
     /// Looks through nested anys.
+    #[cfg(feature = "server")]
     pub fn content(&self) -> &Self {
         let mut value = self;
         while let Self::Any(any) = value {
@@ -96,10 +97,12 @@ impl Value {
 impl Any {
     pub const NULL: Self = Self { ty: TypeCode::NULL, value: Value::Null };
 
+    #[cfg(feature = "server")]
     pub fn as_bool(&self) -> Option<bool> {
         if let Value::Boolean(flag) = self.value.content() { Some(*flag) } else { None }
     }
 
+    #[cfg(feature = "server")]
     pub fn as_str(&self) -> Option<&str> {
         if let Value::Text(text) = self.value.content() { Some(text) } else { None }
     }
@@ -123,6 +126,7 @@ impl Any {
     }
 
     /// The `time` of a `TimeBase::UtcT`.
+    #[cfg(feature = "server")]
     pub fn as_utc(&self) -> Option<Utc> {
         match (&self.value, self.ty.kind()) {
             (Value::Any(any), _) => any.as_utc(),
@@ -178,7 +182,7 @@ fn notification(name: &str) -> TypeName {
 }
 
 /// `TimeBase::TimeT`.
-pub(crate) static TIME_T: LazyLock<TypeCode> =
+static TIME_T: LazyLock<TypeCode> =
     LazyLock::new(|| TypeCode::alias(TypeName::idl("omg.org/TimeBase/TimeT"), &TypeCode::ULONG_LONG));
 
 static UTC_T: LazyLock<TypeCode> = LazyLock::new(|| {
@@ -190,7 +194,7 @@ static UTC_T: LazyLock<TypeCode> = LazyLock::new(|| {
 });
 
 /// `CosNotification::PropertySeq`.
-pub(crate) static PROPERTY_SEQ: LazyLock<TypeCode> = LazyLock::new(|| {
+static PROPERTY_SEQ: LazyLock<TypeCode> = LazyLock::new(|| {
     let istring = TypeCode::alias(notification("Istring"), &TypeCode::STRING);
     let name = TypeCode::alias(notification("PropertyName"), &istring);
     let value = TypeCode::alias(notification("PropertyValue"), &TypeCode::ANY);

@@ -1,7 +1,8 @@
 use super::{BIG, any_from, bytes, delivered, reader, words};
+use crate::cdr::delivery::Unencodable;
 use crate::cdr::{
-    Error, Reader, StructuredEvent, Unencodable, Writer, any_event, checked_event, event_names, header_qos,
-    read_any, read_event, write_event, write_type_code,
+    Error, Reader, StructuredEvent, Writer, any_event, event_names, header_qos, read_any, read_event,
+    write_event, write_type_code,
 };
 use crate::model::{
     Any, CharSet, Encoding, Event, EventType, HeaderQos, Kind, Property, STRUCTURED_EVENT, Shape, TimeT,
@@ -116,15 +117,6 @@ fn giop_1_1_fragment_padding_is_removed() {
     let sent = [0, 0, 0, 11, 0, 0, 0, 7, 9, 9, 9, 9, 0x3f, 0xf8, 0, 0, 0, 0, 0, 0];
     let event = read_event(&mut Reader::new(&sent, BIG).with_fragments(&[8]), Shape::Any).unwrap();
     assert_eq!(delivered(&event, BIG).value.content(), &Value::Double(1.5));
-}
-
-#[test]
-fn a_peers_tag_is_not_believed() {
-    let event = any_event(&1.5.into()).unwrap();
-    let (tag, bytes) = event.to_stored();
-    assert_eq!(checked_event(tag & 0xff | 0x1000, bytes).as_ref(), Ok(&event));
-    assert!(checked_event(tag, &[bytes, &[0]].concat()).is_err());
-    assert!(checked_event(0xffff, bytes).is_err());
 }
 
 #[test]

@@ -1,9 +1,10 @@
 use proptest::prelude::*;
 
 use super::arbitrary::{Generator, seeded};
+use crate::cdr::delivery::Unencodable;
 use crate::cdr::{
-    Error, Reader, StructuredEvent, Unencodable, Writer, any_event, checked_event, event_names, header_qos,
-    read_any, read_event, write_any, write_event,
+    Error, Reader, StructuredEvent, Writer, any_event, event_names, header_qos, read_any, read_event,
+    write_any, write_event,
 };
 use crate::model::{Contents, Encoding, Event, EventType, Property, Shape, WideText};
 
@@ -15,7 +16,8 @@ fn structured(seed: u64) -> StructuredEvent {
     let mut random = Generator::new(seed);
     let mut list = |count| (0..count).map(|_| Property::new(random.text(), random.any(2))).collect();
     let (header, data) = (list(1), list(2));
-    let event_type = EventType::new(random.text(), if seed % 3 == 0 { EventType::ANY } else { "Tick" });
+    let event_type =
+        EventType::new(random.text(), if seed.is_multiple_of(3) { EventType::ANY } else { "Tick" });
     StructuredEvent { event_type, name: random.text(), header, data, body: random.any(0) }
 }
 
@@ -85,7 +87,7 @@ proptest! {
             let unchecked = Event::from_stored(tag, &bytes).unwrap();
             let _ = (event_names(&unchecked), header_qos(&unchecked), StructuredEvent::decode(&unchecked));
             let _ = write_event(&mut Writer::new(super::BIG), &unchecked, Shape::Any);
-            if let Ok(accepted) = checked_event(tag, &bytes) {
+            if let Ok(accepted) = read_event(&mut super::reader(&bytes), Shape::Structured) {
                 prop_assert!(StructuredEvent::decode(&accepted).is_ok());
                 prop_assert!(carry(&accepted, Shape::Structured, (super::BIG, 4)).is_ok());
             }

@@ -1,6 +1,11 @@
 use super::{BIG, any_from, bytes, delivered, reader, words};
-use crate::cdr::{Error, Writer, read_event, read_type_code, write_any, write_type_code};
-use crate::model::{Any, Kind, Property, Shape, TIME_T, TimeT, TypeCode, TypeName};
+use crate::cdr::input::Input;
+use crate::cdr::{Error, Reader, Result, Writer, read_event, write_any, write_type_code};
+use crate::model::{Any, Kind, Property, Shape, TimeT, TypeCode, TypeName};
+
+fn read_type_code(reader: &mut Reader<'_>) -> Result<TypeCode> {
+    Ok(Input::new(reader).type_code()?.ty)
+}
 
 /// An encapsulated TypeCode that starts with an id and a name. `rest` gets the position of its kind.
 fn named(out: &mut Writer, tc_kind: u32, rest: impl FnOnce(&mut Writer, usize)) {
@@ -48,7 +53,7 @@ fn an_event_may_use_the_type_code_of_an_earlier_one() {
     let [_, second, third] = [(); 3].map(|()| delivered(&read_event(&mut reader, Shape::Any).unwrap(), BIG));
     assert_eq!(second, TimeT(2).into());
     let Kind::Sequence { element, .. } = third.ty.kind() else { panic!("{third:?}") };
-    assert_eq!(element.kind_in(third.ty.table()).name(), TIME_T.table()[0].name());
+    assert_eq!(element.kind_in(third.ty.table()).name(), second.ty.table()[0].name());
 }
 
 #[test]

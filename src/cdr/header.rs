@@ -1,0 +1,61 @@
+//! Reads an event's names and its QoS, and nothing else of it.
+
+use std::borrow::Cow;
+
+use super::input::Input;
+use super::structured::structured_reader;
+use super::walk::Skip;
+use super::{Reader, Result, read_any};
+use crate::model::{Event, EventType, HeaderQos, TimeT};
+
+const BEST_EFFORT: i128 = 0;
+
+/// An event's fixed header.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Names<'a> {
+    pub domain: Cow<'a, str>,
+    pub type_name: Cow<'a, str>,
+    pub event_name: Cow<'a, str>,
+}
+
+/// A plain any has the type `%ANY` and no other name. So has an event whose bytes are damaged.
+pub(crate) fn event_names(event: &Event) -> Names<'_> {
+    let read = || {
+        let mut reader = structured_reader(event).ok()??;
+        let mut next = || reader.string().ok();
+        Some(Names { domain: next()?, type_name: next()?, event_name: next()? })
+    };
+    read().unwrap_or(Names { domain: "".into(), type_name: EventType::ANY.into(), event_name: "".into() })
+}
+
+/// Of values with the same name, the first that is well-formed counts.
+pub(crate) fn header_qos(event: &Event) -> HeaderQos {
+    read_header_qos(event).unwrap_or_default()
+}
+
+fn read_header_qos(event: &Event) -> Result<HeaderQos> {
+    let mut qos = HeaderQos::default();
+    let Some(mut reader) = structured_reader(event)? else { return Ok(qos) };
+    for _name in 0..3 {
+        reader.octets()?;
+    }
+    let mut reliability = None;
+    for _ in 0..reader.u32()? {
+        match reader.string_bytes()? {
+            b"Priority" if qos.priority.is_none() => {
+                qos.priority = integer(&mut reader)?.filter(|&priority| priority != i16::MIN);
+            }
+            b"Timeout" if qos.timeout.is_none() => qos.timeout = integer(&mut reader)?.map(TimeT),
+            b"StartTime" if qos.start.is_none() => qos.start = read_any(&mut reader)?.as_utc(),
+            b"StopTime" if qos.stop.is_none() => qos.stop = read_any(&mut reader)?.as_utc(),
+            b"EventReliability" if reliability.is_none() => reliability = integer(&mut reader)?,
+            _ => drop(Input::new(&mut reader).any(&mut Skip)?),
+        }
+    }
+    qos.best_effort = reliability == Some(BEST_EFFORT);
+    Ok(qos)
+}
+
+fn integer<T: TryFrom<i128>>(reader: &mut Reader<'_>) -> Result<Option<T>> {
+    Ok(read_any(reader)?.as_integer().and_then(|integer| integer.try_into().ok()))
+}
