@@ -15,6 +15,8 @@ use crate::model::EventType;
 
 /// How many `==` tests one key combines.
 const MAX_FIELDS: usize = 6;
+/// How many terms of an `and` are weighed for that. Each costs a pass over the alternatives so far.
+const MAX_CONJUNCTS: usize = 16;
 /// Combining two lists of alternatives may give this many, or as many as they have together.
 const MAX_PRODUCT: usize = 256;
 /// From here on a double cannot tell all integers apart.
@@ -170,7 +172,9 @@ fn alternatives(expr: &Expr) -> Option<Vec<Conjunction>> {
         Node::Compare(Comparison::Equal, pair) => {
             test(&pair[0], &pair[1]).or_else(|| test(&pair[1], &pair[0]))
         }
-        Node::Logic(Connective::And, terms) => terms.iter().filter_map(alternatives).reduce(both),
+        Node::Logic(Connective::And, terms) => {
+            terms.iter().filter_map(alternatives).take(MAX_CONJUNCTS).reduce(both)
+        }
         Node::Logic(Connective::Or, terms) => terms.iter().try_fold(Vec::new(), |mut all, term| {
             all.append(&mut alternatives(term)?);
             Some(all)
