@@ -1,28 +1,50 @@
 //! What an operator does with queued events and dead letters.
 
+use super::errands::within;
 use super::{
-    Channel, ClientRequest, Error, Mapped, Result, Routed, RoutedEvent, SessionInfo, Submission, Target,
+    Answer, Channel, ClientRequest, Error, Failure, Mapped, Question, Result, Routed, RoutedEvent,
+    SessionInfo, Submission, Target,
 };
 use crate::filter::Subject;
 use crate::model::{
-    DeadLetter, Event, Flow, Group, HeaderQos, LifeCycle, PAGE_POSITIONS, Position, Side, Storage, Uid,
+    DeadLetter, Event, Flow, Group, HeaderQos, LifeCycle, PAGE_POSITIONS, Position, Side, Storage,
+    StoredEvent, TimeT, Uid,
 };
 
 /// How many events a purge drops under one hold of the lock.
 const PURGE_STEP: u64 = 32_768;
+/// How long an operator waits for a filter in a client's process.
+const ASK_PATIENCE: TimeT = TimeT::from_secs(5);
 
 impl Channel {
+    /// What a remote filter says of an event that is not being delivered.
+    pub async fn ask_filter(&self, question: &Question, event: &Event) -> Result<Answer, Failure> {
+        within(ASK_PATIENCE, async { self.broker().peers().await.ask(question, event).await }).await
+    }
+
     /// The event at a position, from memory or from the store. `None` if it is gone.
     pub async fn fetch(&self, position: Position) -> Result<Option<Event>> {
+        self.fetch_along(position, &mut Vec::new()).await
+    }
+
+    /// The same, for a run of events. `page` keeps what was last read, since dead letters are never cached.
+    pub async fn fetch_along(
+        &self,
+        position: Position,
+        page: &mut Vec<StoredEvent>,
+    ) -> Result<Option<Event>> {
+        let find = |page: &[StoredEvent]| {
+            page.iter().find(|one| one.position == position).map(|one| one.event.clone())
+        };
         match self.read(|state, _| state.logged(position)) {
             Some(logged) if logged.event.is_none() => {
-                let page = self.broker().store().load_page(self.id(), position / PAGE_POSITIONS).await?;
-                let event =
-                    page.iter().find(|stored| stored.position == position).map(|stored| stored.event.clone());
-                // Whoever wants this one is likely to want its neighbours next.
-                self.update(|state, now| state.cache_page(page, now));
-                self.broker().spill();
-                Ok(event)
+                if find(page).is_none() {
+                    *page = self.broker().store().load_page(self.id(), position / PAGE_POSITIONS).await?;
+                    // Whoever wants this one is likely to want its neighbours next.
+                    self.update(|state, now| state.cache_page(page.clone(), now));
+                    self.broker().spill();
+                }
+                Ok(find(page))
             }
             logged => Ok(logged.and_then(|logged| logged.event)),
         }

@@ -21,6 +21,22 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
+    pub const ALL: [Self; 13] = [
+        Self::ClientRequest,
+        Self::Inactivity,
+        Self::NeverConnected,
+        Self::PeerDisconnected,
+        Self::ObjectNotExist,
+        Self::DeliveryFailed,
+        Self::ReconnectsExhausted,
+        Self::PingFailed,
+        Self::AdminDestroyed,
+        Self::ChannelDestroyed,
+        Self::ConnectionClosed,
+        Self::Operator,
+        Self::Shutdown,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::ClientRequest => "client_request",

@@ -124,7 +124,7 @@ impl ChannelState {
     }
 
     /// Empty for anything but an admin.
-    pub(super) fn proxy_uids_of(&self, admin: Uid) -> Vec<Uid> {
+    pub fn proxy_uids_of(&self, admin: Uid) -> Vec<Uid> {
         self.admins.get(&admin).map_or_else(Vec::new, |admin| admin.proxies.values().copied().collect())
     }
 

@@ -102,7 +102,7 @@ impl ChannelState {
     }
 
     /// In a fixed order, suppliers first.
-    pub(super) fn all_proxy_uids(&self) -> Vec<Uid> {
+    pub fn all_proxy_uids(&self) -> Vec<Uid> {
         self.admin_ids.values().rev().flat_map(|&admin| self.proxy_uids_of(admin)).collect()
     }
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Admin;
+use super::operator::{Action, Operator};
 use crate::access::{Right, Scope};
-use crate::http::caller::Caller;
 use crate::http::error::{ApiError, ErrorBody};
 
 /// What the admin API needs of the process around the broker.
@@ -31,21 +31,23 @@ pub(crate) struct ServiceStatus {
 }
 
 /// The services that run, with their connections and threads.
-#[utoipa::path(get, path = "/v1/services", responses((status = 200, body = [ServiceStatus])))]
+#[utoipa::path(get, path = "/v1/services", operation_id = "list_services",
+    responses((status = 200, body = [ServiceStatus])))]
 pub(super) async fn list(
     State(admin): State<Admin>,
-    caller: Caller,
+    operator: Operator,
 ) -> Result<Json<Vec<ServiceStatus>>, ApiError> {
-    caller.principal.check(Right::Observe, Scope::SERVICE)?;
+    operator.check(Right::Observe, Scope::SERVICE)?;
     Ok(Json(admin.control.services()))
 }
 
 /// Reads users and access rules from the configuration file again.
 #[utoipa::path(post, path = "/v1/reload", responses((status = 204), (status = 422, body = ErrorBody)))]
-pub(super) async fn reload(State(admin): State<Admin>, caller: Caller) -> Result<StatusCode, ApiError> {
-    caller.principal.check(Right::Administer, Scope::SERVICE)?;
-    tracing::info!(user = caller.principal.user(), "reload requested");
+pub(super) async fn reload(State(admin): State<Admin>, operator: Operator) -> Result<StatusCode, ApiError> {
     let rejected = |cause| ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "bad_configuration", cause);
-    admin.control.reload().map_err(rejected)?;
-    Ok(StatusCode::NO_CONTENT)
+    let change = async { admin.control.reload().map_err(rejected) };
+    operator
+        .change(Action { name: "reload", ..Action::default() }, change)
+        .await
+        .map(|()| StatusCode::NO_CONTENT)
 }

@@ -1,0 +1,225 @@
+import { call, get } from "../api.js";
+import { h } from "../dom.js";
+import { channelName, count, counted, duration, words } from "../format.js";
+import { card, code, empty, facts, heading, moment, notice, stat, table } from "../parts/basics.js";
+import { nature, outlook, stateBadge } from "../parts/clients.js";
+import { ask, attempt } from "../parts/dialogs.js";
+import { eventDetails } from "../parts/events.js";
+import { explainCard, rules } from "../parts/explain.js";
+import { live, paged } from "../parts/live.js";
+import { qosCard } from "../parts/qos.js";
+import { channelPath, clientPath, href } from "../routes.js";
+
+/** @type {(client: ClientDetail, refresh: () => void) => Child} */
+function actions(client, refresh) {
+  const [route, name] = [clientPath(client.channel, client.id), client.name ?? client.id];
+  const [stays, toggle] = [
+    client.life_cycle === "explicit_destroy",
+    client.state === "suspended" ? "resume" : "suspend",
+  ];
+  const loss = `The client is destroyed, with ${counted(client.queued, "queued event")}.`;
+  const showTeardown = () => void (location.hash = href("teardowns", { channel: client.channel }));
+  const disconnect = () =>
+    ask(
+      {
+        title: `Disconnect ${name}?`,
+        body: stays ? "Its sessions end. Its state stays, and goes on queueing." : loss,
+        verb: "Disconnect",
+      },
+      async () => {
+        (await call("POST", `${route}/disconnect`)).destroyed ? showTeardown() : refresh();
+        return `Disconnected ${name}.`;
+      },
+    );
+  const destroy = () =>
+    ask({ title: `Destroy ${name}?`, body: loss, verb: "Destroy" }, () =>
+      call("DELETE", route).then(showTeardown),
+    );
+  return [
+    client.suspendable &&
+      h(
+        "button",
+        { onclick: () => attempt(() => call("POST", `${route}/${toggle}`).then(refresh)) },
+        toggle === "resume" ? "Resume" : "Suspend",
+      ),
+    h("button.danger", { onclick: disconnect, disabled: stays && !client.sessions }, "Disconnect"),
+    stays && h("button.danger", { onclick: destroy }, "Destroy"),
+  ];
+}
+
+/** @param {ClientDetail} client */
+function figures({ role, events, queued, in_flight, oldest_seconds, idle_seconds }) {
+  const losses = Object.entries(events.dropped).filter(([reason, number]) => number && reason !== "filtered");
+  const own =
+    role === "consumer"
+      ? [
+          stat("Delivered", count(events.delivered), `${count(in_flight)} in flight`),
+          stat("Queued", count(queued), queued ? `oldest ${duration(oldest_seconds)}` : "nothing waits"),
+          stat("Filtered out", count(events.dropped.filtered), "by its own rules"),
+          stat(
+            "Lost",
+            count(events.lost),
+            losses.map(([reason, number]) => `${count(number)} ${reason}`).join(", ") || "nothing",
+          ),
+        ]
+      : [
+          stat("Accepted", count(events.received), "since the start"),
+          stat("Stopped", count(events.stopped), "by its own filters"),
+          stat("Refused", count(events.refused), "with an error"),
+          stat("Duplicates", count(events.duplicates), "sent again, and dropped"),
+        ];
+  return h("div.stats", {}, own, stat("Idle", duration(idle_seconds), "since its last event"));
+}
+
+/** @param {ClientDetail} client */
+const identity = (client) =>
+  facts([
+    ["Client id", client.name],
+    ["Proxy", [code(client.id), ` ${words(client.kind)}`]],
+    [
+      "Admin",
+      h("a", { href: href(channelPath(client.channel), { tab: "qos", admin: client.admin }) }, client.admin),
+    ],
+    ["Address", client.peer && code(client.peer)],
+    ["Application", client.application],
+    ["Group", client.group && `${client.group} (${words(client.life_cycle ?? "")})`],
+    ["Sharing", client.sharing && words(client.sharing)],
+    ["Owner", client.owner],
+    ["Offers", client.offers.join(", ")],
+    ["Created", moment(client.created)],
+    ["After a restart", client.stored ? "comes back" : "is gone"],
+  ]);
+
+/** @type {(client: ClientDetail, refresh: () => void) => HTMLElement} */
+function sessions(client, refresh) {
+  /** @param {Session} session */
+  const end = ({ id, address }) =>
+    ask(
+      {
+        title: `End the session from ${address}?`,
+        body: "What it has not acknowledged is delivered again. A client that is not durable goes with its last session.",
+        verb: "End session",
+      },
+      () => call("DELETE", `${clientPath(client.channel, client.id)}/sessions/${id}`).then(refresh),
+    );
+  /** @type {Column<Session>[]} */
+  const columns = [
+    ["Address", ({ address }) => code(address)],
+    ["Service", ({ service, flow }) => `${service}, ${flow}`],
+    ["Open for", (one) => duration(one.age_seconds), "number"],
+    ["In flight", (one) => count(one.in_flight), "number"],
+    ["Time left", (one) => duration(one.left_seconds), "number"],
+    ["", (one) => h("button.small.danger", { onclick: () => end(one) }, "End session"), "number"],
+  ];
+  return card("Sessions", table(client.open_sessions, columns, "None is open."));
+}
+
+/** @type {(client: ClientDetail, refresh: () => void) => Child} */
+const summary = (client, refresh) => [
+  heading(client.name ?? `Proxy ${client.id}`, {
+    above: [
+      h("a", { href: href("clients") }, "Clients"),
+      " / ",
+      h("a", { href: href(channelPath(client.channel)) }, channelName(client.channel, client.channel_name)),
+    ],
+    beside: stateBadge(client),
+    below: nature(client),
+    actions: actions(client, refresh),
+  }),
+  // One container, so that what follows keeps its place, and its focus, as notices come and go.
+  h(
+    "div.stack",
+    {},
+    client.retry &&
+      notice(
+        `Calls have failed for ${duration(client.retry.outage_seconds)}, last with ${client.retry.last_error}. Next is ${outlook(client)}.`,
+        "bad",
+      ),
+    client.teardown &&
+      notice(
+        `It is torn down in ${duration(client.teardown.left_seconds)} unless it is heard from (${words(client.teardown.reason)}).`,
+        "warn",
+      ),
+    client.warnings.map((warning) => notice(warning, "warn")),
+  ),
+  figures(client),
+  h(
+    "div.pair",
+    {},
+    card("Identity", h("div.padded", {}, identity(client))),
+    card(
+      "Subscriptions and filters",
+      client.rules.length
+        ? h("div.stack.padded", {}, rules(client.rules))
+        : empty("None: every event passes."),
+    ),
+  ),
+  client.group !== null && sessions(client, refresh),
+];
+
+/** @type {(signal: AbortSignal, route: string) => HTMLElement} */
+function queueCard(signal, route) {
+  /** @type {Column<Queued>[]} */
+  const columns = [
+    ["Position", (one) => String(one.position), "number"],
+    ["Arrived", (one) => moment(one.arrived)],
+    ["Source", (one) => one.source, "name"],
+    ["Priority", (one) => String(one.priority), "number"],
+    [
+      "Expires in",
+      (one) => [
+        duration(one.expires_in_seconds),
+        one.starts_in_seconds !== null && h("small", {}, `starts in ${duration(one.starts_in_seconds)}`),
+      ],
+      "number",
+    ],
+    ["Event", (one) => eventDetails(one.event, one.position), "fills"],
+  ];
+  const list = paged(
+    signal,
+    `${route}/queue`,
+    () => ({}),
+    (/** @type {Queued[]} */ all) => table(all, columns, "The queue is empty."),
+    10,
+  );
+  const purge = () =>
+    ask(
+      { title: "Purge the queue?", body: "The consumer will never get these events.", verb: "Purge" },
+      async () => {
+        const { purged } = await call("DELETE", `${route}/queue`);
+        list.restart();
+        return `Purged ${counted(purged, "event")}.`;
+      },
+    );
+  return card("Queue", list.node, h("button.small.danger", { onclick: purge }, "Purge"));
+}
+
+/** @param {Visit} visit */
+export function clientPage({ path: [, channel, , key], signal }) {
+  const route = clientPath(channel, key);
+  const tools = h("div.stack");
+  /** @type {Region} */
+  const top = live(
+    signal,
+    async () => {
+      /** @type {ClientDetail | null} */
+      const client = await get(route).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+      tools.hidden = !client;
+      if (!client) {
+        const why = h(
+          "a",
+          { href: href("teardowns", { channel, search: key }) },
+          "The teardown history says why.",
+        );
+        return [heading(key), notice(["There is no such client, or it has gone. ", why], "warn")];
+      }
+      if (!tools.hasChildNodes()) {
+        if (client.role === "consumer") tools.append(queueCard(signal, route));
+        tools.append(explainCard(route), qosCard(route, "QoS", false));
+      }
+      return summary(client, top.refresh);
+    },
+    1000,
+  );
+  return [top.node, tools];
+}

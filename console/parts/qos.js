@@ -1,0 +1,82 @@
+// The QoS editor of a channel, an admin or a client.
+
+import { call, get, messageOf } from "../api.js";
+import { h } from "../dom.js";
+import { card, form, notice, select } from "./basics.js";
+import { attempt } from "./dialogs.js";
+
+const ORIGINS = {
+  default: "default",
+  channel: "set on the channel",
+  admin: "set on the admin",
+  client: "set on this client",
+};
+
+/** @param {Property} property */
+function row({ name, text, value, kind, choices, set_on, settable }) {
+  const control =
+    kind === "choice"
+      ? select(
+          name,
+          choices.map((choice) => [choice, choice]),
+          text,
+        )
+      : h("input", { name, value: text, required: true });
+  control.toggleAttribute("disabled", !settable);
+  const ticks = kind === "duration" && value !== 0 && ` · ${JSON.stringify(value)} × 100 ns`;
+  const note = h("small", {}, Reflect.get(ORIGINS, set_on), ticks);
+  return h(`label.property.${set_on === "default" ? "" : "chosen"}`, {}, h("span", {}, name, note), control);
+}
+
+/**
+ * It does not refresh itself, so that nothing changes under the reader's hands.
+ * @param {string} object its path
+ * @param {string} title
+ * @param {boolean} hasChildren
+ */
+export function qosCard(object, title, hasChildren) {
+  const [grid, problem] = [h("div.properties"), h("div")];
+  /** @type {Property[]} */
+  let shown = [];
+  /** @param {Property[]} properties */
+  const show = (properties) => {
+    const focused = document.activeElement?.getAttribute("name");
+    shown = properties;
+    grid.replaceChildren(...properties.map(row));
+    /** @type {HTMLElement | undefined} */ (
+      [...grid.querySelectorAll("[name]")].find((control) => control.getAttribute("name") === focused)
+    )?.focus();
+    problem.replaceChildren();
+  };
+  /** @param {unknown} error */
+  const complain = (error) => problem.replaceChildren(notice(messageOf(error), "bad"));
+  /** @param {Record<string, string>} values */
+  const apply = (values) =>
+    attempt(async () => {
+      const changed = shown
+        .filter(({ name, text }) => name in values && values[name].trim() !== text)
+        .map(({ name }) => name);
+      if (!changed.length) return "No value differs from the one in force.";
+      const qos = Object.fromEntries(changed.map((name) => [name, values[name]]));
+      return call("PATCH", `${object}/qos`, { qos, recursive: "recursive" in values }).then(
+        (properties) => (show(properties), `Set ${changed.join(", ")}.`),
+        complain,
+      );
+    });
+  get(`${object}/qos`).then(show, complain);
+  const footer = h(
+    "div.actions",
+    {},
+    h("button.primary", {}, "Apply"),
+    h("button", { type: "reset" }, "Undo edits"),
+    hasChildren &&
+      h(
+        "label.check",
+        {},
+        h("input", { type: "checkbox", name: "recursive" }),
+        "Also on all that exists below it",
+      ),
+    h("span.muted", {}, "Durations are written 500ms, 30s or 2h. A limit of 0 is none."),
+  );
+  return card(title, form("stack.padded", apply, grid, problem, footer));
+}

@@ -1,0 +1,160 @@
+//! Channels.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::figures::{EventCounts, timestamp};
+use super::nodes::{admin_url, own_name};
+use super::operator::{Action, Operator, Result, Target};
+use super::page::{Page, Paging, Search};
+use super::qos::Properties;
+use super::status::Load;
+use crate::access::{Capped, Right, Scope};
+use crate::broker::{Channel, NewChannel};
+use crate::http::error::ApiError;
+use crate::http::request::{JsonBody, Query};
+use crate::model::{ChannelId, QosName, Setting};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct ChannelView {
+    #[schema(value_type = u32)]
+    id: ChannelId,
+    name: Option<String>,
+    /// In a cluster, the node that owns it.
+    node: Option<String>,
+    /// Where another node's channel is operated.
+    admin_url: Option<String>,
+    /// Absent for another node's channel.
+    #[serde(flatten)]
+    local: Option<LocalChannel>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct LocalChannel {
+    /// The user who made it.
+    owner: Option<String>,
+    created: String,
+    /// What survives a restart: `events`, only its `clients`, or `nothing`.
+    stores: &'static str,
+    #[serde(flatten)]
+    load: Load,
+    events: EventCounts,
+}
+
+impl ChannelView {
+    fn of(channel: &Channel) -> Self {
+        let local = channel.read(|state, now| {
+            let (record, status) = (state.record(), state.status(now));
+            LocalChannel {
+                owner: record.owner.clone(),
+                created: timestamp(record.created),
+                stores: match state.is_stored() {
+                    true if record.qos.is_on(QosName::EventReliability) => "events",
+                    true => "clients",
+                    false => "nothing",
+                },
+                load: Load::of([&status]),
+                events: status.counters.into(),
+            }
+        });
+        let (name, node) = (channel.name().map(Into::into), own_name(channel.broker()).map(Into::into));
+        Self { id: channel.id(), name, node, admin_url: None, local: Some(local) }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Selection {
+    /// Part of a name.
+    #[serde(default)]
+    #[param(value_type = Option<String>)]
+    search: Search,
+}
+
+/// The channels, by id. In a cluster those of other nodes are listed without their figures.
+#[utoipa::path(get, path = "/v1/channels", operation_id = "list_channels", params(Selection, Paging),
+    responses((status = 200, body = Page<ChannelView>)))]
+pub(super) async fn list(
+    operator: Operator,
+    Query(Selection { search }): Query<Selection>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<ChannelView>>> {
+    let (here, cluster) = (operator.channels(None)?, operator.broker.cluster_view().unwrap_or_default());
+    let mut names: BTreeMap<_, _> =
+        cluster.channels.iter().map(|(&id, one)| (id, one.name.as_deref())).collect();
+    names.extend(here.iter().map(|channel| (channel.id(), channel.name())));
+    let found = names.into_iter().filter(|&(id, name)| {
+        let label = name.map_or_else(|| id.to_string(), str::to_owned);
+        operator.allows(Right::Observe, Scope::channel(&label)) && search.finds([Some(&*label)])
+    });
+    Ok(Json(paging.of(found, |(id, name)| {
+        if let Ok(index) = here.binary_search_by_key(&id, Channel::id) {
+            return Some(ChannelView::of(&here[index]));
+        }
+        let run = cluster.channels.get(&id)?.owner;
+        let owner = cluster.members.iter().find(|member| Some(member.run) == run).map(|member| &*member.node);
+        let (node, admin_url) = (owner.map(|node| node.name.clone()), owner.and_then(admin_url));
+        Some(ChannelView { id, name: name.map(Into::into), node, admin_url, local: None })
+    })))
+}
+
+/// One channel.
+#[utoipa::path(get, path = "/v1/channels/{channel}", operation_id = "show_channel",
+    responses((status = 200, body = ChannelView)))]
+pub(super) async fn show(target: Target) -> Json<ChannelView> {
+    Json(ChannelView::of(&target.channel))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ChannelRequest {
+    name: String,
+    /// QoS and admin properties. Both reliabilities are Persistent unless they are given.
+    #[serde(default)]
+    qos: Properties,
+}
+
+/// Creates a named channel.
+#[utoipa::path(post, path = "/v1/channels", operation_id = "create_channel", request_body = ChannelRequest,
+    responses((status = 201, body = ChannelView)))]
+pub(super) async fn create(
+    operator: Operator,
+    request: Result<JsonBody<ChannelRequest>>,
+) -> Result<(StatusCode, Json<ChannelView>)> {
+    // The right depends on the name. Without one, a caller that has no rights at all is told that first.
+    let JsonBody(ChannelRequest { name, qos }) =
+        request.or_else(|fault| operator.channels(None).and(Err(fault)))?;
+    let detail = qos.to_string();
+    let action =
+        Action { name: "create_channel", channel: Some(&name), detail: Some(&detail), ..Action::default() };
+    let creation = async {
+        if name.parse::<u64>().is_ok() {
+            return Err(ApiError::bad_request("a number stands for a channel's id, so it cannot be a name"));
+        }
+        let (broker, principal) = (&operator.broker, &operator.caller.principal);
+        let owner = principal.user();
+        principal.check_cap(Capped::Channels, || owner.map_or(0, |user| broker.count_owned(None, user)))?;
+        let (mut qos, admin_properties) = qos.by_level()?;
+        let persistent = !qos.contains(&Setting::new(QosName::ConnectionReliability, 0));
+        for reliability in [QosName::ConnectionReliability, QosName::EventReliability] {
+            if qos.iter().all(|setting| setting.name != reliability.name()) {
+                qos.push(Setting::new(reliability, persistent));
+            }
+        }
+        let (name, owner) = (Some(name.clone()), owner.map(str::to_owned));
+        Ok(broker.create_channel(NewChannel { name, owner, qos, admin_properties }).await?)
+    };
+    Ok((StatusCode::CREATED, Json(ChannelView::of(&operator.change(action, creation).await?))))
+}
+
+/// Destroys a channel with its clients, events and dead letters.
+#[utoipa::path(delete, path = "/v1/channels/{channel}", operation_id = "destroy_channel",
+    responses((status = 204)))]
+pub(super) async fn destroy(target: Target) -> Result<StatusCode> {
+    target.change("destroy_channel", "", async { Ok(target.channel.destroy().await?) }).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,176 @@
+//! Persistent events that a consumer did not get.
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::events::{HeldEvent, MAX_PAGE_BYTES};
+use super::figures::timestamp;
+use super::names::{client_id, find_client, with_hint};
+use super::operator::{Result, Target};
+use super::page::{Page, Paging, check_choice};
+use crate::broker::{Channel, ChannelState, Error};
+use crate::http::error::ApiError;
+use crate::http::request::{JsonBody, Path, Query};
+use crate::model::{DeadLetter, DropReason, Side};
+
+const MAX_IDS: usize = 1_000;
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct LetterView {
+    id: u64,
+    at: String,
+    reason: &'static str,
+    /// The consumer that missed it.
+    client: String,
+    client_name: Option<String>,
+    #[serde(flatten)]
+    held: Option<HeldEvent>,
+}
+
+impl LetterView {
+    fn of(letter: DeadLetter, held: Option<HeldEvent>) -> Self {
+        let DeadLetter { id, reason, at, admin, proxy, name: client_name, .. } = letter;
+        let client = client_id(Side::Consumer, admin, proxy);
+        Self { id, at: timestamp(at), reason: reason.name(), client, client_name, held }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Selection {
+    /// The id or name of the consumer that missed them.
+    client: Option<String>,
+    reason: Option<String>,
+    /// With `false` the events are left out, and the right to observe is enough.
+    contents: Option<bool>,
+}
+
+impl Selection {
+    fn includes(&self, letter: &DeadLetter) -> bool {
+        let is_for = |key: &String| {
+            letter.name.as_ref() == Some(key) || *key == client_id(Side::Consumer, letter.admin, letter.proxy)
+        };
+        self.reason.as_ref().is_none_or(|reason| reason == letter.reason.name())
+            && self.client.as_ref().is_none_or(is_for)
+    }
+}
+
+/// A channel's dead letters, the oldest first.
+#[utoipa::path(get, path = "/v1/channels/{channel}/dead-letters", operation_id = "list_dead_letters",
+    params(Selection, Paging), responses((status = 200, body = Page<LetterView>)))]
+pub(super) async fn list(
+    target: Target,
+    Query(selection): Query<Selection>,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<LetterView>>> {
+    let with_contents = selection.contents.unwrap_or(true);
+    if with_contents {
+        target.check_reads_events()?;
+    }
+    check_choice("reason", selection.reason.as_deref(), &DropReason::ALL.map(DropReason::name))?;
+    let (total, letters) = target.channel.read(|state, _| {
+        let from = |id| state.dead_letters(id).filter(|letter| selection.includes(letter));
+        (from(0).count() as u64, from(paging.start()).take(paging.limit() + 1).cloned().collect::<Vec<_>>())
+    });
+    let (mut page, mut bytes, mut read) = (Page { items: Vec::new(), total, next: None }, 0, Vec::new());
+    for letter in letters {
+        if page.items.len() == paging.limit() || (with_contents && bytes > MAX_PAGE_BYTES as u64) {
+            page.next = Some(letter.id);
+            break;
+        }
+        bytes += letter.bytes;
+        let held = if with_contents {
+            HeldEvent::at(&target.channel, letter.position, &mut read).await?
+        } else {
+            None
+        };
+        page.items.push(LetterView::of(letter, held));
+    }
+    Ok(Json(page))
+}
+
+pub(super) fn find(state: &ChannelState, id: u64) -> Result<DeadLetter> {
+    let letter = state.dead_letters(id).next().filter(|letter| letter.id == id);
+    letter.cloned().ok_or_else(|| with_hint(Error::NoSuchDeadLetter(id).into(), "dead-letter list"))
+}
+
+#[derive(Deserialize)]
+pub(super) struct Which {
+    id: u64,
+}
+
+/// One dead letter.
+#[utoipa::path(get, path = "/v1/channels/{channel}/dead-letters/{id}", operation_id = "show_dead_letter",
+    responses((status = 200, body = LetterView)))]
+pub(super) async fn show(target: Target, Path(Which { id }): Path<Which>) -> Result<Json<LetterView>> {
+    target.check_reads_events()?;
+    let letter = target.channel.read(|state, _| find(state, id))?;
+    let held = HeldEvent::at(&target.channel, letter.position, &mut Vec::new()).await?;
+    Ok(Json(LetterView::of(letter, held)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Letters {
+    /// At most 1,000. If one is not there, nothing is done.
+    ids: Vec<u64>,
+    /// For a replay: the consumer that is to get them, in place of the one that missed them.
+    to: Option<String>,
+}
+
+impl Letters {
+    fn check(&self, channel: &Channel) -> Result<()> {
+        if self.ids.len() > MAX_IDS {
+            return Err(ApiError::bad_request(format!("one request takes at most {MAX_IDS} dead letters")));
+        }
+        channel.read(|state, _| self.ids.iter().try_for_each(|&id| find(state, id).map(drop)))
+    }
+
+    fn summary(&self) -> String {
+        let ids: Vec<_> = self.ids.iter().map(u64::to_string).collect();
+        self.to.iter().fold(ids.join(","), |ids, to| format!("to {to}: {ids}"))
+    }
+}
+
+/// Sends dead letters again, in the order given, and forgets each once it is stored. One whose consumer is gone
+/// goes to every consumer whose filters pass it. The first failure ends the replay.
+#[utoipa::path(post, path = "/v1/channels/{channel}/dead-letters/replay", operation_id = "replay_dead_letters",
+    request_body = Letters, responses((status = 204)))]
+pub(super) async fn replay(target: Target, JsonBody(letters): JsonBody<Letters>) -> Result<StatusCode> {
+    let channel = &target.channel;
+    let change = async {
+        letters.check(channel)?;
+        let to = letters.to.as_deref().map(|key| find_client(channel, key)).transpose()?;
+        match channel.replay(&letters.ids, to.map(|client| client.uid)).await {
+            Err(Error::NotConnected) => {
+                Err(ApiError::bad_request("only a connected consumer can be sent them"))
+            }
+            outcome => Ok(outcome?),
+        }
+    };
+    target.change("replay_dead_letters", letters.summary(), change).await.map(|()| StatusCode::NO_CONTENT)
+}
+
+/// Forgets dead letters for good.
+#[utoipa::path(post, path = "/v1/channels/{channel}/dead-letters/discard",
+    operation_id = "discard_dead_letters", request_body = Letters, responses((status = 204)))]
+pub(super) async fn discard(target: Target, JsonBody(letters): JsonBody<Letters>) -> Result<StatusCode> {
+    let change = async {
+        if letters.to.is_some() {
+            return Err(ApiError::bad_request("only a replay takes `to`"));
+        }
+        letters.check(&target.channel)?;
+        let stored = target.channel.change(|state, _| {
+            for &id in &letters.ids {
+                // An id may be given twice.
+                state.remove_dead_letter(id).ok();
+            }
+            state.checkpoint_now();
+            Ok(())
+        });
+        Ok(stored.await?)
+    };
+    target.change("discard_dead_letters", letters.summary(), change).await.map(|()| StatusCode::NO_CONTENT)
+}

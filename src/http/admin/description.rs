@@ -1,0 +1,81 @@
+//! The OpenAPI description.
+
+use utoipa::openapi::path::{Operation, Parameter, ParameterBuilder, ParameterIn, PathItem};
+use utoipa::openapi::security::SecurityRequirement;
+use utoipa::openapi::{ObjectBuilder, Required, Type};
+use utoipa::{Modify, OpenApi};
+
+use super::clients::{control, list, sessions};
+use super::{
+    admins, backup, channels, clients, dead_letters, explain, groups, health, login, metrics, nodes, qos,
+    queue, services, status, tap, teardowns, test_client, types,
+};
+use crate::http::caller::Credentials;
+use crate::http::error::{ErrorBody, Errors};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "cosnotify admin API", description = "What the operator's commands and the console use."),
+    paths(
+        status::show,
+        channels::list, channels::create, channels::show, channels::destroy, tap::tap, qos::show, qos::set,
+        admins::list, admins::show, admins::destroy,
+        list::list, clients::show, control::create, control::destroy, control::disconnect, control::suspend,
+        control::resume, queue::browse, queue::purge, explain::explain, sessions::list, sessions::disconnect,
+        dead_letters::list, dead_letters::show, dead_letters::replay, dead_letters::discard,
+        test_client::subscribe, test_client::fetch, test_client::publish, test_client::destroy,
+        teardowns::list,
+        groups::list, groups::show, groups::declare, groups::remove,
+        types::list, types::show, types::declare, types::remove,
+        services::list, services::reload, nodes::list, backup::back_up, metrics::show,
+        login::ticket, login::open, login::close, health::healthy, health::ready,
+    ),
+    components(schemas(ErrorBody)),
+    modifiers(&Credentials, &Completion, &Errors),
+)]
+pub(super) struct Description;
+
+/// Adds what all operations have alike.
+struct Completion;
+
+impl Modify for Completion {
+    fn modify(&self, description: &mut utoipa::openapi::OpenApi) {
+        // Here nobody is anonymous.
+        description
+            .security
+            .iter_mut()
+            .for_each(|ways| ways.retain(|way| *way != SecurityRequirement::default()));
+        let paths = &mut description.paths.paths;
+        for below in ["admin", "client"] {
+            let mut qos = paths["/v1/channels/{channel}/qos"].clone();
+            for operation in operations(&mut qos) {
+                operation.operation_id = operation.operation_id.take().map(|id| format!("{id}_of_{below}"));
+            }
+            paths.insert(format!("/v1/channels/{{channel}}/{below}s/{{{below}}}/qos"), qos);
+        }
+        for (path, item) in paths {
+            let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+            for operation in operations(item) {
+                let in_path = names.clone().map(|name| path_parameter(name).into());
+                operation.parameters.get_or_insert_default().splice(0..0, in_path);
+            }
+        }
+    }
+}
+
+fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
+    [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten()
+}
+
+fn path_parameter(name: &str) -> Parameter {
+    let (kind, meaning) = match name {
+        "channel" => (Type::String, "Its id, or its name."),
+        "admin" => (Type::String, "Its id, such as `c0` or `s2`, or its name."),
+        "client" => (Type::String, "Its id, such as `c0.7`, or its name."),
+        "name" => (Type::String, "Percent-encoded, a slash too."),
+        _ => (Type::Integer, "As its list gives it."),
+    };
+    let parameter =
+        ParameterBuilder::new().name(name).parameter_in(ParameterIn::Path).required(Required::True);
+    parameter.description(Some(meaning)).schema(Some(ObjectBuilder::new().schema_type(kind))).build()
+}

@@ -1,0 +1,176 @@
+//! Why a client would or would not get an event.
+
+mod rules;
+pub(super) mod traps;
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use tokio::sync::broadcast::error::RecvError;
+use utoipa::ToSchema;
+
+pub(super) use self::rules::{FilterView, describe_gate};
+use self::rules::{Holder, Trial};
+use super::admins::operator_name;
+use super::dead_letters;
+use super::events::{EventRequest, EventView};
+use super::figures::seconds;
+use super::operator::{Result, Target};
+use crate::broker::{Error, Gate, Mapped, Verdict};
+use crate::filter::Subject;
+use crate::http::error::ApiError;
+use crate::http::request::JsonBody;
+use crate::model::{Event, EventType, Operator, Side};
+
+/// How long `next` waits for an event.
+const NEXT_PATIENCE: Duration = Duration::from_secs(20);
+/// How many filters in clients' processes one explanation calls.
+const MAX_QUESTIONS: usize = 8;
+
+/// The event to explain. One that was really sent keeps IDL types that JSON lacks, such as enums and unions.
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Specimen {
+    Event(EventRequest),
+    /// One that the channel holds for any consumer.
+    Position(u64),
+    DeadLetter(u64),
+    /// The next that arrives within 20 s, of a type that fits this pattern.
+    Next(String),
+}
+
+impl Specimen {
+    async fn event(self, target: &Target) -> Result<Event> {
+        let channel = &target.channel;
+        if !matches!(self, Self::Event(_)) {
+            target.check_reads_events()?;
+        }
+        let position = match self {
+            Self::Event(request) => return request.encode(),
+            Self::Next(pattern) => return next(target, &EventType::parse(&pattern)).await,
+            Self::Position(position) => position,
+            Self::DeadLetter(id) => channel.read(|state, _| dead_letters::find(state, id))?.position,
+        };
+        let gone =
+            format!("the channel holds no event at {position}; `cosnotify client browse` shows a queue");
+        channel.fetch(position).await?.ok_or_else(|| ApiError::not_found(gone))
+    }
+}
+
+async fn next(target: &Target, pattern: &EventType) -> Result<Event> {
+    let mut tap = target.channel.tap();
+    let arrival = async {
+        loop {
+            let event = match tap.recv().await {
+                Ok(tapped) => tapped.event,
+                Err(RecvError::Lagged(_)) => continue,
+                Err(RecvError::Closed) => return Err(Error::Gone.into()),
+            };
+            let names = crate::cdr::event_names(&event);
+            if pattern.matches(&names.domain, &names.type_name) {
+                return Ok(event.clone());
+            }
+        }
+    };
+    let shutdown = &target.operator.caller.connection.shutdown;
+    let arrived = tokio::time::timeout(NEXT_PATIENCE, shutdown.run_until_cancelled(arrival)).await;
+    arrived.ok().flatten().unwrap_or_else(|| {
+        let message = format!("no such event reached the channel in {} s", NEXT_PATIENCE.as_secs());
+        Err(ApiError::new(StatusCode::NOT_FOUND, "no_event", message))
+    })
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Explained {
+    /// Whether a consumer would be given the event, or a supplier's would go on into the channel.
+    passes: bool,
+    /// The verdict in a sentence.
+    summary: String,
+    /// How the admin's filters join the proxy's: `AND` or `OR`.
+    operator: &'static str,
+    rules: Vec<FilterView>,
+    /// What mapping filters give it.
+    priority: Option<i16>,
+    lifetime_seconds: Option<f64>,
+    warnings: Vec<String>,
+    event: EventView,
+}
+
+/// Takes an event through a client's subscriptions and filters as they stand, and delivers nothing.
+#[utoipa::path(post, path = "/v1/channels/{channel}/clients/{client}/explain", operation_id = "explain",
+    request_body = Specimen, responses((status = 200, body = Explained)))]
+pub(super) async fn explain(
+    target: Target,
+    JsonBody(specimen): JsonBody<Specimen>,
+) -> Result<Json<Explained>> {
+    let (channel, uid, event) = (&target.channel, target.object.uid, specimen.event(&target).await?);
+    let (record, gate, mut warnings, now) = channel.read(|state, now| {
+        let (record, gate) = (state.proxy_record(uid)?, state.gate(uid)?);
+        let mut warnings = traps::of_client(state, record, &gate);
+        warnings.extend(traps::of_the_moment(record, &state.proxy_status(uid, now)?, &state.status(now)));
+        Ok::<_, Error>((record.clone(), gate, warnings, now.utc))
+    })?;
+    let mut answers = Vec::new();
+    let mapped = loop {
+        let question = match gate.judge(&Subject::new(&event, now), &answers) {
+            Verdict::Pass(mapped) => break Some(mapped),
+            Verdict::Reject => break None,
+            Verdict::Ask(question) => question,
+        };
+        let answer = match answers.len() < MAX_QUESTIONS {
+            true => channel.ask_filter(&question, &event).await.map_err(|failure| failure.name),
+            false => Err("there are too many to ask".to_owned()),
+        };
+        if let Err(cause) = &answer {
+            let peer = &question.filter.address;
+            warnings
+                .push(format!("The filter at {peer} gave no answer ({cause}), which counts as no match."));
+        }
+        answers.push((question, answer.unwrap_or_default()));
+    };
+    let subject = Subject::new(&event, now);
+    let rules = describe_gate(&gate, Some(Trial { subject: &subject, answers: &answers }));
+    warnings.extend(traps::of_event(&record, &event, &rules, mapped.is_some(), now));
+    let (passes, Mapped { priority, lifetime }) =
+        (mapped.is_some() && record.connected, mapped.unwrap_or_default());
+    let outcome = match (record.kind.side(), passes) {
+        (Side::Consumer, true) => "The client would get this event",
+        (Side::Consumer, false) => "The client would not get this event",
+        (Side::Supplier, true) => "This event would go on into the channel",
+        (Side::Supplier, false) => "This event would be stopped at the client's proxy",
+    };
+    let cause = if record.connected { cause(&gate, &rules, passes) } else { "its proxy is not connected" };
+    Ok(Json(Explained {
+        passes,
+        summary: format!("{outcome}: {cause}."),
+        operator: operator_name(gate.operator),
+        rules,
+        priority,
+        lifetime_seconds: lifetime.map(seconds),
+        warnings,
+        event: EventView::of(&event),
+    }))
+}
+
+fn cause(gate: &Gate, rules: &[FilterView], passes: bool) -> &'static str {
+    // `None` where there are no such rules, or none was asked.
+    let verdict =
+        |holder| rules.iter().filter(|one| one.holder == holder).filter_map(|one| one.matched).max();
+    let [subscribed, admin, own] = [Holder::Subscriptions, Holder::Admin, Holder::Proxy].map(verdict);
+    match (passes, admin, own) {
+        (false, ..) if subscribed == Some(false) => "none of its subscriptions matches",
+        (false, Some(false), Some(false)) => "no filter on its admin or its proxy matches",
+        (false, Some(false), _) => "no filter on its admin matches",
+        (false, ..) => "no filter on its proxy matches",
+        (true, Some(true), Some(true)) => "filters on both its admin and its proxy match",
+        (true, Some(true), _) => "a filter on its admin matches",
+        (true, _, Some(true)) => "a filter on its proxy matches",
+        _ if gate.operator == Operator::Or && gate.admin_filters.len() + gate.own_filters.len() > 0 => {
+            "under OR, the side without filters passes everything"
+        }
+        _ if subscribed == Some(true) => "one of its subscriptions matches",
+        _ => "it has no filters",
+    }
+}

@@ -1,0 +1,148 @@
+//! Who operates, on what, and the audit line that each change leaves.
+
+use std::fmt::Display;
+
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use serde::Deserialize;
+
+use super::names::{self, Object};
+use super::{Admin, nodes};
+use crate::access::{Right, Scope};
+use crate::broker::{Broker, Channel, Error};
+use crate::http::caller::Caller;
+use crate::http::error::ApiError;
+use crate::http::request::Path;
+
+pub(super) type Result<T> = std::result::Result<T, ApiError>;
+
+/// A caller of the admin API.
+pub(super) struct Operator {
+    pub broker: Broker,
+    pub caller: Caller,
+}
+
+impl FromRequestParts<Admin> for Operator {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, admin: &Admin) -> Result<Self> {
+        Ok(Self { broker: admin.broker.clone(), caller: Caller::from_request_parts(request, admin).await? })
+    }
+}
+
+impl Operator {
+    pub fn check(&self, right: Right, scope: Scope<'_>) -> Result<()> {
+        Ok(self.caller.principal.check(right, scope)?)
+    }
+
+    pub fn allows(&self, right: Right, scope: Scope<'_>) -> bool {
+        self.caller.principal.allows(right, scope)
+    }
+
+    /// A number is an id first, so that no client's choice of a name can stand in for another channel.
+    pub fn channel(&self, key: &str) -> Result<Channel> {
+        let by_id = key.parse().ok().and_then(|id| self.broker.channel(id).ok());
+        let found = by_id.map_or_else(|| self.broker.find_channel(key), Ok);
+        self.check(Right::Observe, Scope::channel(&found.as_ref().map_or(key.into(), Channel::label)))?;
+        found.map_err(|error| match error {
+            Error::Elsewhere(owner) => nodes::elsewhere(&owner),
+            other => names::with_hint(other.into(), "channel list"),
+        })
+    }
+
+    /// The one that is named, or else all that the caller may observe.
+    pub fn channels(&self, only: Option<&str>) -> Result<Vec<Channel>> {
+        if let Some(key) = only {
+            return Ok(vec![self.channel(key)?]);
+        }
+        let mut channels = self.broker.channels();
+        channels.retain(|channel| self.allows(Right::Observe, Scope::channel(&channel.label())));
+        if channels.is_empty() {
+            self.check(Right::Observe, Scope::SERVICE)?;
+        }
+        Ok(channels)
+    }
+
+    /// Makes a change to the service as a whole, or to the named channel, if the caller may.
+    pub async fn change<T>(&self, action: Action<'_>, change: impl Future<Output = Result<T>>) -> Result<T> {
+        self.check(Right::Administer, action.channel.map_or(Scope::SERVICE, Scope::channel))?;
+        let mut entry = Audit { caller: &self.caller, action, outcome: "interrupted".to_owned() };
+        let result = change.await;
+        entry.outcome = result.as_ref().map_or_else(|error| error.body.error.clone(), |_| "done".to_owned());
+        result
+    }
+}
+
+/// What an audit line says was done.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Action<'a> {
+    pub name: &'a str,
+    pub channel: Option<&'a str>,
+    pub object: Option<&'a str>,
+    pub detail: Option<&'a str>,
+}
+
+/// Written when it is dropped, since a caller that hangs up does not undo its change.
+struct Audit<'a> {
+    caller: &'a Caller,
+    action: Action<'a>,
+    outcome: String,
+}
+
+impl Drop for Audit<'_> {
+    fn drop(&mut self) {
+        let Action { name: action, channel, object, detail } = self.action;
+        let (user, from) = (self.caller.principal.user(), self.caller.connection.peer);
+        tracing::info!(user, %from, action, channel, object, detail, outcome = self.outcome, "operator action");
+    }
+}
+
+/// The channel, admin or client that a request's path names, and that the caller may observe.
+pub(super) struct Target {
+    pub operator: Operator,
+    pub channel: Channel,
+    pub object: Object,
+}
+
+#[derive(Deserialize)]
+struct Address {
+    channel: String,
+    admin: Option<String>,
+    client: Option<String>,
+}
+
+impl FromRequestParts<Admin> for Target {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(request: &mut Parts, state: &Admin) -> Result<Self> {
+        let operator = Operator::from_request_parts(request, state).await?;
+        let Path(Address { channel, admin, client }) = Path::from_request_parts(request, state).await?;
+        let channel = operator.channel(&channel)?;
+        let object = match (admin, client) {
+            (_, Some(client)) => names::find_client(&channel, &client)?,
+            (Some(admin), _) => names::find_admin(&channel, &admin)?,
+            _ => Object { uid: channel.uid(), id: None },
+        };
+        Ok(Self { operator, channel, object })
+    }
+}
+
+impl Target {
+    /// Events' contents are for those who could subscribe to them, so that a monitor's token shows none.
+    pub fn check_reads_events(&self) -> Result<()> {
+        self.operator.check(Right::Subscribe, Scope::channel(&self.channel.label()))
+    }
+
+    /// Makes a change, if the caller may. `change` must not act before it is awaited.
+    pub async fn change<T>(
+        &self,
+        name: &str,
+        detail: impl Display,
+        change: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let (label, detail) = (self.channel.label(), detail.to_string());
+        let detail = Some(detail.as_str()).filter(|text| !text.is_empty());
+        let action = Action { name, channel: Some(&label), object: self.object.id.as_deref(), detail };
+        self.operator.change(action, change).await
+    }
+}

@@ -1,0 +1,68 @@
+//! A consumer's queue.
+
+use axum::Json;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::events::{HeldEvent, MAX_PAGE_BYTES};
+use super::figures::seconds;
+use super::operator::{Result, Target};
+use super::page::{Page, Paging};
+use crate::http::error::ApiError;
+use crate::http::request::Query;
+use crate::model::Side;
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct QueuedView {
+    #[serde(flatten)]
+    held: HeldEvent,
+    /// For this consumer, after its mapping filters.
+    priority: i16,
+    expires_in_seconds: Option<f64>,
+    starts_in_seconds: Option<f64>,
+}
+
+/// The length of the client's queue, if it has one.
+fn length(target: &Target) -> Result<u64> {
+    let status = target.channel.read(|state, now| state.proxy_status(target.object.uid, now))?;
+    if status.label.kind.side() == Side::Supplier {
+        return Err(ApiError::bad_request("that client is a supplier, and only consumers have queues"));
+    }
+    Ok(status.queued)
+}
+
+/// What waits for a consumer, in the order of arrival. Nothing is taken. It needs the right to subscribe too.
+#[utoipa::path(get, path = "/v1/channels/{channel}/clients/{client}/queue", operation_id = "browse_queue",
+    params(Paging), responses((status = 200, body = Page<QueuedView>)))]
+pub(super) async fn browse(target: Target, Query(paging): Query<Paging>) -> Result<Json<Page<QueuedView>>> {
+    target.check_reads_events()?;
+    let (channel, uid, total) = (&target.channel, target.object.uid, length(&target)?);
+    let (mut page, mut bytes, mut read) = (Page { items: Vec::new(), total, next: None }, 0, Vec::new());
+    let queued = channel.read(|state, now| state.browse(uid, paging.start(), paging.limit() + 1, now))?;
+    for (index, one) in queued.into_iter().enumerate() {
+        if index == paging.limit() || bytes > MAX_PAGE_BYTES {
+            page.next = Some(one.position);
+            break;
+        }
+        let Some(held) = HeldEvent::at(channel, one.position, &mut read).await? else { continue };
+        bytes += held.event.bytes;
+        let (expires_in_seconds, starts_in_seconds) =
+            (one.expires_in.map(seconds), one.starts_in.map(seconds));
+        page.items.push(QueuedView { held, priority: one.priority, expires_in_seconds, starts_in_seconds });
+    }
+    Ok(Json(page))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Purged {
+    purged: u64,
+}
+
+/// Drops what is in a consumer's queue now, and counts it as `purged`. Events in flight stay.
+#[utoipa::path(delete, path = "/v1/channels/{channel}/clients/{client}/queue", operation_id = "purge_queue",
+    responses((status = 200, body = Purged)))]
+pub(super) async fn purge(target: Target) -> Result<Json<Purged>> {
+    let detail = format!("{} events", length(&target)?);
+    let change = async { Ok(target.channel.purge(target.object.uid).await?) };
+    Ok(Json(Purged { purged: target.change("purge_queue", detail, change).await? }))
+}

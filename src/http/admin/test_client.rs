@@ -1,0 +1,152 @@
+//! A client of the operator's own: a real consumer and a real supplier, whose sessions last one request each.
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::clients::ClientDetail;
+use super::clients::control::{SubscriptionRequest, subscriptions};
+use super::events::{EventRequest, EventView, MAX_PAGE_BYTES};
+use super::names::SIDES;
+use super::operator::{Result, Target};
+use crate::access::{Right, Scope};
+use crate::broker::{Batch, ChannelState, ClientRequest, Demand, Named, Session};
+use crate::http::error::ApiError;
+use crate::http::request::{JsonBody, Path};
+use crate::model::{Group, QosName, Reason, Setting, Sharing, Side, Storage, Subscription, TimeT};
+
+/// How long it outlives its last use.
+const LINGER: TimeT = TimeT::from_secs(600);
+/// So that one which is forgotten costs little.
+const MAX_QUEUED: i32 = 1_000;
+const MAX_FETCHED: usize = 100;
+
+#[derive(Deserialize)]
+pub(super) struct Which {
+    name: String,
+}
+
+impl Which {
+    /// The prefix keeps it from taking over a real client's state.
+    fn client_name(&self) -> String {
+        format!("test-{}", self.name)
+    }
+
+    async fn open(&self, target: &Target, side: Side, wanted: Option<&[Subscription]>) -> Result<Session> {
+        let request = ClientRequest {
+            application: Some("test client".to_owned()),
+            sharing: Sharing::Unordered,
+            linger: LINGER,
+            qos: wanted
+                .map(|_| Setting::new(QosName::MaxEventsPerConsumer, MAX_QUEUED))
+                .into_iter()
+                .collect(),
+            ..target.client_request(side, self.client_name())
+        };
+        let (operator, label) = (&target.operator, target.channel.label());
+        Ok(operator
+            .broker
+            .admit(&operator.caller.principal, &label, Group::TRANSIENT, request, wanted)
+            .await?
+            .0)
+    }
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TestSubscriptions {
+    /// Everything unless they are given.
+    #[serde(default)]
+    subscriptions: Vec<SubscriptionRequest>,
+}
+
+/// Creates the consumer `test-NAME`, or replaces its subscriptions. It queues up to 1,000 events, and goes ten
+/// minutes after its last use.
+#[utoipa::path(put, path = "/v1/channels/{channel}/test-clients/{name}", operation_id = "subscribe_test_client",
+    request_body = TestSubscriptions, responses((status = 200, body = ClientDetail)))]
+pub(super) async fn subscribe(
+    target: Target,
+    Path(which): Path<Which>,
+    JsonBody(request): JsonBody<TestSubscriptions>,
+) -> Result<Json<ClientDetail>> {
+    let wanted = subscriptions(&request.subscriptions);
+    let opened = which.open(&target, Side::Consumer, Some(&wanted));
+    let uid = target.change("subscribe_test_client", which.client_name(), opened).await?.proxy();
+    ClientDetail::of(&target.channel, uid).map(Json)
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Fetched {
+    source: String,
+    sequence: u64,
+    event: EventView,
+}
+
+/// Takes and acknowledges up to 100 events from the test client's queue, without waiting.
+#[utoipa::path(post, path = "/v1/channels/{channel}/test-clients/{name}/fetch",
+    operation_id = "fetch_for_test_client", responses((status = 200, body = [Fetched])))]
+pub(super) async fn fetch(target: Target, Path(which): Path<Which>) -> Result<Json<Vec<Fetched>>> {
+    target.operator.check(Right::Administer, Scope::channel(&target.channel.label()))?;
+    if target
+        .channel
+        .read(|state, _| state.find_named(Named::Proxy, Side::Consumer, &which.client_name()))
+        .is_none()
+    {
+        return Err(ApiError::not_found("the test client has gone, or has not subscribed yet"));
+    }
+    let (session, mut batch) = (which.open(&target, Side::Consumer, None).await?, Batch::default());
+    session
+        .try_take(Demand { events: Some(MAX_FETCHED), bytes: MAX_PAGE_BYTES, paced: false }, &mut batch)
+        .await?;
+    session.with(ChannelState::acknowledge_all)?;
+    let fetched = batch.events.iter().map(|one| Fetched {
+        source: one.source.name.clone(),
+        sequence: one.sequence,
+        event: EventView::of(&one.event),
+    });
+    Ok(Json(fetched.collect()))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TestEvent {
+    event: EventRequest,
+    /// Has it stored before the answer.
+    #[serde(default)]
+    guaranteed: bool,
+}
+
+/// Publishes one event to the channel's real consumers, as the supplier `test-NAME`.
+#[utoipa::path(post, path = "/v1/channels/{channel}/test-clients/{name}/publish",
+    operation_id = "publish_as_test_client", request_body = TestEvent, responses((status = 204)))]
+pub(super) async fn publish(
+    target: Target,
+    Path(which): Path<Which>,
+    JsonBody(TestEvent { event, guaranteed }): JsonBody<TestEvent>,
+) -> Result<StatusCode> {
+    let storage = if guaranteed { Storage::Guaranteed } else { Storage::Volatile };
+    let change = async {
+        let events = vec![event.encode()?];
+        let session = which.open(&target, Side::Supplier, None).await?;
+        Ok(session.publish(events, storage, None).await?)
+    };
+    target.change("publish_test_event", &event.event_type, change).await.map(|_| StatusCode::NO_CONTENT)
+}
+
+/// Destroys the test client now.
+#[utoipa::path(delete, path = "/v1/channels/{channel}/test-clients/{name}",
+    operation_id = "destroy_test_client", responses((status = 204)))]
+pub(super) async fn destroy(target: Target, Path(which): Path<Which>) -> Result<StatusCode> {
+    let name = which.client_name();
+    let change = async {
+        let stored = target.channel.change(|state, now| {
+            let uids = SIDES.map(|side| state.find_named(Named::Proxy, side, &name));
+            uids.into_iter()
+                .flatten()
+                .try_for_each(|uid| state.destroy_proxy(uid, Reason::ClientRequest, now))
+        });
+        Ok(stored.await?)
+    };
+    target.change("destroy_test_client", &name, change).await.map(|()| StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,104 @@
+//! Document types.
+
+use axum::Json;
+use axum::http::StatusCode;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::names::with_hint;
+use super::operator::{Action, Operator, Result};
+use super::page::{Page, Paging};
+use crate::access::{Right, Scope};
+use crate::http::error::ApiError;
+use crate::http::request::{JsonBody, Path, Query};
+use crate::model::{DocumentType, EventType, Storage};
+
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum StorageName {
+    Volatile,
+    Guaranteed,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct TypeSettings {
+    publishable: bool,
+    storage: StorageName,
+}
+
+impl Default for TypeSettings {
+    fn default() -> Self {
+        Self { publishable: true, storage: StorageName::Volatile }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct TypeView {
+    /// `DOMAIN/TYPE`.
+    name: String,
+    #[serde(flatten)]
+    settings: TypeSettings,
+}
+
+impl TypeView {
+    fn of(DocumentType { event_type, publishable, storage }: DocumentType) -> Self {
+        let storage =
+            if storage == Storage::Guaranteed { StorageName::Guaranteed } else { StorageName::Volatile };
+        Self { name: event_type.to_string(), settings: TypeSettings { publishable, storage } }
+    }
+}
+
+fn undeclared(name: &str) -> ApiError {
+    with_hint(ApiError::not_found(format!("the type {name:?} is not declared")), "type list")
+}
+
+/// The declared document types, by name.
+#[utoipa::path(get, path = "/v1/types", operation_id = "list_types", params(Paging),
+    responses((status = 200, body = Page<TypeView>)))]
+pub(super) async fn list(operator: Operator, Query(paging): Query<Paging>) -> Result<Json<Page<TypeView>>> {
+    operator.check(Right::Observe, Scope::SERVICE)?;
+    Ok(Json(paging.of(operator.broker.document_types(), |declared| Some(TypeView::of(declared)))))
+}
+
+/// One document type.
+#[utoipa::path(get, path = "/v1/types/{name}", operation_id = "show_type",
+    responses((status = 200, body = TypeView)))]
+pub(super) async fn show(operator: Operator, Path(name): Path<String>) -> Result<Json<TypeView>> {
+    operator.check(Right::Observe, Scope::SERVICE)?;
+    let wanted = EventType::parse(&name);
+    let found = operator.broker.document_types().into_iter().find(|declared| declared.event_type == wanted);
+    found.map(TypeView::of).map(Json).ok_or_else(|| undeclared(&name))
+}
+
+/// Declares a type, or replaces its declaration.
+#[utoipa::path(put, path = "/v1/types/{name}", operation_id = "declare_type", request_body = TypeSettings,
+    responses((status = 200, body = TypeView)))]
+pub(super) async fn declare(
+    operator: Operator,
+    Path(name): Path<String>,
+    JsonBody(settings): JsonBody<TypeSettings>,
+) -> Result<Json<TypeView>> {
+    let storage = match settings.storage {
+        StorageName::Volatile => Storage::Volatile,
+        StorageName::Guaranteed => Storage::Guaranteed,
+    };
+    let declared =
+        DocumentType { event_type: EventType::parse(&name), publishable: settings.publishable, storage };
+    let detail = serde_json::json!(settings).to_string();
+    let action = Action { name: "declare_type", object: Some(&name), detail: Some(&detail), channel: None };
+    operator
+        .change(action, async { Ok(operator.broker.declare_document_type(declared.clone()).await?) })
+        .await?;
+    Ok(Json(TypeView::of(declared)))
+}
+
+/// Removes a type's declaration.
+#[utoipa::path(delete, path = "/v1/types/{name}", operation_id = "remove_type", responses((status = 204)))]
+pub(super) async fn remove(operator: Operator, Path(name): Path<String>) -> Result<StatusCode> {
+    let change = async {
+        let removed = operator.broker.remove_document_type(&EventType::parse(&name)).await?;
+        if removed { Ok(StatusCode::NO_CONTENT) } else { Err(undeclared(&name)) }
+    };
+    operator.change(Action { name: "remove_type", object: Some(&name), ..Action::default() }, change).await
+}
