@@ -10,6 +10,7 @@ mod failure;
 mod ior;
 mod logging;
 mod node;
+mod operator;
 mod serve;
 mod store;
 
@@ -17,7 +18,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use failure::{Exit, Failure};
 
@@ -37,6 +38,8 @@ enum Command {
     Publish(events::publish::Arguments),
     /// Print a channel's events as JSON, one a line
     Subscribe(events::subscribe::Arguments),
+    #[command(flatten)]
+    Operator(operator::Command),
     /// Check a configuration file, or print an example
     #[command(subcommand)]
     Config(config::Command),
@@ -54,6 +57,8 @@ enum Command {
     Store(store::Command),
     /// List or drain the nodes of a cluster
     Node(node::Arguments),
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -62,6 +67,7 @@ impl Command {
             Self::Serve(arguments) => arguments.run(),
             Self::Publish(arguments) => arguments.run(),
             Self::Subscribe(arguments) => arguments.run(),
+            Self::Operator(command) => command.run(),
             Self::Config(command) => command.run(),
             Self::Certificate(arguments) => arguments.run(),
             Self::Demo(command) => command.run(),
@@ -69,6 +75,12 @@ impl Command {
             Self::Credential(command) => command.run(),
             Self::Store(command) => command.run(),
             Self::Node(arguments) => arguments.run(),
+            Self::Completions { shell } => {
+                // Buffered, since the generator panics if it cannot write.
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "cosnotify", &mut script);
+                Ok(std::io::stdout().write_all(&script)?)
+            }
         }
     }
 }

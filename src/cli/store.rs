@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use futures_util::TryStreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::operator::{Connection, Download};
 use super::{Exit, Failure, block_on};
 use crate::store::{Location, Missing, Store, StoreError};
 
@@ -13,11 +14,14 @@ use crate::store::{Location, Missing, Store, StoreError};
 pub(super) enum Command {
     /// Read the whole store, and report what it holds and any damage
     Check(Place),
-    /// Write everything in the store to a new file
+    /// Write everything in the store to a new file, through the admin API if its service is running
     Backup {
-        #[command(flatten)]
-        place: Place,
         file: PathBuf,
+        /// The postgres:// URL of a cluster's store
+        #[arg(long, value_name = "URL", conflicts_with = "server")]
+        store: Option<String>,
+        #[command(flatten)]
+        connection: Connection,
     },
     /// Make a new store from a backup
     Restore {
@@ -76,7 +80,16 @@ impl Command {
             Self::Check(place) => {
                 with_store(&place.location()?, async |store| check(store, progress).await).await
             }
-            Self::Backup { place, file } => {
+            Self::Backup { file, store, connection } => {
+                let place = Place { data_dir: connection.folder().filter(|_| store.is_none()), store };
+                if place.store.is_none() {
+                    match async { connection.open().await?.backup().await }.await {
+                        Ok(backup) => return download(backup, &file, progress).await,
+                        // A service that is running after all holds the store's lock, which says so.
+                        Err(Failure { exit: Exit::Unreachable, .. }) if connection.server.is_none() => {}
+                        Err(failure) => return Err(failure),
+                    }
+                }
                 with_store(&place.location()?, async |store| back_up(store, &file, progress).await).await
             }
             Self::Restore { place, file } => {
@@ -118,6 +131,14 @@ async fn check(store: &Store, progress: impl Fn(u64)) -> Result<String, Failure>
 async fn back_up(store: &Store, path: &Path, progress: impl Fn(u64)) -> Result<String, Failure> {
     let (mut file, mut backup) = (BackupFile::create(path)?, store.backup());
     while let Some(bytes) = backup.try_next().await? {
+        progress(file.append(&bytes)?);
+    }
+    file.finish()
+}
+
+async fn download(mut backup: Download, path: &Path, progress: impl Fn(u64)) -> Result<String, Failure> {
+    let mut file = BackupFile::create(path)?;
+    while let Some(bytes) = backup.next().await? {
         progress(file.append(&bytes)?);
     }
     file.finish()

@@ -8,6 +8,7 @@ mod doors;
 mod http_api;
 mod iiop;
 mod native;
+mod operator;
 mod pools;
 mod serve;
 mod store;

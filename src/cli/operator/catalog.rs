@@ -1,0 +1,168 @@
+//! `cosnotify group` and `cosnotify type`.
+
+use hyper::Method;
+use serde_json::{Value, json};
+
+use super::api::Route;
+use super::context::{Consent, Context, Limit};
+use super::output::Cell::{At, By};
+use super::output::{Column, field, fields};
+use crate::cli::{Exit, Failure};
+
+#[derive(clap::Subcommand)]
+pub(in crate::cli) enum GroupVerb {
+    /// List the client groups
+    List(Limit),
+    /// Show one group
+    Show { name: String },
+    /// Create a group
+    Create {
+        #[command(flatten)]
+        entry: NewEntry,
+        /// What becomes of a client when its last session ends
+        #[arg(long, value_parser = ["explicit_destroy", "destroy_on_disconnect"])]
+        life_cycle: String,
+        /// The types that its clients may publish [default: all]
+        #[arg(long, value_name = "PATTERN", value_delimiter = ',', num_args = 0..)]
+        publish: Option<Vec<String>>,
+        /// The types that its clients may subscribe to [default: all]
+        #[arg(long, value_name = "PATTERN", value_delimiter = ',', num_args = 0..)]
+        subscribe: Option<Vec<String>>,
+        /// The users who may join [default: everybody]
+        #[arg(long, value_name = "USER", value_delimiter = ',')]
+        members: Option<Vec<String>>,
+        /// How long a client may stay away [default: for ever]
+        #[arg(long, value_name = "DURATION")]
+        max_reconnect_duration: Option<String>,
+    },
+    /// Remove a group, so that nobody can connect in it; a built-in one goes back to its defaults
+    Destroy(OldEntry),
+}
+
+#[derive(clap::Subcommand)]
+pub(in crate::cli) enum TypeVerb {
+    /// List the declared document types
+    List(Limit),
+    /// Show one type, named DOMAIN/TYPE
+    Show { name: String },
+    /// Declare a type, named DOMAIN/TYPE
+    Create {
+        #[command(flatten)]
+        entry: NewEntry,
+        /// Whether its events are stored before their publisher is answered
+        #[arg(long, default_value = "volatile", value_parser = ["volatile", "guaranteed"])]
+        storage: String,
+        /// Refuse its events
+        #[arg(long)]
+        not_publishable: bool,
+    },
+    /// Remove a type's declaration
+    Destroy(OldEntry),
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct NewEntry {
+    name: String,
+    /// Replace one of that name
+    #[arg(long)]
+    replace: bool,
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct OldEntry {
+    name: String,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+/// One of the two lists of declarations.
+struct Catalog {
+    noun: &'static str,
+    columns: &'static [Column],
+}
+
+const GROUPS: Catalog = Catalog {
+    noun: "group",
+    columns: &[
+        ("NAME", At("/name")),
+        ("LIFE CYCLE", At("/life_cycle")),
+        ("PUBLISH", At("/publish")),
+        ("SUBSCRIBE", At("/subscribe")),
+        (
+            "MEMBERS",
+            By(|one| if one["members"].is_null() { "everybody".into() } else { field(one, "/members") }),
+        ),
+        ("MAY STAY AWAY", At("/max_reconnect_duration")),
+    ],
+};
+
+const TYPES: Catalog = Catalog {
+    noun: "type",
+    columns: &[("NAME", At("/name")), ("PUBLISHABLE", At("/publishable")), ("STORAGE", At("/storage"))],
+};
+
+impl Catalog {
+    fn route(&self) -> Route {
+        Route::to(&[&format!("{}s", self.noun)])
+    }
+
+    async fn show(&self, context: &Context, name: &str) -> Result<(), Failure> {
+        context.show(&context.api.get(&self.route().then(name)).await?, |one| fields(one, self.columns))
+    }
+
+    async fn create(
+        &self,
+        context: &Context,
+        NewEntry { name, replace }: NewEntry,
+        settings: Value,
+    ) -> Result<(), Failure> {
+        let (route, noun) = (self.route().then(&name), self.noun);
+        if !replace && context.api.get(&route).await.is_ok() {
+            return Err(Exit::Failed.because(format!("the {noun} {name:?} exists; --replace replaces it")));
+        }
+        context.done(
+            &context.api.call(Method::PUT, &route, settings).await?,
+            &format!("declared the {noun} {name:?}"),
+        )
+    }
+
+    async fn destroy(&self, context: &Context, OldEntry { name, consent }: OldEntry) -> Result<(), Failure> {
+        let (route, what) = (self.route().then(&name), format!("the {} {name:?}", self.noun));
+        context.api.get(&route).await?;
+        consent.obtain(&format!("remove {what}"))?;
+        context
+            .done(&context.api.call(Method::DELETE, &route, Value::Null).await?, &format!("removed {what}"))
+    }
+}
+
+impl GroupVerb {
+    pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
+        match self {
+            Self::List(limit) => context.list(&GROUPS.route(), limit, GROUPS.columns).await,
+            Self::Show { name } => GROUPS.show(context, &name).await,
+            Self::Create { entry, life_cycle, publish, subscribe, members, max_reconnect_duration } => {
+                let settings = json!({
+                    "life_cycle": life_cycle, "publish": publish, "subscribe": subscribe, "members": members,
+                    "max_reconnect_duration": max_reconnect_duration,
+                });
+                GROUPS.create(context, entry, settings).await
+            }
+            Self::Destroy(entry) => GROUPS.destroy(context, entry).await,
+        }
+    }
+}
+
+impl TypeVerb {
+    pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
+        match self {
+            Self::List(limit) => context.list(&TYPES.route(), limit, TYPES.columns).await,
+            Self::Show { name } => TYPES.show(context, &name).await,
+            Self::Create { entry, storage, not_publishable } => {
+                TYPES
+                    .create(context, entry, json!({ "storage": storage, "publishable": !not_publishable }))
+                    .await
+            }
+            Self::Destroy(entry) => TYPES.destroy(context, entry).await,
+        }
+    }
+}

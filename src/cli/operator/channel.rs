@@ -1,0 +1,213 @@
+//! `cosnotify channel` and `cosnotify admin`.
+
+use std::io::{self, Write};
+
+use hyper::Method;
+use serde_json::{Value, json};
+
+use super::api::Route;
+use super::context::{Consent, Context, Limit};
+use super::output::Cell::{At, By};
+use super::output::{self, Column, counts, field, fields, plain};
+use super::qos::{Assignment, properties};
+use crate::cli::{Exit, Failure};
+
+#[derive(clap::Subcommand)]
+pub(in crate::cli) enum Verb {
+    /// List the channels
+    List {
+        /// Part of a name
+        #[arg(long, value_name = "TEXT")]
+        search: Option<String>,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// Show one channel, by its name or id
+    Show { channel: String },
+    /// Create a channel, which is persistent unless ConnectionReliability=BestEffort
+    Create {
+        name: String,
+        /// QoS and admin properties
+        #[arg(value_name = "PROPERTY=VALUE")]
+        qos: Vec<Assignment>,
+    },
+    /// Destroy a channel with its clients, events and dead letters
+    Destroy {
+        channel: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Print events as they arrive, without being a consumer or holding anyone up
+    Tap {
+        channel: String,
+        /// Only events of this type; * stands for anything
+        #[arg(long = "type", value_name = "DOMAIN/TYPE")]
+        event_type: Option<String>,
+        /// Only events that meet this constraint
+        #[arg(long, value_name = "EXPR")]
+        filter: Option<String>,
+        /// Stop after this many
+        #[arg(long, value_name = "N")]
+        count: Option<u64>,
+    },
+}
+
+const LIST: &[Column] = &[
+    ("ID", At("/id")),
+    ("NAME", At("/name")),
+    ("NODE", At("/node")),
+    ("STORES", At("/stores")),
+    ("SUPPLIERS", At("/suppliers")),
+    ("CONSUMERS", At("/consumers")),
+    ("RECEIVED", At("/events/received")),
+    ("DELIVERED", At("/events/delivered")),
+    ("LOST", At("/events/lost")),
+    ("BACKLOG", At("/backlog")),
+    ("OLDEST", At("/oldest_seconds")),
+    ("DEAD LETTERS", At("/dead_letters")),
+];
+
+const DETAIL: &[Column] = &[
+    ("Id", At("/id")),
+    ("Name", At("/name")),
+    ("Node", At("/node")),
+    ("Owner", At("/owner")),
+    ("Created", At("/created")),
+    ("Stores", At("/stores")),
+];
+
+/// What a channel and the whole service have alike.
+pub(super) const LOAD: &[Column] = &[
+    ("Suppliers", At("/suppliers")),
+    ("Consumers", At("/consumers")),
+    ("Received", At("/events/received")),
+    ("Refused", At("/events/refused")),
+    ("Stopped", At("/events/stopped")),
+    ("Delivered", At("/events/delivered")),
+    ("Dropped", By(|row| counts(&row["events"]["dropped"]))),
+    ("Backlog", At("/backlog")),
+    ("Oldest event", At("/oldest_seconds")),
+    ("In flight", At("/in_flight")),
+    ("In memory", At("/memory_bytes")),
+    ("On disk", At("/disk_bytes")),
+    ("Dead letters", At("/dead_letters")),
+];
+
+pub(super) fn route(channel: &str) -> Route {
+    Route::to(&["channels", channel])
+}
+
+impl Verb {
+    pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
+        let (api, all) = (&context.api, Route::to(&["channels"]));
+        match self {
+            Self::List { search, limit } => context.list(&all.with("search", search), limit, LIST).await,
+            Self::Show { channel } => {
+                context.show(&api.get(&route(&channel)).await?, |one| fields(one, &[DETAIL, LOAD].concat()))
+            }
+            Self::Create { name, qos } => {
+                let made =
+                    api.call(Method::POST, &all, json!({ "name": name, "qos": properties(qos) })).await?;
+                context.done(&made, &format!("created the channel {name:?}, with the id {}", made["id"]))
+            }
+            Self::Destroy { channel, consent } => {
+                let found = api.get(&route(&channel)).await?;
+                let [suppliers, consumers, backlog] =
+                    ["suppliers", "consumers", "backlog"].map(|name| &found[name]);
+                consent.obtain(&format!(
+                    "destroy the channel {channel:?} \
+                     (suppliers {suppliers}, consumers {consumers}, backlog {backlog})"
+                ))?;
+                let answer = api.call(Method::DELETE, &all.then(&found["id"]), Value::Null).await?;
+                context.done(&answer, &format!("destroyed the channel {channel:?}"))
+            }
+            Self::Tap { channel, event_type, filter, count } => {
+                let route = route(&channel).then("tap").with("type", event_type).with("filter", filter);
+                tap(context, &route, count.unwrap_or(u64::MAX)).await
+            }
+        }
+    }
+}
+
+async fn tap(context: &Context, route: &Route, mut wanted: u64) -> Result<(), Failure> {
+    let (mut stream, mut unread) = (context.api.download(route).await?, Vec::new());
+    writeln!(io::stderr(), "tapping; Ctrl-C ends it")?;
+    while wanted > 0 {
+        let ended = "the tap has ended with the channel, the service or the right to subscribe";
+        let piece = stream.next().await?.ok_or_else(|| Exit::Failed.because(ended))?;
+        let whole = piece.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| unread.len() + end + 1);
+        unread.extend_from_slice(&piece);
+        for line in serde_json::Deserializer::from_slice(&unread[..whole]).into_iter::<Value>() {
+            let line = line.map_err(|error| Exit::Failed.because(error))?;
+            if let Some(missed) = line.get("missed") {
+                writeln!(io::stderr(), "the tap fell behind, and missed {missed} events")?;
+            } else if wanted > 0 {
+                wanted -= 1;
+                output::print(&if context.json { output::json(&line, false) } else { tapped(&line) })?;
+            }
+        }
+        unread.drain(..whole);
+    }
+    Ok(())
+}
+
+fn tapped(event: &Value) -> String {
+    let supplier = if event["supplier_name"].is_null() { "/supplier" } else { "/supplier_name" };
+    let head = ["/at", supplier, "/type"].map(|pointer| field(event, pointer));
+    plain(&format!("{}  {}", head.join("  "), contents(event)))
+}
+
+/// All of an event but its type, on one line.
+pub(super) fn contents(event: &Value) -> String {
+    let labelled = |part| event.get(part).map(|value| format!("{part}={value}"));
+    let parts = ["name", "header", "body", "undecodable"].into_iter().filter_map(labelled);
+    event.get("data").map(Value::to_string).into_iter().chain(parts).collect::<Vec<_>>().join(" ")
+}
+
+#[derive(clap::Subcommand)]
+pub(in crate::cli) enum AdminVerb {
+    /// List a channel's admins: c0 is consumer admin 0, and s0 supplier admin 0
+    List {
+        channel: String,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// Show one admin, by its id or name
+    Show { channel: String, admin: String },
+    /// Destroy an admin with its clients
+    Destroy {
+        channel: String,
+        admin: String,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+const ADMIN: &[Column] = &[
+    ("ID", At("/id")),
+    ("NAME", At("/name")),
+    ("ROLE", At("/role")),
+    ("OWNER", At("/owner")),
+    ("OPERATOR", At("/operator")),
+    ("FILTERS", At("/filters")),
+    ("CLIENTS", At("/clients")),
+];
+
+impl AdminVerb {
+    pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
+        let (api, admins) = (&context.api, |channel: &str| route(channel).then("admins"));
+        match self {
+            Self::List { channel, limit } => context.list(&admins(&channel), limit, ADMIN).await,
+            Self::Show { channel, admin } => {
+                context.show(&api.get(&admins(&channel).then(admin)).await?, |one| fields(one, ADMIN))
+            }
+            Self::Destroy { channel, admin, consent } => {
+                let found = api.get(&admins(&channel).then(admin)).await?;
+                let id = field(&found, "/id");
+                consent.obtain(&format!("destroy the admin {id} (clients {})", found["clients"]))?;
+                let answer = api.call(Method::DELETE, &admins(&channel).then(&id), Value::Null).await?;
+                context.done(&answer, &format!("destroyed the admin {id}"))
+            }
+        }
+    }
+}

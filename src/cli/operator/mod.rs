@@ -1,0 +1,84 @@
+//! The operator's commands, noun then verb. They use the admin API and nothing else.
+
+mod api;
+mod catalog;
+mod channel;
+mod client;
+mod context;
+mod dead_letter;
+mod explain;
+mod locate;
+mod output;
+mod qos;
+mod service;
+
+pub(super) use self::api::Download;
+use self::context::{Context, Flags};
+pub(super) use self::locate::Connection;
+use super::{Failure, block_on};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {
+    /// Show the running service at a glance
+    Status(Flags),
+    /// Print a link that opens the web console, logged in
+    Console(Flags),
+    /// List, create, destroy or tap channels
+    #[command(alias = "channels")]
+    Channel(Noun<channel::Verb>),
+    /// List or destroy a channel's admins
+    #[command(alias = "admins")]
+    Admin(Noun<channel::AdminVerb>),
+    /// Examine, suspend or disconnect CORBA and native clients, and explain what they get
+    #[command(aliases = ["clients", "proxy"])]
+    Client(Noun<client::Verb>),
+    /// List or disconnect the sessions of native and HTTP clients
+    #[command(alias = "sessions")]
+    Session(Noun<client::SessionVerb>),
+    /// Get or set QoS on a live channel, admin or client
+    Qos(Noun<qos::Verb>),
+    /// Show which clients have gone, and why
+    #[command(alias = "teardowns")]
+    Teardown(Noun<service::TeardownVerb>),
+    /// Read, replay or discard persistent events that a consumer did not get
+    #[command(alias = "dead-letters")]
+    DeadLetter(Noun<dead_letter::Verb>),
+    /// List, create or destroy client groups
+    #[command(alias = "groups")]
+    Group(Noun<catalog::GroupVerb>),
+    /// List, declare or remove document types
+    #[command(alias = "types")]
+    Type(Noun<catalog::TypeVerb>),
+    /// List the connection services, or reload their users and rules
+    #[command(alias = "services")]
+    Service(Noun<service::Verb>),
+}
+
+#[derive(clap::Args)]
+pub(super) struct Noun<V: clap::Subcommand> {
+    #[command(subcommand)]
+    verb: V,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Command {
+    pub fn run(self) -> Result<(), Failure> {
+        block_on(async {
+            match self {
+                Self::Status(flags) => service::status(&Context::open(flags).await?).await,
+                Self::Console(flags) => service::console(&Context::open(flags).await?).await,
+                Self::Channel(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Admin(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Client(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Session(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Qos(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Teardown(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::DeadLetter(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Group(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Type(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Service(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+            }
+        })
+    }
+}

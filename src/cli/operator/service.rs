@@ -1,0 +1,117 @@
+//! The service as a whole: its status, its console, its connection services and its teardowns.
+
+use std::io::{self, Write};
+
+use hyper::Method;
+use serde_json::{Value, json};
+
+use super::api::Route;
+use super::channel::LOAD;
+use super::context::{Context, Limit};
+use super::output::Cell::{At, By};
+use super::output::{Column, channel_of, counts, fields, members, table, text};
+use crate::cli::{Exit, Failure};
+
+const STATUS: &[Column] = &[
+    ("Version", At("/version")),
+    ("Node", At("/node")),
+    ("Up for", At("/uptime_seconds")),
+    ("Store failure", At("/store_failure")),
+    ("Memory ceiling", At("/max_memory_bytes")),
+    ("Teardowns", By(|status| counts(&status["teardowns"]))),
+    ("Channels", At("/channels")),
+];
+
+pub(super) async fn status(context: &Context) -> Result<(), Failure> {
+    context.show(&context.api.get(&Route::to(&["status"])).await?, |status| {
+        fields(status, &[STATUS, LOAD].concat())
+    })
+}
+
+pub(super) async fn console(context: &Context) -> Result<(), Failure> {
+    let ticket = context.api.call(Method::POST, &Route::to(&["console", "ticket"]), Value::Null).await?;
+    let (url, life) =
+        (format!("{}/#login={}", context.api.url(), text(&ticket["token"])), &ticket["life_seconds"]);
+    context.done(&json!({ "url": url, "life_seconds": life }), &url)?;
+    let minutes = life.as_u64().unwrap_or(0) / 60;
+    Ok(writeln!(io::stderr(), "The link logs one browser in, and is good for {minutes} minutes.")?)
+}
+
+#[derive(clap::Subcommand)]
+pub(in crate::cli) enum Verb {
+    /// List the services that run, with their connections and threads
+    List,
+    /// Show one service
+    Show { name: String },
+    /// Read users and access rules from the configuration file again
+    Reload,
+}
+
+const SERVICE: &[Column] = &[
+    ("NAME", At("/name")),
+    ("ADDRESS", At("/address")),
+    ("CONNECTIONS", At("/connections")),
+    ("LIMIT", At("/max_connections")),
+    ("REFUSED", At("/refused")),
+    ("THREADS", At("/threads")),
+    ("MODEL", At("/thread_model")),
+];
+
+impl Verb {
+    pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
+        let services = Route::to(&["services"]);
+        match self {
+            Self::List => context.show(&context.api.get(&services).await?, |all| table(all, SERVICE)),
+            Self::Show { name } => {
+                let all = context.api.get(&services).await?;
+                let missing =
+                    format!("no service {name:?} runs; `cosnotify service list` shows those that do");
+                let found = members(&all).iter().find(|service| service["name"] == *name);
+                context.show(found.ok_or(Exit::NotFound.because(missing))?, |one| fields(one, SERVICE))
+            }
+            Self::Reload => {
+                let answer = context.api.call(Method::POST, &Route::to(&["reload"]), Value::Null).await?;
+                context.done(&answer, "reloaded the users and rules")
+            }
+        }
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub(in crate::cli) enum TeardownVerb {
+    /// List recent teardowns, the newest first
+    List {
+        /// A channel's name or id [default: all]
+        channel: Option<String>,
+        /// Such as inactivity or delivery_failed; unasked stands for all but client_request
+        #[arg(long)]
+        reason: Option<String>,
+        /// Part of the client's id, name or address, or of the last error
+        #[arg(long, value_name = "TEXT")]
+        search: Option<String>,
+        #[command(flatten)]
+        limit: Limit,
+    },
+}
+
+const TEARDOWN: &[Column] = &[
+    ("TIME", At("/at")),
+    ("CHANNEL", By(channel_of)),
+    ("CLIENT", At("/client")),
+    ("NAME", At("/name")),
+    ("ROLE", At("/role")),
+    ("REASON", At("/reason")),
+    ("PEER", At("/peer")),
+    ("ATTEMPTS", At("/attempts")),
+    ("LAST ERROR", At("/last_error")),
+    ("LOST", At("/lost")),
+];
+
+impl TeardownVerb {
+    pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
+        let Self::List { channel, reason, search, limit } = self;
+        let route =
+            Route::to(&["teardowns"]).with("channel", channel).with("reason", reason).with("search", search);
+        context.list(&route, limit, TEARDOWN).await
+    }
+}
