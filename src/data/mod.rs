@@ -26,6 +26,9 @@ pub(crate) use json::{Json, event_from_json};
 pub(crate) use json_input::{BadJson, JsonInput};
 pub(crate) use text::decode_text;
 
+/// The type of JSON events whose publisher states none.
+pub(crate) const UNSTATED_TYPE: &str = "Json/Object";
+
 /// A value that has no IDL form, or data that does not fit the type asked for.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{}{cause}", if path.is_empty() { String::new() } else { format!("field {path}: ") })]

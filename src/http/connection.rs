@@ -22,6 +22,7 @@ use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 
 use super::error::ApiError;
+use super::stall::Impatient;
 use crate::model::Node;
 use crate::net::{Connection, FrontEnd, Stream, upgrade};
 
@@ -84,7 +85,7 @@ impl Http {
             .header_read_timeout(connection.request_timeout)
             .max_buf_size(MAX_HEAD_BYTES)
             .serve_connection(
-                TokioIo::new(stream),
+                TokioIo::new(Impatient::new(stream, connection.request_timeout)),
                 service_fn(|request| self.answer(request, connection, &upgrade)),
             )
             .with_upgrades();
@@ -125,11 +126,11 @@ fn redirect(mut response: Response, connection: &Connection, target: &Uri) -> Re
 }
 
 /// The bare stream, unless the client sent more before it had the answer.
-fn unwrap_upgraded(Parts { io, read_buf, .. }: Parts<TokioIo<Stream>>) -> Stream {
+fn unwrap_upgraded(Parts { io, read_buf, .. }: Parts<TokioIo<Impatient>>) -> Stream {
     if read_buf.is_empty() {
-        return io.into_inner();
+        return io.into_inner().stream;
     }
-    let (read, write) = io.into_inner().into_split();
+    let (read, write) = io.into_inner().stream.into_split();
     Stream::layered(tokio::io::join(Cursor::new(read_buf).chain(read), write))
 }
 

@@ -13,6 +13,7 @@ mod publish;
 mod render;
 mod request;
 mod sessions;
+mod stall;
 mod stream;
 mod subscriber;
 

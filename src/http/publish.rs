@@ -18,6 +18,7 @@ use super::leases::{InUse, Leases};
 use super::publication::Common;
 use super::request::{Body, Path, Query, duration};
 use crate::broker::{ClientRequest, Numbering, Receipt, Session};
+use crate::data::UNSTATED_TYPE;
 use crate::model::{Any, EventType, Flow, Property, QosName, Side, Storage, TimeT};
 
 const PUBLISHER_LEASE: Duration = Duration::from_secs(60);
@@ -40,7 +41,7 @@ pub(super) struct Publisher {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Parameters {
-    /// `DOMAIN/TYPE`.
+    /// `DOMAIN/TYPE`; `Json/Object` unless given.
     r#type: Option<String>,
     /// The events' name.
     name: Option<String>,
@@ -114,7 +115,7 @@ impl Parameters {
             Some(Property { name: name.name().into(), value: value? })
         };
         Ok(Common {
-            event_type: EventType::parse(self.r#type.as_deref().unwrap_or_default()),
+            event_type: EventType::parse(self.r#type.as_deref().unwrap_or(UNSTATED_TYPE)),
             name: self.name.clone().unwrap_or_default(),
             header: stated.into_iter().filter_map(property).collect(),
         })

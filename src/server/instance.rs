@@ -108,7 +108,11 @@ impl Instance {
 
     fn announce(&self, corba: &Corba) -> Result<(), Error> {
         let Config { data_dir, tls, .. } = &self.config;
-        for (file, announced) in self.config.ior_files().filter(|_| self.running.ior.is_some()) {
+        for (file, announced) in self.config.ior_files() {
+            if self.running.ior.is_none() {
+                tracing::warn!(file = %file.display(), "not writing a reference, since neither iiop nor ssliop runs");
+                continue;
+            }
             files::write_whole(file, &ior_text(&corba.reference_to(&announced)), READABLE)?;
         }
         let Some(folder) = data_dir else { return Ok(()) };

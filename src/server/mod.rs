@@ -25,6 +25,7 @@ mod port_mapper;
 mod rules;
 mod tls;
 
+use std::fmt;
 use std::net::SocketAddr;
 
 use tokio::sync::oneshot;
@@ -106,6 +107,12 @@ impl Server {
     /// Resolves when something within the service has asked it to stop.
     pub(crate) async fn stopping(&self) {
         self.running.shutdown.cancelled().await;
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Server").field("endpoints", &self.endpoints()).finish_non_exhaustive()
     }
 }
 

@@ -4,7 +4,7 @@ use tracing::{info, warn};
 
 use super::config::{Config, Sources};
 use super::{Endpoint, Error, Service};
-use crate::access::{Access, Method};
+use crate::access::{Access, Method, Policy};
 
 pub(super) struct Rules {
     pub access: Access,
@@ -24,17 +24,50 @@ impl Rules {
 
     pub fn apply(&self, config: &Config) {
         let policy = config.policy(self.admin_token.as_deref());
-        let exposed = self.endpoints.iter().filter(|endpoint| !endpoint.bound.ip().is_loopback());
-        for &Endpoint { service, bound: address, .. } in exposed {
-            if service == Service::Admin {
-                warn!(%service, %address, "listening beyond loopback without TLS: credentials travel in the clear");
-            }
-            let needs_certificate =
-                config.enabled().any(|(enabled, table)| enabled == service && table.requires_certificate());
-            if service != Service::PortMapper && policy.accepts(service, Method::None) && !needs_certificate {
-                warn!(%service, %address, "listening beyond loopback without authentication");
+        for endpoint @ Endpoint { service, bound, .. } in &self.endpoints {
+            if let Some(lack) = exposure(endpoint, config, &policy) {
+                warn!(%service, address = %bound, "listening beyond loopback without {lack}");
             }
         }
         self.access.replace(policy);
+    }
+}
+
+/// What a service that other machines can reach should have, and has not.
+fn exposure(
+    &Endpoint { service, bound, .. }: &Endpoint,
+    config: &Config,
+    policy: &Policy,
+) -> Option<&'static str> {
+    let needs_certificate =
+        config.enabled().any(|(one, table)| one == service && table.requires_certificate());
+    match service {
+        _ if bound.ip().is_loopback() || needs_certificate => None,
+        Service::PortMapper => None,
+        Service::Admin => Some("TLS, so credentials travel in the clear"),
+        _ => policy.accepts(service, Method::None).then_some("authentication"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_open_service_beyond_loopback_is_warned_of() {
+        let mut sources = Sources::default();
+        sources.set("test", "services.native.authenticate", "['token']");
+        let config = sources.load().unwrap();
+        for (service, bound, expected) in [
+            (Service::Iiop, "0.0.0.0:1", Some("authentication")),
+            (Service::Https, "192.0.2.1:1", Some("authentication")),
+            (Service::Iiop, "[::1]:1", None),
+            (Service::Native, "0.0.0.0:1", None),
+            (Service::SslAdmin, "0.0.0.0:1", None),
+            (Service::Admin, "0.0.0.0:1", Some("TLS, so credentials travel in the clear")),
+        ] {
+            let endpoint = Endpoint { service, bound: bound.parse().unwrap(), host: String::new(), port: 1 };
+            assert_eq!(exposure(&endpoint, &config, &config.policy(None)), expected, "{service} {bound}");
+        }
     }
 }

@@ -5,6 +5,7 @@ mod access;
 mod command_line;
 mod config;
 mod doors;
+mod embedding;
 mod http_api;
 mod iiop;
 mod native;

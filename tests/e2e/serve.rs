@@ -138,3 +138,19 @@ fn running_out_of_descriptors_is_survived() {
     drop(crowd);
     eventually(|| (service.status_of("native")["connections"] == 0).then_some(())).unwrap();
 }
+
+#[test]
+fn references_hold_the_advertised_address() {
+    let service = Service::new("iiop").args(&["--advertise", "notify.example:4711"]).started();
+    service.wait_for_log(&[
+        "corbaloc::notify.example:4711/",
+        &format!("(bound to {})", service.address("iiop")),
+    ]);
+    let reference = std::fs::read_to_string(service.path("factory.ior")).unwrap();
+    let decoded = crate::support::cosnotify().args(["ior", reference.trim()]).output().unwrap().stdout;
+    let decoded = String::from_utf8(decoded).unwrap();
+    assert!(
+        decoded.contains("notify.example") && decoded.contains("4711") && !decoded.contains("127.0.0.1"),
+        "{decoded}"
+    );
+}

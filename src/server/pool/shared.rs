@@ -207,7 +207,6 @@ mod tests {
             }
             let grown = watched.size();
             while watched.size() > 1 {
-                main.shift_load(1.0);
                 tokio::time::sleep(3 * LOAD_WINDOW).await;
             }
             done.send((grown, on_main())).unwrap();

@@ -51,15 +51,10 @@ impl Service {
     pub fn command(&self) -> Command {
         let mut command = cosnotify();
         command.current_dir(self.folder.path());
-        command.args([
-            "serve",
-            "--config",
-            "cosnotify.toml",
-            "--data-dir",
-            "data",
-            "--ior-file",
-            "factory.ior",
-        ]);
+        command.args(["serve", "--config", "cosnotify.toml", "--data-dir", "data"]);
+        if self.addresses.keys().any(|name| name.ends_with("iop")) {
+            command.args(["--ior-file", "factory.ior"]);
+        }
         command.arg("--services").arg(self.addresses.keys().cloned().collect::<Vec<_>>().join(","));
         for (name, address) in &self.addresses {
             command.arg(format!("--{}={address}", name.replace("portmapper", "port-mapper")));

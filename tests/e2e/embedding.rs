@@ -1,0 +1,38 @@
+//! The service inside another program.
+
+use cosnotify::client::Client;
+use cosnotify::server::{Error, Server, Service};
+
+async fn client_of(server: &Server) -> Client {
+    Client::connect(&format!("tcp://{}", server.address(Service::Native).unwrap())).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_shutdown_frees_the_port_and_the_data_for_the_next_server() {
+    let folder = tempfile::tempdir().unwrap();
+    let builder = Server::builder().data_dir(folder.path());
+    let server = builder.clone().listen(Service::Native, "127.0.0.1:0").start().await.unwrap();
+    assert_eq!((server.ior(), server.admin_token(), server.address(Service::PortMapper)), (None, None, None));
+    let client = client_of(&server).await;
+    client.consumer("a").durable("c").open().await.unwrap().close().await.unwrap();
+    client.publisher("a").guaranteed().open().await.unwrap().publish("Test/Tick", &7).await.unwrap();
+    let address = server.address(Service::Native).unwrap();
+    server.shutdown().await.unwrap();
+
+    let server = builder.listen(Service::Native, address).start().await.unwrap();
+    let mut consumer = client_of(&server).await.consumer("a").durable("c").open().await.unwrap();
+    assert_eq!(consumer.receive().await.unwrap().data::<i32>().unwrap(), 7);
+}
+
+#[tokio::test]
+async fn a_dropped_server_stops_and_a_bad_setting_is_named() {
+    let builder = Server::builder().listen(Service::Admin, "127.0.0.1:0");
+    let address = builder.clone().start().await.unwrap().address(Service::Admin).unwrap();
+    assert!(crate::support::eventually(|| std::net::TcpStream::connect(address).err()).is_some());
+
+    let refusal = builder.set("max_memmory", "1MiB").start().await.unwrap_err();
+    assert!(
+        matches!(&refusal, Error::Config(text) if text.ends_with("did you mean `max_memory`?")),
+        "{refusal}"
+    );
+}
