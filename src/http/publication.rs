@@ -88,10 +88,8 @@ impl Common {
                 event_from_json(header, &data).map_err(|error| error.to_string())
             }
             Payload::Bytes(bytes) => {
-                let body = Any {
-                    ty: TypeCode::sequence(&TypeCode::OCTET),
-                    value: model::Value::Octets(bytes.into()),
-                };
+                let body =
+                    Any { ty: TypeCode::sequence(&TypeCode::OCTET), value: model::Value::Octets(bytes) };
                 let event = StructuredEvent { event_type, name, header, data: Vec::new(), body };
                 event.encode().map_err(|error| error.to_string())
             }

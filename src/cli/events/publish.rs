@@ -25,7 +25,7 @@ pub(in crate::cli) struct Arguments {
     /// JSON objects: one a line, pretty-printed, or in an array [default: standard input]
     file: Option<PathBuf>,
     /// The events' type
-    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE", default_value = "Json/Object")]
+    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE", default_value = crate::data::UNSTATED_TYPE)]
     event_type: String,
     /// Have each event written to disk before it counts as sent
     #[arg(long)]

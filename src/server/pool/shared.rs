@@ -52,10 +52,10 @@ struct Seat {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-enum Move {
-    ToMain,
-    ToHelper(usize),
-    ToNewHelper,
+enum Target {
+    Main,
+    Helper(usize),
+    NewHelper,
 }
 
 impl Shared {
@@ -124,9 +124,9 @@ impl Shared {
         let may_grow = helpers.len() + 1 < self.threads.max && !self.closed.is_cancelled();
         let main = helper.map(|_| self.main.load());
         let target = match choose(share, here.load(), main, &loads, may_grow)? {
-            Move::ToMain => None,
-            Move::ToHelper(index) => Some(helpers[index].clone()),
-            Move::ToNewHelper => Some(self.grow(&mut helpers).ok()?),
+            Target::Main => None,
+            Target::Helper(index) => Some(helpers[index].clone()),
+            Target::NewHelper => Some(self.grow(&mut helpers).ok()?),
         };
         here.shift_load(-share);
         target.as_ref().map_or(&self.main, |helper| &helper.worker).shift_load(share);
@@ -159,15 +159,15 @@ impl Shared {
 }
 
 /// `main` is the main thread's load, for a connection that is on a helper.
-fn choose(share: f64, here: f64, main: Option<f64>, helpers: &[f64], may_grow: bool) -> Option<Move> {
+fn choose(share: f64, here: f64, main: Option<f64>, helpers: &[f64], may_grow: bool) -> Option<Target> {
     if main.is_some_and(|main| main + share <= COMFORTABLE) {
-        return Some(Move::ToMain);
+        return Some(Target::Main);
     }
     let gains = |there: f64| here >= SATURATED && there + share + WORTHWHILE <= here;
     let quietest = helpers.iter().enumerate().min_by(|one, other| one.1.total_cmp(other.1));
     match quietest {
-        Some((index, &load)) if gains(load) => Some(Move::ToHelper(index)),
-        _ => (may_grow && gains(0.0)).then_some(Move::ToNewHelper),
+        Some((index, &load)) if gains(load) => Some(Target::Helper(index)),
+        _ => (may_grow && gains(0.0)).then_some(Target::NewHelper),
     }
 }
 
@@ -180,11 +180,11 @@ mod tests {
     fn connections_move_only_when_that_helps() {
         for (case, share, here, main, helpers, may_grow, expected) in [
             ("a thread with room", 0.3, 0.8, None, &[][..], true, None),
-            ("a saturated thread", 0.4, 1.0, None, &[], true, Some(Move::ToNewHelper)),
+            ("a saturated thread", 0.4, 1.0, None, &[], true, Some(Target::NewHelper)),
             ("at the maximum", 0.4, 1.0, None, &[0.9], false, None),
             ("it is the whole load", 0.95, 1.0, None, &[], true, None),
-            ("a helper has room", 0.3, 1.0, None, &[0.8, 0.2], true, Some(Move::ToHelper(1))),
-            ("the rush is over", 0.1, 0.1, Some(0.3), &[0.1], true, Some(Move::ToMain)),
+            ("a helper has room", 0.3, 1.0, None, &[0.8, 0.2], true, Some(Target::Helper(1))),
+            ("the rush is over", 0.1, 0.1, Some(0.3), &[0.1], true, Some(Target::Main)),
             ("it would only leave again", 0.5, 0.5, Some(0.5), &[0.5], true, None),
         ] {
             assert_eq!(choose(share, here, main, helpers, may_grow), expected, "{case}");

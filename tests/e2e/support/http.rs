@@ -63,7 +63,9 @@ impl Service {
 fn tls(folder: &Path, certificate: Option<&str>) -> rustls::ClientConnection {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_file(folder.join("ca.pem")).unwrap()).unwrap();
-    let config = rustls::ClientConfig::builder().with_root_certificates(roots);
+    #[expect(deprecated, reason = "it is the provider that the service is built with")]
+    let config = rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+    let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
     let config = match certificate.map(|name| folder.join(format!("{name}.pem"))) {
         Some(file) => {
             let chain = vec![CertificateDer::from_pem_file(&file).unwrap()];
