@@ -167,7 +167,7 @@ def test_notifd_starts_with_its_channel_its_names_and_its_defaults(site, omni_na
 def test_notifds_flags_override_its_environment_and_that_its_file(site, omni_names):
     site.write(
         "site.cfg",
-        "# Our settings\r\n\r\nOutgoingTimeout\t2500\r\nPullEventPeriod  40 \r\nPacingInterval 250\r\n"
+        "# Our settings\r\rOutgoingTimeout\t2500\r\nPullEventPeriod  40 \r\nPacingInterval 250\r\n"
         "MaxConsumers 1\r\nMaxSuppliers 1\r\nMaxQueueLength 1\r\nDefaultChannelName plant.alarms\r\n"
         "NumPushThreads 4\r\nDebugFilter 0\r\nRejectNewEvents 0\r\n",
     )

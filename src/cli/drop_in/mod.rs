@@ -8,6 +8,8 @@ mod omniorb;
 mod svc_conf;
 mod tao;
 mod tao_orb;
+#[cfg(test)]
+mod tests;
 mod translation;
 
 use std::ffi::OsString;

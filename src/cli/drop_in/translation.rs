@@ -148,5 +148,7 @@ pub(super) fn is_among(names: &str, name: &str) -> bool {
 /// Reads a file as editors save it. Old ones have Latin-1 in their comments.
 pub(super) fn read(file: &Path) -> Result<String, Refusal> {
     let bytes = std::fs::read(file).map_err(|cause| format!("cannot read {}: {cause}", file.display()))?;
-    Ok(crate::data::decode_text(&bytes).unwrap_or_else(|_| bytes.into_iter().map(char::from).collect()))
+    let text =
+        crate::data::decode_text(&bytes).unwrap_or_else(|_| bytes.into_iter().map(char::from).collect());
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::sleep;
-use tracing::debug;
+use tracing::{debug, warn};
 
 use super::Bridge;
 use crate::cdr::{self, Reader, Writer};
@@ -88,6 +88,12 @@ impl Bridge {
         for role in ROLES {
             let is_outdated = !leads_to(&record.channel, &channel)
                 || (role == Role::Receiving && !leads_to(&record.consumer, &consumer));
+            if is_outdated && role == Role::Receiving && !record.proxies[role as usize].profiles.is_empty() {
+                warn!(
+                    bridge = self.name,
+                    "an end of the bridge has moved; what the other service queued for it is lost"
+                );
+            }
             if is_outdated || !self.plays(role) {
                 disconnect(corba, role, std::mem::take(&mut record.proxies[role as usize])).await;
             }

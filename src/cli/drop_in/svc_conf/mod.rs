@@ -24,7 +24,15 @@ pub(super) struct Services {
     validation_interval: Option<(String, u64)>,
 }
 
-type Words = std::iter::Peekable<std::vec::IntoIter<String>>;
+/// One option of a directive, with the words after it.
+struct Given<'a> {
+    /// The file, the line and the option as it is written.
+    origin: &'a str,
+    /// In lower case.
+    name: &'a str,
+    words: &'a mut std::iter::Peekable<std::vec::IntoIter<String>>,
+    into: &'a mut Translation,
+}
 
 impl Services {
     pub fn apply(directives: Vec<Directive>, into: &mut Translation) -> Result<Self, Refusal> {
@@ -60,8 +68,9 @@ impl Services {
             };
             let mut words = arguments.into_iter().peekable();
             while let Some(option) = words.next() {
-                let named = format!("{origin}: {option}");
-                if !read(&mut services, &named, &option.to_ascii_lowercase(), &mut words, into)? {
+                let (named, name) = (format!("{origin}: {option}"), option.to_ascii_lowercase());
+                if !read(&mut services, &mut Given { origin: &named, name: &name, words: &mut words, into })?
+                {
                     // As in TAO, an option that is not known does not stop the service.
                     let value = words.next_if(|word| !word.starts_with('-')).map(|word| format!(" {word}"));
                     let why = if is_among(THREAD_OPTIONS, &option) { NO_THREADS } else { NO_COUNTERPART };
@@ -89,92 +98,88 @@ impl Services {
         }
     }
 
-    /// Like the three below, it tells whether the option has an effect. `named` is the option for messages.
-    fn notify_option(
-        &mut self,
-        named: &str,
-        option: &str,
-        words: &mut Words,
-        into: &mut Translation,
-    ) -> Result<bool, Refusal> {
-        match option {
-            "-allowreconnect" => into.sources.set(named, "compatibility.allow_reconnect", "true"),
-            "-noupdates" => into.sources.set(named, "compatibility.updates", "false"),
+    /// Like the three below, it tells whether the option has an effect.
+    fn notify_option(&mut self, option: &mut Given<'_>) -> Result<bool, Refusal> {
+        match option.name {
+            "-allowreconnect" => option.switch("compatibility.allow_reconnect", true),
+            "-noupdates" => option.switch("compatibility.updates", false),
             "-validateclient" => self.validates_clients = true,
             "-validateclientinterval" => {
-                self.validation_interval = Some((named.to_owned(), number(named, &value_of(named, words)?)?));
+                let seconds = option.value()?;
+                self.validation_interval = Some((option.origin.to_owned(), number(option.origin, &seconds)?));
             }
-            "-defaultconsumeradminfilterop" | "-defaultsupplieradminfilterop" => {
-                let side = if option.contains("consumer") { "consumer" } else { "supplier" };
-                let key = format!("compatibility.default_{side}_admin_operator");
-                into.sources.set_text(named, &key, value_of(named, words)?.to_ascii_lowercase());
+            "-defaultconsumeradminfilterop" => {
+                option.pass_to("compatibility.default_consumer_admin_operator")?
+            }
+            "-defaultsupplieradminfilterop" => {
+                option.pass_to("compatibility.default_supplier_admin_operator")?
             }
             _ => return Ok(false),
         }
         Ok(true)
     }
 
-    fn monitor_option(
-        &mut self,
-        named: &str,
-        option: &str,
-        words: &mut Words,
-        into: &mut Translation,
-    ) -> Result<bool, Refusal> {
-        match option {
-            "-o" => into.sources.set_text(named, "corba.monitor_ior_file", value_of(named, words)?),
+    fn monitor_option(&mut self, option: &mut Given<'_>) -> Result<bool, Refusal> {
+        match option.name {
+            "-o" => option.pass_to("corba.monitor_ior_file")?,
             "-nonamesvc" => self.registers_monitor = false,
-            "-orbarg" => into
-                .ignore(format!("{named} {}", value_of(named, words)?), "the monitor has no ORB of its own"),
+            "-orbarg" => {
+                let (origin, value) = (option.origin, option.value()?);
+                option.into.ignore(format!("{origin} {value}"), "the monitor has no ORB of its own");
+            }
             _ => return Ok(false),
         }
         Ok(true)
     }
 
-    fn topology_option(
-        &mut self,
-        named: &str,
-        option: &str,
-        words: &mut Words,
-        into: &mut Translation,
-    ) -> Result<bool, Refusal> {
-        let names_path = matches!(option, "-base_path" | "-save_base_path");
+    fn topology_option(&mut self, option: &mut Given<'_>) -> Result<bool, Refusal> {
+        let names_path = matches!(option.name, "-base_path" | "-save_base_path");
         if names_path {
-            into.sources.set_default("data_dir", &data_dir(&value_of(named, words)?));
+            let folder = data_dir(&option.value()?);
+            option.into.sources.set_default("data_dir", &folder);
         }
         Ok(names_path)
     }
 
-    fn tls_option(
-        &mut self,
-        named: &str,
-        option: &str,
-        words: &mut Words,
-        into: &mut Translation,
-    ) -> Result<bool, Refusal> {
-        let key = match option {
-            "-sslcertificate" => "tls.certificate",
-            "-sslprivatekey" => "tls.key",
-            "-sslcafile" => "tls.ca",
-            "-sslnoprotection" => {
-                into.sources.set(named, "services.iiop.enabled", "true");
-                return Ok(true);
-            }
+    fn tls_option(&mut self, option: &mut Given<'_>) -> Result<bool, Refusal> {
+        match option.name {
+            "-sslcertificate" => option.pass_pem_to("tls.certificate")?,
+            "-sslprivatekey" => option.pass_pem_to("tls.key")?,
+            "-sslcafile" => option.pass_pem_to("tls.ca")?,
+            "-sslnoprotection" => option.switch("services.iiop.enabled", true),
             "-sslauthenticate" => {
-                let checks = !value_of(named, words)?.eq_ignore_ascii_case("NONE");
-                let mode = if checks { "required" } else { "off" };
-                into.sources.set_text(named, "services.ssliop.client_certificates", mode);
-                return Ok(true);
+                let mode = if option.value()?.eq_ignore_ascii_case("NONE") { "off" } else { "required" };
+                option.set("services.ssliop.client_certificates", mode);
             }
             _ => return Ok(false),
-        };
-        match value_of(named, words)?.split_once(':') {
-            Some((format, file)) if format.eq_ignore_ascii_case("PEM") => {
-                into.sources.set_text(named, key, file)
-            }
-            _ => return Err(format!("{named} takes PEM:FILE")),
         }
         Ok(true)
+    }
+}
+
+impl Given<'_> {
+    fn value(&mut self) -> Result<String, Refusal> {
+        value_of(self.origin, self.words)
+    }
+
+    fn set(&mut self, key: &str, text: &str) {
+        self.into.sources.set_text(self.origin, key, text);
+    }
+
+    fn switch(&mut self, key: &str, is_on: bool) {
+        self.into.sources.set(self.origin, key, is_on.to_string());
+    }
+
+    fn pass_to(&mut self, key: &str) -> Result<(), Refusal> {
+        self.value().map(|value| self.set(key, &value))
+    }
+
+    fn pass_pem_to(&mut self, key: &str) -> Result<(), Refusal> {
+        match self.value()?.split_once(':') {
+            Some((format, file)) if format.eq_ignore_ascii_case("PEM") => self.set(key, file),
+            _ => return Err(format!("{} takes PEM:FILE", self.origin)),
+        }
+        Ok(())
     }
 }
 
