@@ -33,7 +33,7 @@ const MAX_QUESTIONS: usize = 8;
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Specimen {
-    Event(EventRequest),
+    Event(Box<EventRequest>),
     /// One that the channel holds for any consumer.
     Position(u64),
     DeadLetter(u64),
