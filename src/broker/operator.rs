@@ -7,8 +7,7 @@ use super::{
 };
 use crate::filter::Subject;
 use crate::model::{
-    DeadLetter, Event, Flow, Group, HeaderQos, LifeCycle, PAGE_POSITIONS, Position, Side, Storage,
-    StoredEvent, TimeT, Uid,
+    DeadLetter, Event, Flow, Group, HeaderQos, LifeCycle, Position, Side, Storage, StoredEvent, TimeT, Uid,
 };
 
 /// How many events a purge drops under one hold of the lock.
@@ -39,7 +38,7 @@ impl Channel {
         match self.read(|state, _| state.logged(position)) {
             Some(logged) if logged.event.is_none() => {
                 if find(page).is_none() {
-                    *page = self.broker().store().load_page(self.id(), position / PAGE_POSITIONS).await?;
+                    *page = self.read_page(position).await?;
                     // Whoever wants this one is likely to want its neighbours next.
                     self.update(|state, now| state.cache_page(page.clone(), now));
                     self.broker().spill();

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
-use tracing::warn;
+use tracing::{error, warn};
 
 use super::{
     Batch, Channel, ChannelState, ClientRequest, Demand, Departure, Error, Numbering, Publishing, Result,
@@ -14,6 +14,7 @@ use super::{
 use crate::model::{
     Event, Group, Now, PAGE_POSITIONS, Position, Reason, Side, Storage, StoredEvent, Subscription, Uid,
 };
+use crate::store::StoreError;
 
 /// The pause before a page that could not be read is tried again.
 const REREAD_PAUSE: Duration = Duration::from_secs(1);
@@ -71,10 +72,21 @@ impl Channel {
         Subscriptions::compile(list)
     }
 
+    /// A damaged page reads as empty, so that its events are counted as unreadable and hold up no others.
+    pub(super) async fn read_page(&self, position: Position) -> Result<Vec<StoredEvent>> {
+        match self.broker().store().load_page(self.id(), position / PAGE_POSITIONS).await {
+            Err(cause @ StoreError::Damaged(_)) => {
+                error!(channel = self.id(), position, %cause, "a stored event is lost");
+                Ok(Vec::new())
+            }
+            read => Ok(read?),
+        }
+    }
+
     /// Tries until it succeeds: a store that is away must not cost a consumer its backlog.
     async fn load_page(self, position: Position) -> Vec<StoredEvent> {
         for attempt in 1_u64.. {
-            match self.broker().store().load_page(self.id(), position / PAGE_POSITIONS).await {
+            match self.read_page(position).await {
                 Ok(events) => return events,
                 Err(cause) if attempt.is_power_of_two() => {
                     warn!(channel = self.id(), position, %cause, "cannot read stored events")

@@ -36,6 +36,8 @@ pub(crate) use location::{Location, Missing};
 pub(crate) use postgres::Placement;
 pub(crate) use postgres::{Directory, Member, Revisions, Run, View};
 use rows::{Batch, Change, Row, Rows};
+#[cfg(all(test, feature = "postgres-tests"))]
+pub(crate) use tests::postgres::new_database;
 
 type Secret = [u8; 16];
 

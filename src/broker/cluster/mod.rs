@@ -8,6 +8,8 @@ mod lease;
 mod locate;
 mod moves;
 mod plan;
+#[cfg(all(test, feature = "postgres-tests"))]
+mod postgres_tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

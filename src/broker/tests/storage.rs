@@ -121,3 +121,26 @@ async fn a_dead_letter_is_replayed_to_the_consumer_that_missed_it() {
     assert_eq!((stage.cast.events("fussy"), stage.cast.events("other")), (vec![2, 1], vec![1, 2]));
     assert_eq!(stage.channel.replay(&[1], None).await, Err(Error::NoSuchDeadLetter(1)));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_waits_for_a_store_that_is_away_but_not_for_a_damaged_page() {
+    let (store, faults) = Store::in_memory().with_faults();
+    let stage = Stage::on(store.clone(), small_memory(), DURABLE).await;
+    let consumer = stage.attach("consumer", PUSH_CONSUMER, &[]).await;
+    stage.suspend(consumer, true);
+    flood(&stage, stage.attach("supplier", PUSH_SUPPLIER, &[]).await, 1).await.unwrap();
+    stage.broker.release();
+
+    let stage = Stage::on(store, small_memory(), &[]).await;
+    for (error, queued) in
+        [(StoreError::Unavailable("test".into()), 100), (StoreError::Damaged("test".into()), 0)]
+    {
+        faults.send(Faults { read: Some(error), ..Faults::default() }).unwrap();
+        if queued > 0 {
+            stage.suspend(consumer, false);
+        }
+        pass(3000).await;
+        let status = stage.status(consumer);
+        assert_eq!((status.queued, status.counters.dropped(DropReason::Unreadable)), (queued, 100 - queued));
+    }
+}

@@ -2,6 +2,6 @@ mod conformance;
 mod damage;
 mod format;
 #[cfg(feature = "postgres-tests")]
-mod postgres;
+pub mod postgres;
 mod samples;
 mod transfer;
