@@ -62,7 +62,7 @@ pub async fn run(url: &str) -> Result {
 
 async fn connect(nodes: impl IntoIterator<Item = &Node>) -> Result<Client> {
     let addresses: Vec<_> = nodes.into_iter().map(|node| node.address.as_str()).collect();
-    Ok(Client::connect(&format!("{}?retry_interval=100ms", addresses.join(","))).await?)
+    Ok(Client::connect(&addresses.join(",")).await?)
 }
 
 fn owner_of(channel: &str, url: &str) -> Result<String> {

@@ -15,6 +15,8 @@ use crate::native::wire::{Code, Open, Opened, Reply, Request};
 
 /// How many redirections one attempt follows.
 const MAX_REDIRECTIONS: usize = 8;
+/// The pause after a redirection to a node that cannot be reached.
+const ASK_AGAIN_AFTER: std::time::Duration = std::time::Duration::from_millis(400);
 
 type Links = Arc<tokio::sync::Mutex<Vec<Arc<Link>>>>;
 
@@ -96,9 +98,17 @@ impl Pool {
         Ok(addresses)
     }
 
-    async fn open_at(&self, mut address: Address, open: &Open) -> Result<(Session, Opened)> {
-        for _ in 0..=MAX_REDIRECTIONS {
-            let mut session = self.links_to(&address, Link::session).await?;
+    async fn open_at(&self, first: Address, open: &Open) -> Result<(Session, Opened)> {
+        let mut address = first.clone();
+        for redirections in 0..=MAX_REDIRECTIONS {
+            let mut session = match self.links_to(&address, Link::session).await {
+                // The owner has just died. Once the first node notices, it holds the request for the next.
+                Err(error) if redirections > 0 && error.is_transient() => {
+                    sleep(ASK_AGAIN_AFTER).await;
+                    self.links_to(&first, Link::session).await?
+                }
+                session => session?,
+            };
             session.send(&Request::Open(Box::new(open.clone())), &[]);
             match session.receive().await?.0 {
                 Reply::Opened(opened) => return Ok((session, opened)),
