@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use roaring::RoaringTreemap;
 
+use super::lane::Lane;
 use crate::model::{Pick, Position};
 
-/// A compressed set of positions for each priority in use.
+/// A set of positions for each priority in use.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Lanes {
     /// No lane is empty.
-    lanes: BTreeMap<i16, RoaringTreemap>,
+    lanes: BTreeMap<i16, Lane>,
     /// Both ends of every lane while there are several, so that finding the oldest does not visit them all.
     ends: BTreeMap<Position, i16>,
     len: u64,
@@ -54,22 +55,22 @@ impl Lanes {
         lanes.find(|(_, lane)| lane.contains(position)).map(|(&priority, _)| priority)
     }
 
-    pub fn sets(&self) -> impl Iterator<Item = (i16, &RoaringTreemap)> {
-        self.lanes.iter().map(|(&priority, lane)| (priority, lane))
+    pub fn sets(&self) -> impl Iterator<Item = (i16, RoaringTreemap)> {
+        self.lanes.iter().map(|(&priority, lane)| (priority, lane.to_set()))
     }
 
     /// A copy in which each lane is what `select` makes of it.
     pub fn selection(&self, select: impl Fn(&RoaringTreemap) -> RoaringTreemap) -> Self {
         let mut copy = Self::default();
         for (priority, lane) in self.sets() {
-            let selected = select(lane);
+            let selected = select(&lane);
             copy.len += selected.len();
-            copy.edit(priority, |lane| *lane = selected);
+            copy.edit(priority, |lane| *lane = selected.into());
         }
         copy
     }
 
-    fn edit<T>(&mut self, priority: i16, change: impl FnOnce(&mut RoaringTreemap) -> T) -> T {
+    fn edit<T>(&mut self, priority: i16, change: impl FnOnce(&mut Lane) -> T) -> T {
         if self.lanes.len() == 1 && !self.lanes.contains_key(&priority) {
             self.ends.extend(
                 self.lanes.iter().flat_map(|(&only, lane)| ends_of(lane).map(move |end| (end, only))),
@@ -95,6 +96,6 @@ impl Lanes {
     }
 }
 
-fn ends_of(lane: &RoaringTreemap) -> impl Iterator<Item = Position> + use<> {
+fn ends_of(lane: &Lane) -> impl Iterator<Item = Position> + use<> {
     lane.min().into_iter().chain(lane.max())
 }

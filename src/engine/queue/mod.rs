@@ -1,5 +1,6 @@
 //! One consumer's queue: positions in the channel's log, never copies of events.
 
+mod lane;
 mod lanes;
 mod shelf;
 mod time_index;
@@ -16,7 +17,7 @@ use crate::model::{Moment, Pick, Position, Uid};
 
 /// Every ticket is on exactly one of the three shelves.
 #[derive(Debug, Default)]
-pub(super) struct Queue {
+pub(crate) struct Queue {
     ready: Shelf,
     /// Sent before and not acknowledged. These go first, and no limit discards them.
     returned: Shelf,
@@ -31,7 +32,7 @@ pub(super) struct Queue {
 
 /// The next event to deliver, and where it lies.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Next {
+pub(crate) struct Next {
     pub ticket: Ticket,
     place: Place,
 }
