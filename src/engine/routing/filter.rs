@@ -152,6 +152,11 @@ impl Subscriptions {
         Self(types.filter_map(|one| Constraint::compile(vec![one.clone()], String::new()).ok()).collect())
     }
 
+    /// Whether one of them is to every type, with no condition.
+    pub fn want_everything(&self) -> bool {
+        self.0.iter().any(|one| one.expression().is_empty() && one.types().iter().any(EventType::is_wildcard))
+    }
+
     pub fn list(&self) -> Vec<Subscription> {
         let pairs =
             self.0.iter().flat_map(|one| one.types().iter().map(move |kind| (kind, one.expression())));

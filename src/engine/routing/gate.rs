@@ -96,7 +96,7 @@ impl Gate {
 
     /// Whether it passes every event as it is.
     pub fn is_open(&self) -> bool {
-        self.subscriptions.is_none()
+        self.subscriptions.as_ref().is_none_or(Subscriptions::want_everything)
             && self.filters_pass_all()
             && self.priority_filter.is_none()
             && self.lifetime_filter.is_none()
