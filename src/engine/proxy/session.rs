@@ -71,6 +71,8 @@ impl Proxy {
             self.address = Some(info.address.clone());
         }
         let signal = Arc::new(Signal::default());
+        // Most proxies never have a second session.
+        self.sessions.reserve_exact(1);
         self.sessions.push(Session {
             id,
             signal: signal.clone(),

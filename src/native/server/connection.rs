@@ -114,7 +114,7 @@ impl Input {
 
 struct Sessions<'a> {
     peer: &'a Peer<'a>,
-    mailboxes: HashMap<u32, mpsc::UnboundedSender<Mail<'a>>>,
+    mailboxes: HashMap<u32, mpsc::UnboundedSender<Box<Mail<'a>>>>,
     /// Each ends with its number.
     running: FuturesUnordered<BoxFuture<'a, u32>>,
 }
@@ -123,7 +123,7 @@ impl<'a> Sessions<'a> {
     fn route(&mut self, frame: Frame<Request>, permit: SemaphorePermit<'a>) {
         let Frame { session: number, message, payload, .. } = frame;
         if let Some(mailbox) = self.mailboxes.get(&number) {
-            mailbox.send(Mail { request: message, payload, permit }).ok();
+            mailbox.send(Box::new(Mail { request: message, payload, permit })).ok();
             return;
         }
         let refusal = |code, detail| Reply::Failed(Failure::new(code, detail));

@@ -31,7 +31,7 @@ pub(super) async fn serve(session: &Session<'_>, mut mailbox: Mailbox<'_>) -> Re
             end = &mut ended => break end,
             mail = mailbox.recv() => mail,
         };
-        match mail {
+        match mail.map(|mail| *mail) {
             Some(Mail {
                 request: Some(Request::Publish { guaranteed, first, requires }),
                 payload,

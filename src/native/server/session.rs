@@ -18,7 +18,8 @@ pub(super) struct Mail<'a> {
     pub permit: SemaphorePermit<'a>,
 }
 
-pub(super) type Mailbox<'a> = mpsc::UnboundedReceiver<Mail<'a>>;
+/// The mail is boxed, since even an empty channel has room for 32 of them.
+pub(super) type Mailbox<'a> = mpsc::UnboundedReceiver<Box<Mail<'a>>>;
 
 /// Why a session stops being served.
 pub(super) enum End {
