@@ -15,6 +15,9 @@ mod net;
 
 #[cfg(feature = "server")]
 mod access;
+#[cfg(feature = "unstable-benchmarks")]
+#[doc(hidden)]
+pub mod benchmarks;
 #[cfg(feature = "server")]
 mod broker;
 #[cfg(feature = "server")]

@@ -1,5 +1,6 @@
 //! The `cosnotify` command.
 
+mod bench;
 mod certificate;
 mod config;
 mod credential;
@@ -47,6 +48,8 @@ enum Command {
     Certificate(certificate::Arguments),
     /// Start a service with a few CORBA clients, and watch it deliver and clean up
     Demo(demo::Command),
+    /// Measure rates and latencies, on a service of its own or a running one
+    Bench(bench::Arguments),
     /// Decode a CORBA object reference
     Ior(ior::Command),
     /// Hash a password, or make a token, for the configuration file
@@ -71,6 +74,7 @@ impl Command {
             Self::Config(command) => command.run(),
             Self::Certificate(arguments) => arguments.run(),
             Self::Demo(command) => command.run(),
+            Self::Bench(arguments) => arguments.run(),
             Self::Ior(command) => command.run(),
             Self::Credential(command) => command.run(),
             Self::Store(command) => command.run(),

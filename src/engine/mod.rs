@@ -10,7 +10,7 @@ mod error;
 mod habits;
 mod log;
 mod proxy;
-mod queue;
+pub(crate) mod queue;
 mod routing;
 #[cfg(test)]
 pub(crate) mod tests;

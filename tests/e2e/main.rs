@@ -2,6 +2,7 @@
 #![cfg(feature = "server")]
 
 mod access;
+mod bench;
 mod command_line;
 mod config;
 mod doors;

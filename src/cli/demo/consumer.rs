@@ -21,7 +21,7 @@ use crate::orb::{
 /// A consumer that nobody reads from stops answering after this many events.
 const UNREAD_EVENTS: usize = 64;
 
-pub(super) struct Consumer {
+pub(in crate::cli) struct Consumer {
     pub name: &'static str,
     address: SocketAddr,
     servant: Receiver,

@@ -8,8 +8,9 @@ mod stubs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub(super) use consumer::Consumer;
 use scenes::say;
-use stubs::Stub;
+pub(super) use stubs::Stub;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Exit, Failure};
@@ -50,7 +51,7 @@ async fn play(server: &Server) -> Result<scenes::Stage, Failure> {
     played.map_err(|_| Exit::Failed.because("the demo did not finish in a minute"))?
 }
 
-fn stub(url: &str) -> Result<Stub, Failure> {
+pub(super) fn stub(url: &str) -> Result<Stub, Failure> {
     let reference = resolve_url(url).map_err(|error| Exit::Failed.because(error))?;
     Ok(Stub::new(Client::new(Dialer::default(), MAX_MESSAGE_BYTES), reference))
 }

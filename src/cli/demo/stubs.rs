@@ -8,7 +8,7 @@ use crate::orb::{CallError, Client, Remote, read_object, write_object};
 const STRUCTURED_EVENT: u32 = 1;
 
 /// One of the service's objects.
-pub(super) struct Stub {
+pub(in crate::cli) struct Stub {
     client: Client,
     remote: Remote,
 }

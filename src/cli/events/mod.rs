@@ -14,7 +14,7 @@ const TOKEN_VARIABLE: &str = "COSNOTIFY_TOKEN";
 /// Secrets come from the environment or a factory's file, since other users can read a command line.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
-struct ConnectionFlags {
+pub(super) struct ConnectionFlags {
     /// HOST[:PORT] of a port mapper, or tcp://, tls://, http:// or https://HOST:PORT; ?SETTING=VALUE may follow
     /// [default: localhost]
     #[arg(long, short, env = "COSNOTIFY_SERVER", value_name = "ADDRESS[,ADDRESS]", hide_env_values = true)]
@@ -40,7 +40,11 @@ struct ConnectionFlags {
 }
 
 impl ConnectionFlags {
-    fn factory(self) -> Result<ConnectionFactory, Failure> {
+    pub fn names_a_service(&self) -> bool {
+        self.server.is_some() || self.factory.is_some()
+    }
+
+    pub fn factory(self) -> Result<ConnectionFactory, Failure> {
         let mut factory = match self.factory.zip(self.config) {
             Some((name, file)) => ConnectionFactory::from_file(file, &name)?,
             None => ConnectionFactory::default().application("cosnotify"),

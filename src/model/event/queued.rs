@@ -83,8 +83,8 @@ mod tests {
     }
 
     #[test]
-    fn an_event_costs_forty_bytes_and_a_pointer() {
-        assert!(Event::new(FORM, Contents::default(), &[0; 280]).size() <= 320);
+    fn an_event_costs_thirty_two_bytes_and_a_pointer() {
+        assert!(Event::new(FORM, Contents::default(), &[0; 288]).size() <= 320);
         assert_eq!(size_of::<Option<Event>>(), size_of::<usize>());
     }
 }

@@ -1,7 +1,8 @@
 //! The re-encodings of an event, kept so that each form is made once for all its consumers.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use once_cell::race::OnceBox;
 
 use super::{Event, Form};
 
@@ -9,7 +10,7 @@ use super::{Event, Form};
 const MAX_VARIANT_BYTES: usize = 16 << 20;
 static VARIANT_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-pub(super) type Variants = OnceLock<Box<Variant>>;
+pub(super) type Variants = OnceBox<Variant>;
 
 /// The event's bytes in another form: a link in a list that only grows.
 pub(super) struct Variant {
@@ -34,7 +35,7 @@ impl Event {
         if VARIANT_BYTES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, charge).is_err() {
             return;
         }
-        let mut new = Box::new(Variant { form, bytes: bytes.into(), next: OnceLock::new() });
+        let mut new = Box::new(Variant { form, bytes: bytes.into(), next: OnceBox::new() });
         let mut slot = &self.0.header.header.variants;
         while let Err(refused) = slot.set(new) {
             match slot.get() {

@@ -1,0 +1,111 @@
+//! Measures the native protocol beside its peers, and how the service scales. It reads /proc, so it needs Linux.
+
+mod guaranteed;
+mod load;
+mod process;
+mod scale;
+mod volatile;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde_json::json;
+
+/// What one run found, by name.
+type Figures = Vec<(&'static str, f64)>;
+/// One run of a workload: the figures of each service, or each size, that it compares.
+type Round = Vec<(String, Figures)>;
+
+/// Runs workloads on fresh services, and prints the medians.
+#[derive(Parser)]
+struct Arguments {
+    /// The default is all
+    workloads: Vec<Workload>,
+    /// The binary to measure
+    #[arg(long, default_value = "target/release/cosnotify")]
+    cosnotify: PathBuf,
+    /// The peer's binary
+    #[arg(long, default_value = "nats-server")]
+    nats_server: PathBuf,
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
+    runs: u8,
+    /// Print JSON lines, which plot.py reads
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Workload {
+    /// Volatile events to one consumer, beside nats-server
+    OneConsumer,
+    /// The same to four
+    FourConsumers,
+    /// Guaranteed events, beside a synced file
+    Guaranteed,
+    /// 10,000 consumers on their own connections: memory, and CPU time while they idle
+    Crowd,
+    /// A matched event's cost among 10 and 10,000 selective filters
+    Filters,
+    /// 1,000 and 10,000 channels
+    Channels,
+    /// 5,000 and 50,000 proxies
+    Proxies,
+    /// 200,000 and 2,000,000 queued events
+    Backlog,
+    /// Events of 10 and 100 kB
+    EventSize,
+}
+
+impl Workload {
+    async fn run(self, Arguments { cosnotify, nats_server, .. }: &Arguments) -> Result<Round> {
+        match self {
+            Self::OneConsumer => volatile::compare(cosnotify, nats_server, 1).await,
+            Self::FourConsumers => volatile::compare(cosnotify, nats_server, 4).await,
+            Self::Guaranteed => guaranteed::compare(cosnotify).await,
+            Self::Crowd => scale::crowd(cosnotify, 10_000).await,
+            Self::Filters => scale::at_sizes(cosnotify, [10, 10_000], scale::filters).await,
+            Self::Channels => scale::at_sizes(cosnotify, [1_000, 10_000], scale::channels).await,
+            Self::Proxies => scale::at_sizes(cosnotify, [5_000, 50_000], scale::proxies).await,
+            Self::Backlog => scale::at_sizes(cosnotify, [200_000, 2_000_000], scale::backlog).await,
+            Self::EventSize => scale::at_sizes(cosnotify, [10_000, 100_000], scale::event_size).await,
+        }
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?;
+    let chosen =
+        if arguments.workloads.is_empty() { Workload::value_variants() } else { &arguments.workloads };
+    for workload in chosen {
+        let mut rounds = Vec::new();
+        for _ in 0..arguments.runs {
+            rounds.push(workload.run(&arguments).await?);
+        }
+        let name = workload.to_possible_value().unwrap_or_default();
+        print_medians(name.get_name(), &rounds, arguments.json);
+    }
+    Ok(())
+}
+
+fn print_medians(workload: &str, rounds: &[Round], as_json: bool) {
+    for (row, (service, figures)) in rounds[0].iter().enumerate() {
+        let medians = figures.iter().enumerate().map(|(column, &(key, _))| {
+            let mut values: Vec<_> = rounds.iter().map(|round| round[row].1[column].1).collect();
+            values.sort_by(f64::total_cmp);
+            (key, values[values.len() / 2])
+        });
+        if as_json {
+            let mut line = json!({ "workload": workload, "service": service });
+            medians.for_each(|(key, value)| line[key] = value.into());
+            println!("{line}");
+        } else {
+            let text: Vec<_> = medians.map(|(key, value)| format!("{key} {value:10.3}")).collect();
+            println!("{workload:14} {service:11} {}", text.join("  "));
+        }
+    }
+}
