@@ -8,6 +8,7 @@ mod config;
 mod doors;
 mod embedding;
 mod http_api;
+mod getting_started;
 mod iiop;
 mod native;
 mod operator;
