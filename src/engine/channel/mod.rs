@@ -27,7 +27,6 @@ use self::filters::HeldFilter;
 pub(crate) use self::filters::Mapping;
 pub(crate) use self::inspect::*;
 use self::offers::TypeCounts;
-pub(crate) use self::offers::Update;
 use self::persist::Journal;
 pub(crate) use self::proxies::NewProxy;
 use self::publish::Plan;
@@ -125,10 +124,6 @@ impl ChannelState {
 
     pub fn record(&self) -> &ChannelRecord {
         &self.record
-    }
-
-    pub fn is_destroyed(&self) -> bool {
-        self.destroyed
     }
 
     /// Whether the channel comes back after a restart.

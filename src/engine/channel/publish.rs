@@ -150,7 +150,8 @@ impl ChannelState {
             self.common.dirty.marks.extend(proxy.stored.then_some(submission.supplier));
             self.common.demand_commit();
         } else if proxy.stored
-            && !guaranteed && plan.offered > 0
+            && !guaranteed
+            && plan.offered > 0
             && supplier.sequence + SEQUENCE_RESERVE / 2 > supplier.marks.sequence
         {
             supplier.marks.sequence = supplier.sequence + SEQUENCE_RESERVE;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-pub(crate) use check::{Offered, QosContext, QosError, QosErrorCode, QosErrors, QosRange, Setting};
+pub(crate) use check::{Offered, QosContext, QosErrors, QosRange, Setting};
 pub(crate) use table::{Domain, Level, QosName, QosValue};
 
 use super::TimeT;

@@ -1,5 +1,5 @@
-use super::QosErrorCode::*;
 use super::QosName::*;
+use super::check::QosErrorCode::{self, *};
 use super::*;
 use crate::model::Utc;
 
