@@ -16,6 +16,7 @@ WORKLOADS = {
     "fanout": "IIOP, fan-out",
     "batched": "IIOP, batched",
     "filtered": "IIOP, filtered",
+    "latency": "IIOP, one at a time",
     "durable": "IIOP, durable",
     "one-consumer": "Native, 1 consumer",
     "four-consumers": "Native, 4 consumers",
@@ -57,7 +58,8 @@ def main() -> None:
     ]
     top = TOP
     for workload, title in WORKLOADS.items():
-        if completed := [row for row in rows if row["workload"] == workload and "failed" not in row]:
+        completed = [row for row in rows if row["workload"] == workload and "failed" not in row]
+        if len(completed) > 1:
             shapes += group(title, completed, top)
             top += len(completed) * ROW_HEIGHT + GROUP_GAP
     size = f'width="{NAMES_WIDTH + len(PANELS) * PANEL_WIDTH}" height="{top}"'

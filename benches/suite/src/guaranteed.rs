@@ -13,7 +13,7 @@ use crate::process::Process;
 
 const EVENTS: usize = 1_000_000;
 /// An event as it is sent: its names, two empty lists, the body's type and the body.
-const EVENT_BYTES: usize = BODY_BYTES + 56;
+const EVENT_BYTES: usize = BODY_BYTES + 64;
 
 pub async fn compare(cosnotify: &Path) -> Result<Round> {
     let service = Process::cosnotify(cosnotify)?;
