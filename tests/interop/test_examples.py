@@ -16,6 +16,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "omniorbpy"
 def test_the_consumer_prints_what_the_supplier_sends(service):
     url = f"corbaloc::127.0.0.1:{service.port}/EventChannel"
     command = [sys.executable, EXAMPLES / "consumer.py", url, "-ORBendPoint", "giop:tcp:127.0.0.1:"]
+    # A shell's background job ignores SIGINT, and the consumer would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as consumer:
         try:
             assert consumer.stdout.readline() == "waiting for alarms\n"
