@@ -6,13 +6,12 @@ use std::time::Duration;
 use tracing::debug;
 
 use super::clock::bounded;
+use super::session::REREAD_PAUSE;
 use super::{Broker, Channel, Error, Failure, Mapped, Verdict};
 use crate::filter::Subject;
 use crate::model::{Event, HeaderQos, Peer, ProxyKind, Side, TimeT, Uid};
 
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
-/// The pause before an event that could not be read for its filter is tried again.
-const REREAD_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) async fn within<T>(
     timeout: TimeT,

@@ -17,7 +17,7 @@ use crate::model::{
 use crate::store::StoreError;
 
 /// The pause before a page that could not be read is tried again.
-const REREAD_PAUSE: Duration = Duration::from_secs(1);
+pub(super) const REREAD_PAUSE: Duration = Duration::from_secs(1);
 
 /// Dropping it counts as a lost connection: what it has not acknowledged is delivered again.
 /// Once it has ended, each call gives [`Error::Ended`] with the reason.

@@ -67,6 +67,7 @@ pub enum Error {
     OutcomeUnknown(String),
     /// The client-side queue has reached its size limit.
     #[error("the client-side queue is full at {limit} bytes")]
+    #[non_exhaustive]
     QueueFull {
         /// The limit, in bytes.
         limit: u64,

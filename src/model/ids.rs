@@ -49,6 +49,13 @@ pub(crate) enum Side {
 }
 
 impl Side {
+    pub fn opposite(self) -> Self {
+        match self {
+            Self::Consumer => Self::Supplier,
+            Self::Supplier => Self::Consumer,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Consumer => "consumer",

@@ -77,7 +77,6 @@ impl fmt::Display for ProxyKind {
             Style::Plain => "event",
         };
         let flow = if flow == Flow::Push { "push" } else { "pull" };
-        let role = if side == Side::Consumer { Side::Supplier } else { Side::Consumer };
-        write!(out, "{style}_{flow}_{}", role.name())
+        write!(out, "{style}_{flow}_{}", side.opposite().name())
     }
 }

@@ -49,7 +49,6 @@ impl Driver {
                 other => other?,
             };
             self.connector.connected(&opened);
-
             session = restored;
         }
     }

@@ -65,7 +65,6 @@ impl<S> PerSource<S> {
                     return Ok(Some((delivery, state)));
                 }
                 Some(Taken::EndOfSource(id)) => self.states.end(id),
-
                 None => return Ok(None),
             }
         }

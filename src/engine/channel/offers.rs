@@ -53,7 +53,7 @@ impl ChannelState {
         if let Some(untold) = proxy.untold.as_mut().filter(|_| !updates) {
             untold.clear();
         }
-        let other = if proxy.side() == Side::Consumer { Side::Supplier } else { Side::Consumer };
+        let other = proxy.side().opposite();
         Ok(self.announced_types(other).cloned().collect())
     }
 
@@ -156,7 +156,7 @@ impl ChannelState {
     }
 
     fn tell_other_side(&mut self, side: Side, changes: &[(EventType, bool)]) {
-        let other = if side == Side::Consumer { Side::Supplier } else { Side::Consumer };
+        let other = side.opposite();
         let admins =
             self.admin_ids.range((other, 0)..=(other, u32::MAX)).filter_map(|(_, uid)| self.admins.get(uid));
         for uid in admins.flat_map(|admin| admin.proxies.values()) {
