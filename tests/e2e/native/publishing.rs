@@ -216,7 +216,7 @@ async fn a_full_queue_and_an_oversized_event_are_errors_that_cost_nothing_else()
     service.kill();
     offline(&publisher).await;
     let mut n = 0;
-    while publisher.publish(TICK, &Tick { n }).await != Err(Error::QueueFull { limit: 1000 }) {
+    while !matches!(publisher.publish(TICK, &Tick { n }).await, Err(Error::QueueFull { limit: 1000, .. })) {
         n += 1;
     }
     assert_eq!(n, 10);
