@@ -23,13 +23,18 @@ pub(crate) fn write_event(
     shape: Shape,
 ) -> std::result::Result<(), Unencodable> {
     let start = writer.position();
+    if event.form() == (Form { shape, encoding: writer.encoding(), phase: writer.phase() as u8 })
+        && !event.contents().has(Contents::WIDE_TEXT)
+    {
+        writer.raw(event.bytes());
+        return Ok(());
+    }
     translate(writer, event, shape).map_err(|error| {
         writer.truncate(start);
         Unencodable(error)
     })
 }
 
-#[inline]
 fn translate(writer: &mut Writer, event: &Event, shape: Shape) -> Result<()> {
     let own_shape = event.form().shape;
     if shape != own_shape {

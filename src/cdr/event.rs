@@ -3,7 +3,7 @@
 use super::encoder::Encoder;
 use super::input::Input;
 use super::walk::Skip;
-use super::{Error, Reader, Result, Writer};
+use super::{Error, Reader, Result, Writer, flat};
 use crate::model::{Contents, Encoding, Event, Form, Shape};
 
 /// Checks one event and keeps its bytes. Those that only make sense where they stand are rewritten.
@@ -11,11 +11,28 @@ use crate::model::{Contents, Encoding, Event, Form, Shape};
 pub(crate) fn read_event(reader: &mut Reader<'_>, shape: Shape) -> Result<Event> {
     reader.align(4);
     let start = reader.position();
-    if let Some(event) = copy_event(reader, shape)? {
+    let form = form_at(reader, shape);
+    let rest = reader.take(reader.remaining())?;
+    if let Some((size, contents)) = flat::measure(rest, form).filter(|_| !reader.is_fragmented()) {
+        reader.seek(start + size)?;
+        return Ok(Event::new(form, contents, &rest[..size]));
+    }
+    read_intricate_event(reader, shape, start)
+}
+
+#[inline(never)]
+fn read_intricate_event(reader: &mut Reader<'_>, shape: Shape, start: usize) -> Result<Event> {
+    reader.seek(start)?;
+    if let Some(event) = walk_event(reader, shape)? {
         return Ok(event);
     }
     reader.seek(start)?;
     rewrite(reader, shape, |writer| Encoder::new(writer))
+}
+
+#[inline]
+fn form_at(reader: &Reader<'_>, shape: Shape) -> Form {
+    Form { shape, encoding: reader.encoding(), phase: reader.phase() as u8 }
 }
 
 /// An event that is a plain any.
@@ -43,10 +60,9 @@ pub(super) fn reader_of_wrapped(event: &Event) -> Result<Reader<'_>> {
     Ok(reader)
 }
 
-#[inline]
-fn copy_event(reader: &mut Reader<'_>, shape: Shape) -> Result<Option<Event>> {
-    let start = reader.position();
-    let form = Form { shape, encoding: reader.encoding(), phase: reader.phase() as u8 };
+/// Checks an event of any kind. `None` is one that needs rewriting.
+pub(super) fn walk_event(reader: &mut Reader<'_>, shape: Shape) -> Result<Option<Event>> {
+    let (start, form) = (reader.position(), form_at(reader, shape));
     let mut input = Input::new(reader);
     input.checking_from = Some(start);
     if input.event(&mut Skip, shape)? {
@@ -67,6 +83,6 @@ pub(super) fn rewrite(
     let encoding = Encoding { chars: reader.encoding().chars, ..Encoding::NATIVE };
     let mut writer = Writer::new(encoding);
     Input::new(reader).event(&mut encoder(&mut writer), shape)?;
-    copy_event(&mut Reader::new(writer.as_bytes(), encoding), shape)?
+    walk_event(&mut Reader::new(writer.as_bytes(), encoding), shape)?
         .ok_or(Error::Malformed("an event cannot stand on its own"))
 }

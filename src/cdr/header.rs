@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::input::Input;
 use super::structured::structured_reader;
 use super::walk::Skip;
-use super::{Reader, Result, read_any};
+use super::{Reader, Result, flat, read_any};
 use crate::model::{Event, EventType, HeaderQos, TimeT};
 
 const BEST_EFFORT: i128 = 0;
@@ -29,7 +29,11 @@ pub(crate) fn event_names(event: &Event) -> Names<'_> {
 }
 
 /// Of values with the same name, the first that is well-formed counts.
+#[inline]
 pub(crate) fn header_qos(event: &Event) -> HeaderQos {
+    if flat::has_empty_header(event.bytes(), event.form()) {
+        return HeaderQos::default();
+    }
     read_header_qos(event).unwrap_or_default()
 }
 

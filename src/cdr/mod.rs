@@ -8,6 +8,7 @@ mod encode;
 mod encoder;
 mod error;
 mod event;
+mod flat;
 #[cfg(feature = "server")]
 mod header;
 mod input;
