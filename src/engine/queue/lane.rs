@@ -1,19 +1,21 @@
 //! The positions of one priority.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use roaring::RoaringTreemap;
 
 use crate::model::Position;
 
-/// How many positions are kept uncompressed.
-const FRONT_POSITIONS: usize = 256;
+/// How many runs of consecutive positions are kept uncompressed.
+const FRONT_RUNS: usize = 128;
 
 /// A sorted set. Taking the least of a compressed set moves or scans kilobytes, so the oldest are kept apart.
+/// A consumer that gets every event has one run, however long its queue.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Lane {
-    /// Sorted, and below all of `rest`. It is empty only if that is too.
-    front: VecDeque<Position>,
+    /// Sorted, none empty, and below all of `rest`. It is empty only if that is too.
+    front: VecDeque<Range<Position>>,
     rest: RoaringTreemap,
 }
 
@@ -23,60 +25,81 @@ impl Lane {
     }
 
     pub fn min(&self) -> Option<Position> {
-        self.front.front().copied()
+        self.front.front().map(|run| run.start)
     }
 
     pub fn max(&self) -> Option<Position> {
-        self.rest.max().or(self.front.back().copied())
+        self.rest.max().or(self.front.back().map(|run| run.end - 1))
     }
 
     pub fn contains(&self, position: Position) -> bool {
-        self.front.binary_search(&position).is_ok() || self.rest.contains(position)
+        self.find(position).is_ok() || self.rest.contains(position)
     }
 
+    #[inline]
     pub fn insert(&mut self, position: Position) -> bool {
-        if self.is_beyond_front(position) {
-            if self.front.len() == FRONT_POSITIONS || !self.rest.is_empty() {
-                return self.rest.insert(position);
-            }
-            self.front.push_back(position);
-            return true;
+        match self.front.back_mut() {
+            Some(last) if last.end <= position && !self.rest.is_empty() => return self.rest.insert(position),
+            Some(last) if last.end == position => last.end += 1,
+            _ => match self.find(position) {
+                Ok(_) => return false,
+                Err(index) => self.add_run(index, position..position + 1),
+            },
         }
-        let Err(index) = self.front.binary_search(&position) else { return false };
-        if self.front.len() == FRONT_POSITIONS {
-            self.rest.extend(self.front.pop_back());
-        }
-        self.front.insert(index, position);
         true
     }
 
+    #[inline]
     pub fn remove(&mut self, position: Position) -> bool {
-        if self.min() == Some(position) {
-            self.front.pop_front();
-        } else if let Ok(index) = self.front.binary_search(&position) {
+        let found = if self.min() == Some(position) { Ok(0) } else { self.find(position) };
+        let Ok(index) = found else { return self.rest.remove(position) };
+        let before = self.front[index].start..position;
+        self.front[index].start = position + 1;
+        if self.front[index].is_empty() {
             self.front.remove(index);
-        } else {
-            return self.rest.remove(position);
         }
-        self.refill();
+        if !before.is_empty() {
+            self.add_run(index, before);
+        } else if self.front.is_empty() {
+            self.refill();
+        }
         true
     }
 
     pub fn to_set(&self) -> RoaringTreemap {
         let mut set = self.rest.clone();
-        set.extend(&self.front);
+        for run in &self.front {
+            set.insert_range(run.clone());
+        }
         set
     }
 
-    fn is_beyond_front(&self, position: Position) -> bool {
-        self.front.back().is_none_or(|&last| last < position)
+    /// The run that has the position, or else where one would go.
+    fn find(&self, position: Position) -> Result<usize, usize> {
+        let index = self.front.partition_point(|run| run.end <= position);
+        if self.front.get(index).is_some_and(|run| run.start <= position) { Ok(index) } else { Err(index) }
+    }
+
+    fn add_run(&mut self, index: usize, run: Range<Position>) {
+        self.front.insert(index, run);
+        if self.front.len() == FRONT_RUNS
+            && let Some(last) = self.front.pop_back()
+        {
+            self.rest.insert_range(last);
+        }
     }
 
     fn refill(&mut self) {
-        if self.front.is_empty() && !self.rest.is_empty() {
-            self.front.extend(self.rest.iter().take(FRONT_POSITIONS));
-            self.rest.remove_range(..=self.front[self.front.len() - 1]);
+        if self.rest.is_empty() {
+            return;
         }
+        for position in self.rest.iter().take(FRONT_RUNS - 1) {
+            match self.front.back_mut() {
+                Some(last) if last.end == position => last.end += 1,
+                _ => self.front.push_back(position..position + 1),
+            }
+        }
+        self.rest.remove_range(..self.front[self.front.len() - 1].end);
     }
 }
 

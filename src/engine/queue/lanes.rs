@@ -22,10 +22,12 @@ impl Lanes {
         self.len
     }
 
+    #[inline]
     pub fn insert(&mut self, position: Position, priority: i16) {
         self.len += u64::from(self.edit(priority, |lane| lane.insert(position)));
     }
 
+    #[inline]
     pub fn remove(&mut self, position: Position, priority: i16) -> bool {
         let removed = self.lanes.contains_key(&priority) && self.edit(priority, |lane| lane.remove(position));
         self.len -= u64::from(removed);
@@ -70,7 +72,21 @@ impl Lanes {
         copy
     }
 
+    #[inline]
     fn edit<T>(&mut self, priority: i16, change: impl FnOnce(&mut Lane) -> T) -> T {
+        let Some(mut only) =
+            self.lanes.first_entry().filter(|first| *first.key() == priority && self.ends.is_empty())
+        else {
+            return self.edit_among_others(priority, change);
+        };
+        let result = change(only.get_mut());
+        if only.get().is_empty() {
+            only.remove();
+        }
+        result
+    }
+
+    fn edit_among_others<T>(&mut self, priority: i16, change: impl FnOnce(&mut Lane) -> T) -> T {
         if self.lanes.len() == 1 && !self.lanes.contains_key(&priority) {
             self.ends.extend(
                 self.lanes.iter().flat_map(|(&only, lane)| ends_of(lane).map(move |end| (end, only))),
