@@ -93,7 +93,11 @@ impl Channel {
             leaving: AtomicBool::new(false),
             retired: AtomicBool::new(false),
             reschedule: Notify::new(),
-            locked: Mutex::new(Locked { state, waiters: Vec::new(), memory: broker.0.memory.share() }),
+            locked: Mutex::new(Locked {
+                memory: Share::new(&broker.0.memory, &state),
+                state,
+                waiters: Vec::new(),
+            }),
         }))
     }
 
@@ -171,8 +175,9 @@ impl Channel {
             locked.waiters.extend((!self.broker().0.stopped.is_cancelled()).then_some(sender));
             aftermath.commit = Some(receiver);
         }
-        let (effects, memory) = (locked.state.take_effects(now.moment), locked.state.memory());
-        locked.memory.set(memory);
+        let Locked { state, memory, .. } = &mut *locked;
+        let effects = state.take_effects(now.moment);
+        memory.set(state.memory(), state.may_evict());
         self.0.strict.store(locked.state.record().qos.is_on(QosName::StrictTypes), Ordering::Relaxed);
         if effects.reroute {
             self.0.routes_stale.store(true, Ordering::Release);

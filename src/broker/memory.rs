@@ -3,12 +3,14 @@
 //! From 7/8 of it, stored events leave memory, and a channel that rejects new events and holds much refuses
 //! its suppliers. Only above the ceiling itself is anything discarded.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::{Broker, Channel, Pressure};
+use super::{Broker, Channel, ChannelState, Pressure};
+use crate::model::{ChannelId, Uid};
 
 /// With less free disk than this, persistent events are refused, and with less than the other there is a warning.
 const DISK_RESERVE: u64 = 16 << 20;
@@ -16,36 +18,49 @@ const DISK_WARNING: u64 = 512 << 20;
 
 #[derive(Default)]
 pub(super) struct Gauge {
-    totals: Arc<[AtomicUsize; 2]>,
+    /// Of events, and of bookkeeping.
+    totals: [AtomicUsize; 2],
+    /// The channels that have something to spill. One hung consumer keeps the service near its ceiling, and
+    /// then no publish may cost a visit to every channel.
+    spillable: Mutex<BTreeSet<(ChannelId, Uid)>>,
     /// Held while relieving, so that two threads do not both discard for the same excess.
     relieving: Mutex<()>,
 }
 
-/// One channel's part of the gauge: its events, and its bookkeeping.
+/// One channel's part of the gauge.
 pub(super) struct Share {
-    totals: Arc<[AtomicUsize; 2]>,
+    gauge: Arc<Gauge>,
+    channel: (ChannelId, Uid),
     own: [usize; 2],
-}
-
-impl Gauge {
-    pub fn share(&self) -> Share {
-        Share { totals: self.totals.clone(), own: [0; 2] }
-    }
+    spillable: bool,
 }
 
 impl Share {
-    pub fn set(&mut self, (events, bookkeeping): (usize, usize)) {
-        for ((total, own), new) in self.totals.iter().zip(&mut self.own).zip([events, bookkeeping]) {
+    pub fn new(gauge: &Arc<Gauge>, state: &ChannelState) -> Self {
+        let channel = (state.record().id, state.record().uid);
+        Self { gauge: gauge.clone(), channel, own: [0; 2], spillable: false }
+    }
+
+    pub fn set(&mut self, (events, bookkeeping): (usize, usize), spillable: bool) {
+        for ((total, own), new) in self.gauge.totals.iter().zip(&mut self.own).zip([events, bookkeeping]) {
             if new != *own {
                 total.fetch_add(new.wrapping_sub(std::mem::replace(own, new)), Relaxed);
             }
+        }
+        if std::mem::replace(&mut self.spillable, spillable) != spillable {
+            let mut listed = self.gauge.spillable.lock();
+            if spillable {
+                listed.insert(self.channel)
+            } else {
+                listed.remove(&self.channel)
+            };
         }
     }
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.set((0, 0));
+        self.set((0, 0), false);
     }
 }
 
@@ -53,7 +68,7 @@ impl Broker {
     /// The bytes that count against the ceiling. Bookkeeping counts for at most half of it, so that a huge
     /// backlog on disk leaves room for live traffic.
     pub fn memory_used(&self) -> usize {
-        let [events, bookkeeping] = &*self.0.memory.totals;
+        let [events, bookkeeping] = &self.0.memory.totals;
         events.load(Relaxed) + bookkeeping.load(Relaxed).min(self.0.options.max_memory / 2)
     }
 
@@ -67,7 +82,9 @@ impl Broker {
         if self.excess(14) == 0 {
             return;
         }
-        let mut channels = self.channels();
+        let spillable = self.0.memory.spillable.lock().clone();
+        let mut channels: Vec<_> =
+            spillable.into_iter().filter_map(|(id, _)| self.local_channel(id)).collect();
         channels.sort_by_cached_key(|channel| std::cmp::Reverse(channel.read(|state, _| state.memory().0)));
         for channel in channels {
             match self.excess(13) {

@@ -83,7 +83,7 @@ struct Shared {
     filters: filters::Filters,
     catalog: catalog::Catalog,
     committer: committer::Committer,
-    memory: memory::Gauge,
+    memory: Arc<memory::Gauge>,
     history: history::History,
     /// Suppliers are refused, so that the queues can empty.
     draining: AtomicBool,
@@ -104,7 +104,7 @@ impl Broker {
             registry: registry::Registry::default(),
             filters: filters::Filters::default(),
             committer: committer::Committer::default(),
-            memory: memory::Gauge::default(),
+            memory: Arc::default(),
             history: history::History::default(),
             draining: AtomicBool::new(false),
             stopped: CancellationToken::new(),

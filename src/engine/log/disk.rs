@@ -11,6 +11,10 @@ const MAX_REWRITES: usize = 64;
 const MAX_REMOVALS: usize = 2048;
 
 impl Log {
+    pub fn may_evict(&self) -> bool {
+        !self.resident.is_empty()
+    }
+
     /// Drops stored events from memory until `bytes` are free or none is left. Returns what it freed.
     pub fn evict(&mut self, bytes: usize) -> usize {
         let mut freed = 0;
