@@ -5,7 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use super::{Domain, Level, Qos, QosName, QosValue};
-use crate::model::Utc;
+use crate::model::{TimeT, Utc};
 
 /// TAO's thread settings, which its clients set as a matter of course.
 const TOLERATED: [&str; 2] = ["ThreadPool", "ThreadPoolLanes"];
@@ -79,6 +79,9 @@ impl fmt::Display for QosError {
         write!(out, "{:?} {complaint}", self.name)?;
         match (QosName::named(&self.name), self.range) {
             (Some(known), Some((low, high))) if low == high => write!(out, " (only {})", known.show(low)),
+            (Some(known), Some((low, QosValue::Time(TimeT(u64::MAX))))) => {
+                write!(out, " (at least {})", known.show(low))
+            }
             (Some(known), Some((low, high))) => write!(out, " ({} to {})", known.show(low), known.show(high)),
             _ => Ok(()),
         }
