@@ -34,7 +34,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let address = server.address(Service::Native).ok_or("no native service")?;
     let client = Client::connect(&format!("tcp://{address}")).await?;
 
-    let session = client.consumer("jobs").client_id("renderers").group("workers").shared(Order::None);
+    let session = client.consumer("jobs").client_id("renderers").group("workers").shared(Order::Unordered);
     let (done, mut finished) = mpsc::unbounded_channel();
     for worker in 1..=3 {
         tokio::spawn(work(worker, session.clone().manual_ack().prefetch(1).open().await?, done.clone()));

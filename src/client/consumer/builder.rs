@@ -52,7 +52,7 @@ pub enum Order {
     /// While a session holds an unacknowledged event of a publisher, that publisher's later events go to it too.
     ByPublisher,
     /// Each event goes to whichever session has room.
-    None,
+    Unordered,
 }
 
 /// Describes a [`Consumer`]. It comes from [`Client::consumer`](crate::client::Client::consumer).
@@ -100,7 +100,7 @@ impl ConsumerBuilder {
     pub fn shared(mut self, order: Order) -> Self {
         self.sharing = match order {
             Order::ByPublisher => Sharing::ByPublisher,
-            Order::None => Sharing::Unordered,
+            Order::Unordered => Sharing::Unordered,
         };
         self
     }

@@ -27,7 +27,7 @@ async fn an_explicit_destroy_state_queues_while_away_and_survives_a_crash() {
 async fn a_destroy_on_disconnect_state_goes_with_its_last_session() {
     let (service, client) = start();
     let relay = Relay::to(service.address("native")).await;
-    let panel = |client: &Client| client.consumer("plant").client_id("panel").shared(Order::None);
+    let panel = |client: &Client| client.consumer("plant").client_id("panel").shared(Order::Unordered);
     let first = panel(&client).open_pull().await.unwrap();
     let mut last = panel(&factory(&relay.url).reconnect(false).client()).open_pull().await.unwrap();
     let publisher = client.publisher("plant").open().await.unwrap();
@@ -46,17 +46,17 @@ async fn a_second_session_is_refused_unless_both_ask_to_share_in_the_same_way() 
     let (_service, client) = start();
     let named = |id| client.consumer("plant").client_id(id);
     let _open =
-        (named("alone").open().await.unwrap(), named("team").shared(Order::None).open().await.unwrap());
+        (named("alone").open().await.unwrap(), named("team").shared(Order::Unordered).open().await.unwrap());
     assert!(matches!(named("alone").open().await, Err(Error::ClientIdInUse(text)) if text.contains("alone")));
     for other in [
-        named("alone").shared(Order::None),
+        named("alone").shared(Order::Unordered),
         named("team"),
         named("team").shared(Order::ByPublisher),
-        named("team").shared(Order::None).group("durable"),
+        named("team").shared(Order::Unordered).group("durable"),
     ] {
         assert!(matches!(other.open().await, Err(Error::StateMismatch(_))));
     }
-    named("team").shared(Order::None).open().await.unwrap();
+    named("team").shared(Order::Unordered).open().await.unwrap();
 
     let pump = client.publisher("plant").client_id("pump");
     let _pump = pump.clone().open().await.unwrap();
@@ -122,7 +122,7 @@ async fn what_a_lost_session_had_not_acknowledged_comes_again_marked() {
 #[tokio::test(flavor = "multi_thread")]
 async fn asking_for_the_next_event_or_closing_acknowledges_but_dropping_does_not() {
     let (_service, client) = start();
-    let session = client.consumer("plant").durable("archive").shared(Order::None);
+    let session = client.consumer("plant").durable("archive").shared(Order::Unordered);
     let mut dropped = session.clone().open_pull().await.unwrap();
     send_ticks(&client.publisher("plant").open().await.unwrap(), 0..2).await;
     events(&mut dropped, 2).await;
@@ -138,7 +138,7 @@ async fn asking_for_the_next_event_or_closing_acknowledges_but_dropping_does_not
 async fn ordered_by_publisher_a_session_keeps_a_publisher_until_it_has_acknowledged() {
     let (_service, client) = start();
     for (channel, order, others) in
-        [("ordered", Order::ByPublisher, vec![10]), ("free", Order::None, vec![1, 2, 10])]
+        [("ordered", Order::ByPublisher, vec![10]), ("free", Order::Unordered, vec![1, 2, 10])]
     {
         let session = client.consumer(channel).client_id("team").shared(order).manual_ack();
         let (mut holder, mut other) =
@@ -159,7 +159,7 @@ async fn ordered_by_publisher_a_session_keeps_a_publisher_until_it_has_acknowled
 #[tokio::test(flavor = "multi_thread")]
 async fn the_other_sessions_of_a_destroyed_state_are_told_why() {
     let (_service, client) = start();
-    let session = client.consumer("plant").durable("team").shared(Order::None);
+    let session = client.consumer("plant").durable("team").shared(Order::Unordered);
     let mut bystander = session.clone().open().await.unwrap();
     session.open().await.unwrap().destroy().await.unwrap();
     assert_eq!(patiently(bystander.receive()).await.unwrap_err(), Error::TornDown(Teardown::ClientRequest));
