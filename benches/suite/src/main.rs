@@ -44,6 +44,9 @@ enum Workload {
     FourConsumers,
     /// Guaranteed events, beside a synced file
     Guaranteed,
+    /// The same with at most 1,000 in flight
+    #[value(name = "guaranteed-1000")]
+    Guaranteed1000,
     /// 10,000 consumers on their own connections: memory, and CPU time while they idle
     Crowd,
     /// A matched event's cost among 10 and 10,000 selective filters
@@ -63,7 +66,8 @@ impl Workload {
         match self {
             Self::OneConsumer => volatile::compare(cosnotify, nats_server, 1).await,
             Self::FourConsumers => volatile::compare(cosnotify, nats_server, 4).await,
-            Self::Guaranteed => guaranteed::compare(cosnotify).await,
+            Self::Guaranteed => guaranteed::compare(cosnotify, 1_000_000, None).await,
+            Self::Guaranteed1000 => guaranteed::compare(cosnotify, 500_000, Some(1_000)).await,
             Self::Crowd => scale::crowd(cosnotify, 10_000).await,
             Self::Filters => scale::at_sizes(cosnotify, [10, 10_000], scale::filters).await,
             Self::Channels => scale::at_sizes(cosnotify, [1_000, 10_000], scale::channels).await,
