@@ -148,7 +148,7 @@ impl Broker {
     /// Adds or replaces a group for good. Its clients keep the life cycle that they were created with.
     pub async fn declare_group(&self, group: Group) -> Result<()> {
         Error::check_name(Some(&group.name))?;
-        if self.0.catalog.groups.read().len() >= MAX_ENTRIES {
+        if self.group(&group.name).is_none() && self.0.catalog.groups.read().len() >= MAX_ENTRIES {
             return Err(Error::TooMany { what: "client groups", limit: MAX_ENTRIES });
         }
         self.0.store.put_group(&group).await?;
@@ -178,19 +178,22 @@ impl Broker {
     /// Adds or replaces a type for good.
     pub async fn declare_document_type(&self, declared: DocumentType) -> Result<()> {
         Error::check_name(Some(&declared.event_type.to_string()))?;
-        if self.0.catalog.types.read().values().map(BTreeMap::len).sum::<usize>() >= MAX_ENTRIES {
+        let count = || self.0.catalog.types.read().values().map(BTreeMap::len).sum::<usize>();
+        if !self.is_declared(&declared.event_type) && count() >= MAX_ENTRIES {
             return Err(Error::TooMany { what: "document types", limit: MAX_ENTRIES });
         }
         self.0.store.put_document_type(&declared).await?;
         self.assume_document_type(declared)
     }
 
+    fn is_declared(&self, EventType { domain, name }: &EventType) -> bool {
+        self.0.catalog.types.read().get(domain).is_some_and(|names| names.contains_key(name))
+    }
+
     /// Returns whether it was declared.
     pub async fn remove_document_type(&self, event_type: &EventType) -> Result<bool> {
         // Asked first, because in a cluster the store's change may reach the catalog before this call does.
-        let types = &self.0.catalog.types;
-        let known =
-            types.read().get(&event_type.domain).is_some_and(|names| names.contains_key(&event_type.name));
+        let known = self.is_declared(event_type);
         self.0.store.remove_document_type(event_type).await?;
         self.0.catalog.forget_type(event_type);
         Ok(known)

@@ -157,7 +157,9 @@ impl Broker {
                 }
             })?;
             filter.header.revision += 1;
-            for (&id, peer) in &before.header.callbacks {
+            let addresses = |filter: &Filter| Vec::from_iter(filter.clauses().iter().map(Arc::as_ptr));
+            let has_news = !before.header.callbacks.is_empty() && addresses(&before) != addresses(&filter);
+            for (&id, peer) in before.header.callbacks.iter().filter(|_| has_news) {
                 if entry.telling.insert(id) {
                     self.spawn(self.clone().tell_callback(shared.clone(), id, peer.clone(), before.clone()));
                 }

@@ -78,6 +78,8 @@ impl Channel {
         let info =
             SessionInfo { service: "admin".into(), address: "replay".into(), flow: Flow::Push, token: None };
         let request = ClientRequest {
+            // Consumers see it as the name of the source. Several replays may run at once.
+            name: Some(format!("replay#{:x}", self.broker().now().utc.0)),
             application: Some("dead letter replay".into()),
             ..ClientRequest::new(Side::Supplier, info)
         };
@@ -112,7 +114,7 @@ impl Channel {
                     routed.targets.push(Target { consumer, mapped: Some(Mapped::default()) });
                     0..1
                 }
-                None => self.router().route(&subject, &mut routed.targets, &mut Vec::new()),
+                None => self.router().route(&subject, &mut routed),
             };
             // Its StopTime may be why it is here.
             let header = HeaderQos { stop: None, ..subject.header_qos() };

@@ -143,14 +143,13 @@ impl Channel {
             });
             return checked.collect::<Result<_>>().map(Prepared::Unjudged);
         }
-        let mut routed =
-            Routed { events: Vec::with_capacity(events.len()), targets: Vec::with_capacity(events.len()) };
-        let mut scratch = Vec::new();
+        let mut routed = Routed::default();
+        routed.events.reserve_exact(events.len());
         for event in events {
             let subject = Subject::new(&event, now);
             let (header, guaranteed) = (subject.header_qos(), rules.check(&subject)?);
             let passes = gate.is_none_or(|gate| matches!(gate.judge(&subject, &[]), Verdict::Pass(_)));
-            let targets = passes.then(|| router.route(&subject, &mut routed.targets, &mut scratch));
+            let targets = passes.then(|| router.route(&subject, &mut routed));
             drop(subject);
             routed.events.push(RoutedEvent { event, header, guaranteed, targets });
         }
@@ -212,7 +211,7 @@ impl Channel {
         for (event, guaranteed) in events {
             let passes = self.judge(supplier, &event).await.is_some();
             let subject = Subject::new(&event, self.broker().now().utc);
-            let targets = passes.then(|| self.router().route(&subject, &mut routed.targets, &mut Vec::new()));
+            let targets = passes.then(|| self.router().route(&subject, &mut routed));
             routed.events.push(RoutedEvent {
                 event: event.clone(),
                 header: subject.header_qos(),

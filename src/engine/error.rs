@@ -55,8 +55,8 @@ pub(crate) enum Error {
     ClientIdTaken(String),
     #[error("the client id {0:?} belongs to another user")]
     NotOwner(String),
-    #[error("the client {name:?} was created with another {what}")]
-    ModeMismatch { name: String, what: &'static str },
+    #[error("the client {name:?} was created with another {what}, {was:?}")]
+    ModeMismatch { name: String, what: &'static str, was: String },
     #[error("there is no client group {0:?}")]
     NoSuchGroup(String),
     #[error("this user may not join the client group {0:?}")]

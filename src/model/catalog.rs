@@ -28,6 +28,16 @@ pub(crate) enum Sharing {
     ByPublisher,
 }
 
+impl Sharing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Exclusive => "exclusive",
+            Self::Unordered => "unordered",
+            Self::ByPublisher => "by_publisher",
+        }
+    }
+}
+
 /// A kind of native client, and what its members may do.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Group {

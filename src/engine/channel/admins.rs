@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::offers::weight;
 use super::{ChannelState, Named};
 use crate::engine::timers::Alarm;
 use crate::engine::{Error, Report, Result, next_id, within};
@@ -69,6 +70,7 @@ impl ChannelState {
     pub(super) fn insert_admin(&mut self, record: AdminRecord, stored: bool, now: Now) {
         let uid = record.uid;
         self.admin_ids.insert((record.side, record.id), uid);
+        self.listed_type_bytes += weight(record.rules.types.listed());
         self.list(Named::Admin, record.side, &record.name, &record.owner, Some(uid));
         let (proxies, announced, alarm) = Default::default();
         self.admins.insert(uid, Admin { record, proxies, stored, announced, empty_since: now.moment, alarm });
@@ -90,6 +92,7 @@ impl ChannelState {
         let Some(mut admin) = self.admins.remove(&uid) else { return };
         let AdminRecord { side, id, name, owner, rules, .. } = &admin.record;
         self.admin_ids.remove(&(*side, *id));
+        self.listed_type_bytes -= weight(rules.types.listed());
         self.list(Named::Admin, *side, name, owner, None);
         self.release_filters(uid, rules, admin.stored);
         self.common.timers.clear(&mut admin.alarm, uid);

@@ -108,9 +108,13 @@ impl ChannelState {
         if proxy.record.owner.is_some() && proxy.record.owner != request.owner {
             return Err(Error::NotOwner(name));
         } else if client.sharing != request.sharing {
-            return Err(Error::ModeMismatch { name, what: "sharing mode" });
+            return Err(Error::ModeMismatch {
+                name,
+                what: "sharing mode",
+                was: client.sharing.name().into(),
+            });
         } else if client.group != group.name {
-            return Err(Error::ModeMismatch { name, what: "client group" });
+            return Err(Error::ModeMismatch { name, what: "client group", was: client.group.clone() });
         } else if client.sharing == Sharing::Exclusive && !proxy.sessions.is_empty() && displaced.is_none() {
             return Err(Error::ClientIdTaken(name));
         }

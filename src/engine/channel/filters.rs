@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::ChannelState;
-use super::offers::MAX_TYPES;
+use super::offers::check_type_count;
 use crate::engine::{Error, Filter, Gate, Held, Result, Route, Subscriptions, next_id, within};
 use crate::model::{EventType, FilterRef, Operator, Rules, Side, TypeSet, Uid};
 
@@ -73,7 +73,7 @@ impl ChannelState {
             let Some(FilterRef::Remote(_, types)) = rules.filters.get_mut(&id) else {
                 return Err(Error::Gone);
             };
-            within("event types of one object", types.len() + added.len(), MAX_TYPES + 1)?;
+            check_type_count(types.len() + added.len())?;
             for gone in removed {
                 types.remove(gone);
             }

@@ -55,6 +55,8 @@ pub(crate) struct ChannelState {
     filters: HashMap<Uid, HeldFilter>,
     /// The subscribed and the offered types, by the side that announces them.
     types: [TypeCounts; 2],
+    listed_type_bytes: usize,
+    announced_type_bytes: usize,
     /// Proxies whose route the router has yet to collect.
     stale_routes: BTreeSet<Uid>,
     /// Accepted batches that await a commit, or wait behind one that does.
@@ -106,6 +108,8 @@ impl ChannelState {
             owners: BTreeMap::new(),
             filters: HashMap::default(),
             types: Default::default(),
+            listed_type_bytes: 0,
+            announced_type_bytes: 0,
             stale_routes: BTreeSet::new(),
             unsynced: VecDeque::new(),
             journal: Journal::default(),

@@ -4,11 +4,15 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::ChannelState;
-use crate::engine::{Effect, Error, Held, Result, within};
+use crate::engine::{Effect, Error, Held, Result};
 use crate::model::{EventType, FilterRef, Peer, ProxyKind, Side, TimeT, TypeSet, Uid};
 
 /// The most event types that one admin or proxy may list.
-pub(super) const MAX_TYPES: usize = 100_000;
+const MAX_TYPES: usize = 100_000;
+/// Proxies copy their admin's types, and announce those of their filters, so a small request can cost much. This
+/// bounds what a channel's objects list in all, and apart from that what they announce.
+const MAX_TYPE_BYTES: usize = 128 << 20;
+const TYPE_OVERHEAD_BYTES: usize = 64;
 
 /// How many admins and proxies announce each type.
 pub(super) type TypeCounts = BTreeMap<EventType, u64>;
@@ -23,6 +27,17 @@ pub(crate) struct Update {
     pub timeout: TimeT,
 }
 
+pub(super) fn weight<'a>(types: impl IntoIterator<Item = &'a EventType>) -> usize {
+    types.into_iter().map(|one| TYPE_OVERHEAD_BYTES + one.domain.len() + one.name.len()).sum()
+}
+
+pub(super) fn check_type_count(count: usize) -> Result<()> {
+    if count > MAX_TYPES {
+        return Err(Error::TooMany { what: "event types of one object", limit: MAX_TYPES });
+    }
+    Ok(())
+}
+
 impl ChannelState {
     /// A `subscription_change` on the consumers' side, an `offer_change` on the suppliers'. An admin's
     /// change applies to its CORBA proxies too.
@@ -32,15 +47,25 @@ impl ChannelState {
         holders.push(holder);
         for &one in &holders {
             let listed = self.rules(one)?.types.listed().count();
-            within("event types of one object", listed + added.len(), MAX_TYPES + 1)?;
+            check_type_count(listed + added.len())?;
         }
+        self.check_room_for_types(weight(added).saturating_mul(holders.len()))?;
         for one in holders {
-            self.edit_rules(one, |rules| {
+            let (before, after) = self.edit_rules(one, |rules| {
+                let before = weight(rules.types.listed());
                 rules.types.change(added, removed);
-                Ok(())
+                Ok((before, weight(rules.types.listed())))
             })?;
+            self.listed_type_bytes = self.listed_type_bytes + after - before;
         }
         self.rules_changed(holder);
+        Ok(())
+    }
+
+    pub(super) fn check_room_for_types(&self, bytes: usize) -> Result<()> {
+        if bytes > MAX_TYPE_BYTES.saturating_sub(self.listed_type_bytes) {
+            return Err(Error::TooMany { what: "bytes of event types in a channel", limit: MAX_TYPE_BYTES });
+        }
         Ok(())
     }
 
@@ -82,12 +107,18 @@ impl ChannelState {
 
     /// Brings an admin's or a proxy's part in the channel's types up to date.
     pub(super) fn announce(&mut self, holder: Uid) {
-        let Ok((side, types)) = self.types_of(holder) else { return };
+        let Ok((side, mut types)) = self.types_of(holder) else { return };
         let announced = match (self.proxies.get_mut(&holder), self.admins.get_mut(&holder)) {
             (Some(proxy), _) => &mut proxy.announced,
             (_, Some(admin)) => &mut admin.announced,
             _ => return,
         };
+        // Announcements restrict nothing, so the wildcard can stand for any.
+        if self.announced_type_bytes - weight(&*announced) + weight(&types) > MAX_TYPE_BYTES
+            && !types.is_empty()
+        {
+            types = [EventType::wildcard()].into();
+        }
         if *announced != types {
             let before = std::mem::replace(announced, types.clone());
             self.replace_announced(side, &before, &types);
@@ -134,6 +165,7 @@ impl ChannelState {
         before: &BTreeSet<EventType>,
         after: &BTreeSet<EventType>,
     ) {
+        self.announced_type_bytes = self.announced_type_bytes + weight(after) - weight(before);
         let counts = &mut self.types[side as usize];
         let mut changes = Vec::new();
         for gone in before.difference(after) {

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::ChannelState;
-use super::publish::{Placement, Plan};
+use super::publish::{Placement, Plan, Planned};
 use crate::engine::common::Dirty;
 use crate::engine::log::page_of;
 use crate::engine::proxy::Proxy;
-use crate::engine::{Error, Result};
+use crate::engine::{Error, Habits, Result};
 use crate::model::{
     Moment, Now, PageNumber, Position, Progress, Record, StoredEvent, StoredTarget, TimeT, Uid,
 };
@@ -94,7 +94,7 @@ impl ChannelState {
             if checkpoint || self.common.log.has_suspects() {
                 self.common.log.reclaim(&mut records);
             }
-            self.unsynced.iter().for_each(|plan| append_events(plan, &mut records, now));
+            self.unsynced.iter().for_each(|plan| append_events(plan, &self.common.habits, &mut records, now));
         } else if self.journal.channel_is_stored {
             records.push(Record::ForgetChannel);
         }
@@ -235,19 +235,20 @@ impl ChannelState {
 }
 
 /// Adds a batch's stored events to the records, one record for each page.
-fn append_events(plan: &Plan, records: &mut Vec<Record>, now: Now) {
-    let mut previous: Option<(&[Placement], Arc<[StoredTarget]>)> = None;
+fn append_events(plan: &Plan, habits: &Habits, records: &mut Vec<Record>, now: Now) {
+    let mut previous: Option<(&Planned, Arc<[StoredTarget]>)> = None;
     for planned in plan.events.iter().filter(|planned| planned.stored) {
-        let placements = &plan.placements[planned.placements.clone()];
+        let goes_alike =
+            |other: &Planned| other.placements == planned.placements && other.header == planned.header;
         let targets = match &previous {
-            Some((alike, targets)) if *alike == placements => targets.clone(),
-            _ => previous.insert((placements, stored_targets(placements, now))).1.clone(),
+            Some((other, targets)) if goes_alike(other) => targets.clone(),
+            _ => previous.insert((planned, stored_targets(plan, planned, habits, now))).1.clone(),
         };
         let event = StoredEvent {
             position: planned.position,
             source: plan.source.clone(),
             sequence: planned.sequence,
-            arrival: now.utc_of(plan.arrival),
+            arrival: now.utc_of(plan.arrival.moment),
             event: planned.event.clone(),
             targets,
         };
@@ -260,12 +261,19 @@ fn append_events(plan: &Plan, records: &mut Vec<Record>, now: Now) {
     }
 }
 
-fn stored_targets(placements: &[Placement], now: Now) -> Arc<[StoredTarget]> {
-    let target = |&Placement { consumer, terms, .. }: &Placement| StoredTarget {
-        consumer,
-        priority: terms.priority,
-        start: terms.start.map(|start| now.utc_of(start)),
-        deadline: terms.deadline.map(|deadline| now.utc_of(deadline)),
+fn stored_targets(plan: &Plan, planned: &Planned, habits: &Habits, now: Now) -> Arc<[StoredTarget]> {
+    let target = |&Placement { consumer, exit, .. }: &Placement| {
+        let terms = exit.terms(&planned.header, plan.arrival.moment, habits, plan.arrival);
+        StoredTarget {
+            consumer,
+            priority: terms.priority,
+            start: terms.start.map(|start| now.utc_of(start)),
+            deadline: terms.deadline.map(|deadline| now.utc_of(deadline)),
+        }
     };
-    placements.iter().filter(|placement| placement.stored).map(target).collect()
+    plan.placements[planned.placements.clone()]
+        .iter()
+        .filter(|placement| placement.stored)
+        .map(target)
+        .collect()
 }

@@ -1,5 +1,6 @@
 //! A proxy's life up to its teardown: created, connected, suspended and resumed.
 
+use super::offers::weight;
 use super::{ChannelState, Named};
 use crate::engine::proxy::Proxy;
 use crate::engine::{Effect, Error, Result, next_id, within};
@@ -49,6 +50,7 @@ impl ChannelState {
             return Err(Error::LimitExceeded { property, limit });
         }
         within("proxies in a channel", self.proxies.len(), MAX_PROXIES)?;
+        self.check_room_for_types(weight(self.rules(admin_uid)?.types.listed()))?;
         self.check_name_is_free(Named::Proxy, side, name.as_ref())?;
         let admin = self.admins.get_mut(&admin_uid).ok_or(Error::Gone)?;
         let inherited = &admin.record.rules;
@@ -86,6 +88,7 @@ impl ChannelState {
         }
         self.list(Named::Proxy, side, &record.name, &record.owner, Some(uid));
         self.proxy_counts[side as usize] += 1;
+        self.listed_type_bytes += weight(record.rules.types.listed());
         self.may_block |= record.rules.qos.is_on(QosName::BlockingPolicy);
         self.proxies.insert(uid, Box::new(Proxy::new(record, admin, now.moment)));
         if connected {

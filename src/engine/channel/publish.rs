@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::ChannelState;
-use super::terms::{Entrance, Terms};
+use super::terms::{Entrance, Exit};
 use crate::engine::log::Arrival;
 use crate::engine::queue::Ticket;
-use crate::engine::{Error, Result, Routed, RoutedEvent};
-use crate::model::{DropReason, Event, Marks, Moment, Now, Position, QosName, Side, Source, Storage, Uid};
+use crate::engine::{Error, Result, Routed, RoutedEvent, Target};
+use crate::model::{DropReason, Event, HeaderQos, Marks, Now, Position, QosName, Side, Source, Storage, Uid};
 
 /// How far a stored source's counter runs ahead of its volatile events, so that no number is used twice
 /// after a crash though nothing is stored for those events.
@@ -58,7 +58,7 @@ pub(crate) struct Receipt {
 #[derive(Debug)]
 pub(super) struct Plan {
     pub source: Arc<Source>,
-    pub arrival: Moment,
+    pub arrival: Now,
     pub events: Vec<Planned>,
     pub placements: Vec<Placement>,
     pub received: u64,
@@ -74,16 +74,19 @@ pub(super) struct Planned {
     pub position: Position,
     pub sequence: u64,
     pub event: Event,
+    pub header: HeaderQos,
+    /// It is persistent, and for a stored consumer.
     pub stored: bool,
+    /// Events that go alike share theirs.
     pub placements: Range<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Placement {
     pub consumer: Uid,
-    pub terms: Terms,
+    pub exit: Exit,
     pub judged: bool,
-    /// The consumer is stored, and the event persistent.
+    /// The consumer comes back after a restart.
     pub stored: bool,
 }
 
@@ -127,6 +130,7 @@ impl ChannelState {
             }
             _ => 0,
         };
+        routed.check()?;
         routed.events.drain(..duplicates as usize);
         let (mut plan, guaranteed) = self.plan(&submission, routed, now)?;
         self.check_room(&plan, pressure, now)?;
@@ -202,9 +206,9 @@ impl ChannelState {
         let (entrance, can_store) = (Entrance::of(proxy), self.record.qos.is_on(QosName::EventReliability));
         let mut plan = Plan {
             source: supplier.source.clone(),
-            arrival: now.moment,
+            arrival: now,
             events: Vec::with_capacity(routed.events.len()),
-            placements: Vec::with_capacity(routed.targets.len()),
+            placements: routed.targets.iter().map(|target| self.place(target)).collect(),
             received: routed.events.len() as u64,
             offered: 0,
             bytes: 0,
@@ -218,28 +222,27 @@ impl ChannelState {
                 return Err(Error::CannotStore);
             }
             any_guaranteed |= guaranteed;
-            let Some(targets) = targets else { continue };
+            let Some(placements) = targets else { continue };
             plan.offered += 1;
-            let (header, first) = (entrance.apply(header), plan.placements.len());
-            plan.placements.extend(routed.targets[targets].iter().filter_map(|target| {
-                let consumer = self.proxies.get(&target.consumer)?;
-                let mapped = target.mapped.unwrap_or_default();
-                Some(Placement {
-                    consumer: target.consumer,
-                    terms: Terms::of(&header, mapped, consumer.qos(), now.moment, &self.common.habits, now),
-                    judged: target.mapped.is_some(),
-                    stored: guaranteed && consumer.stored,
-                })
-            }));
-            let placements = first..plan.placements.len();
             if !placements.is_empty() {
                 plan.bytes += event.size();
-                let stored = plan.placements[placements.clone()].iter().any(|placement| placement.stored);
-                let sequence = supplier.sequence + plan.offered;
-                plan.events.push(Planned { position: 0, sequence, event, stored, placements });
+                let stored = guaranteed && plan.placements[placements.clone()].iter().any(|one| one.stored);
+                let (sequence, header) = (supplier.sequence + plan.offered, entrance.apply(header));
+                plan.events.push(Planned { position: 0, sequence, event, header, stored, placements });
             }
         }
         Ok((plan, any_guaranteed))
+    }
+
+    /// A consumer may have gone since the batch was routed. Its copies are counted when they are admitted.
+    fn place(&self, &Target { consumer, mapped }: &Target) -> Placement {
+        let proxy = self.proxies.get(&consumer);
+        Placement {
+            consumer,
+            exit: proxy.map(|proxy| Exit::of(mapped.unwrap_or_default(), proxy.qos())).unwrap_or_default(),
+            judged: mapped.is_some(),
+            stored: proxy.is_some_and(|proxy| proxy.stored),
+        }
     }
 
     /// Puts a batch in the queues.
@@ -253,7 +256,7 @@ impl ChannelState {
         self.common.offered += offered;
         let mut unwanted = offered * self.connected_consumers;
         let mut touched = Vec::new();
-        for Planned { position, sequence, event, stored, placements: range } in events {
+        for Planned { position, sequence, event, header, stored, placements: range } in events {
             let (held_before, bytes) = (self.common.log.usage.events, event.size() as u64);
             let (event, stored_bytes, holders) = (Some(event), stored.then_some(bytes), range.len() as u32);
             let source = &source;
@@ -261,12 +264,12 @@ impl ChannelState {
                 position,
                 source,
                 sequence,
-                at: arrival,
+                at: arrival.moment,
                 event,
                 stored_bytes,
                 holders,
             });
-            for &Placement { consumer, terms, judged, .. } in &placements[range] {
+            for &Placement { consumer, ref exit, judged, .. } in &placements[range] {
                 let Some(proxy) = self.proxies.get_mut(&consumer) else {
                     self.common.counters.enqueued += 1;
                     self.common.counters.count_dropped(DropReason::Teardown, 1);
@@ -277,6 +280,7 @@ impl ChannelState {
                 if !std::mem::replace(&mut proxy.consumer.touched, true) {
                     touched.push(consumer);
                 }
+                let terms = exit.terms(&header, arrival.moment, &self.common.habits, arrival);
                 let ticket = Ticket { position, priority: terms.priority, deadline: terms.deadline };
                 proxy.enqueue(ticket, terms.start, judged, (!stored).then_some(bytes), &mut self.common);
                 proxy.enforce_limit(&mut self.common, now);

@@ -1,5 +1,7 @@
 //! What happens at a limit that is the channel's or the service's: its length, its disk quota, the memory.
 
+use std::collections::BTreeMap;
+
 use super::publish::Plan;
 use super::{ChannelState, Pressure};
 use crate::engine::proxy::Proxy;
@@ -37,14 +39,19 @@ impl ChannelState {
     }
 
     fn blocking_policy_for(&self, routed: &Routed) -> Option<TimeT> {
-        let mut consumers: Vec<_> = routed.targets.iter().map(|target| target.consumer).collect();
-        consumers.sort_unstable();
+        routed.check().ok()?;
+        let mut consumers = BTreeMap::<Uid, usize>::new();
+        for events in routed.events.chunk_by(|one, next| one.targets == next.targets) {
+            for target in &routed.targets[events[0].targets.clone().unwrap_or_default()] {
+                *consumers.entry(target.consumer).or_default() += events.len();
+            }
+        }
         // A batch that is larger than the limit can only wait for an empty queue.
         let overflows = |held: u64, more: usize, limit: u64| held > 0 && held + more as u64 > limit;
-        let queues = consumers.chunk_by(Uid::eq).filter_map(|events| {
-            let proxy = self.proxy(events[0]).ok()?;
+        let queues = consumers.iter().filter_map(|(&consumer, &events)| {
+            let proxy = self.proxy(consumer).ok()?;
             let limit = proxy.qos().limit(QosName::MaxEventsPerConsumer)?;
-            overflows(proxy.consumer.queue.limited_len(), events.len(), limit).then(|| proxy.qos())
+            overflows(proxy.consumer.queue.limited_len(), events, limit).then(|| proxy.qos())
         });
         let limit = self.record.qos.limit(QosName::MaxQueueLength).filter(|_| !consumers.is_empty());
         let channel = limit.filter(|&limit| overflows(self.held_events(), routed.events.len(), limit));
@@ -124,6 +131,11 @@ impl ChannelState {
                 }
             }
         }
+    }
+
+    /// Whether some of its stored events may be in memory too.
+    pub fn may_evict(&self) -> bool {
+        self.common.log.may_evict()
     }
 
     /// Drops stored events from memory, and returns the bytes freed.

@@ -1,7 +1,7 @@
 //! What a session does: take events, and answer for them.
 
 use super::ChannelState;
-use super::terms::Terms;
+use super::terms::Exit;
 use crate::engine::common::Common;
 use crate::engine::proxy::{Outcome, Proxy};
 use crate::engine::queue::Ticket;
@@ -183,7 +183,7 @@ impl ChannelState {
                 return Ok(());
             };
             let arrival = common.log.get(position).map_or(now.moment, |entry| entry.arrival);
-            let terms = Terms::of(&header, mapped, proxy.qos(), arrival, &common.habits, now);
+            let terms = Exit::of(mapped, proxy.qos()).terms(&header, arrival, &common.habits, now);
             let priority = mapped.priority.unwrap_or(ticket.priority);
             let deadline = if mapped.lifetime.is_some() { terms.deadline } else { ticket.deadline };
             proxy.consumer.queue.admit(Ticket { position, priority, deadline });

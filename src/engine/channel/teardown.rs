@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::offers::weight;
 use super::{ChannelState, Named};
 use crate::engine::{Effect, Report, Result, Teardown};
 use crate::model::{DropReason, Now, Reason, Side, Uid};
@@ -45,6 +46,7 @@ impl ChannelState {
         proxy.save(common);
         let stored = std::mem::take(&mut proxy.stored);
         self.proxy_counts[side as usize] -= 1;
+        self.listed_type_bytes -= weight(proxy.record.rules.types.listed());
         self.watchers.remove(&uid);
         self.list(Named::Proxy, side, &proxy.record.name, &proxy.record.owner, None);
         self.release_filters(uid, &proxy.record.rules, stored);

@@ -15,26 +15,39 @@ pub(super) struct Terms {
     pub deadline: Option<Moment>,
 }
 
-impl Terms {
-    /// A mapping filter goes before the event's header, and that before the consumer's `qos`.
-    pub fn of(
-        header: &HeaderQos,
-        mapped: Mapped,
-        qos: &Qos,
-        arrival: Moment,
-        habits: &Habits,
-        now: Now,
-    ) -> Self {
-        let lifetime = mapped.lifetime.or(header.timeout).or_else(|| qos.interval(QosName::Timeout));
+/// What one consumer's mapping filters and QoS say of an event. Many events can share it.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Exit {
+    mapped: Mapped,
+    priority: i16,
+    timeout: Option<TimeT>,
+    start_supported: bool,
+    stop_supported: bool,
+}
+
+impl Exit {
+    pub fn of(mapped: Mapped, qos: &Qos) -> Self {
+        Self {
+            mapped,
+            priority: qos.priority(),
+            timeout: qos.interval(QosName::Timeout),
+            start_supported: qos.is_on(QosName::StartTimeSupported),
+            stop_supported: qos.is_on(QosName::StopTimeSupported),
+        }
+    }
+
+    /// A mapping filter goes before the event's header, and that before the consumer's QoS.
+    #[inline]
+    pub fn terms(&self, header: &HeaderQos, arrival: Moment, habits: &Habits, now: Now) -> Terms {
+        let lifetime = self.mapped.lifetime.or(header.timeout).or(self.timeout);
         let timeout = lifetime.and_then(TimeT::nonzero).map(|lifetime| arrival + lifetime);
         let timeout = timeout.map(|at| if habits.timeout_expires { at } else { at + BEYOND_REACH });
-        let absolute = |time: Option<_>, supported| {
-            time.filter(|_| qos.is_on(supported)).map(|time| now.moment_of(time))
-        };
-        Self {
-            priority: mapped.priority.or(header.priority).unwrap_or_else(|| qos.priority()),
-            start: absolute(header.start, QosName::StartTimeSupported).filter(|&start| start > now.moment),
-            deadline: timeout.into_iter().chain(absolute(header.stop, QosName::StopTimeSupported)).min(),
+        let absolute =
+            |time: Option<_>, supported| time.filter(|_| supported).map(|time| now.moment_of(time));
+        Terms {
+            priority: self.mapped.priority.or(header.priority).unwrap_or(self.priority),
+            start: absolute(header.start, self.start_supported).filter(|&start| start > now.moment),
+            deadline: timeout.into_iter().chain(absolute(header.stop, self.stop_supported)).min(),
         }
     }
 }

@@ -27,7 +27,7 @@ pub(crate) struct Gate {
 }
 
 /// What a consumer's mapping filters make of an event; `None` where it has none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Mapped {
     pub priority: Option<i16>,
     pub lifetime: Option<TimeT>,

@@ -121,3 +121,35 @@ fn only_first_arrivals_and_last_departures_are_told() {
     rig.act(|state, now| state.destroy_proxy(one, Reason::ClientRequest, now)).unwrap();
     assert_eq!(told(&mut rig), [], "an offer that came and went before the peer was told");
 }
+
+/// A type that counts for an eighth of what a channel may have.
+fn huge_type() -> EventType {
+    EventType::new("", "x".repeat((16 << 20) - 64))
+}
+
+#[test]
+fn the_types_that_proxies_inherit_are_bounded() {
+    let mut rig = Rig::new(&[]);
+    let admin = rig.default_admin(Side::Supplier);
+    rig.state.change_types(admin, &[huge_type()], &[]).unwrap();
+    let proxies = Vec::from_iter((0..7).map(|_| rig.obtain(admin, PUSH_SUPPLIER, &[])));
+    let full = Error::TooMany { what: "bytes of event types in a channel", limit: 128 << 20 };
+    assert_eq!(rig.state.create_proxy(admin, NewProxy::of(PUSH_SUPPLIER), rig.now), Err(full.clone()));
+    assert_eq!(rig.state.change_types(proxies[0], &[EventType::new("", "y")], &[]), Err(full));
+    rig.state.change_types(proxies[0], &[], &[huge_type()]).unwrap();
+    rig.state.destroy_proxy(proxies[1], Reason::Operator, rig.now).unwrap();
+    let room = (0..3).filter(|_| rig.state.create_proxy(admin, NewProxy::of(PUSH_SUPPLIER), rig.now).is_ok());
+    assert_eq!(room.count(), 2);
+}
+
+#[test]
+fn beyond_the_bound_on_announced_types_a_consumer_announces_the_wildcard() {
+    let mut rig = Rig::new(&[]);
+    let wanted = Vec::from_iter((0..4096).map(|number| EventType::new("", format!("{number:960}"))));
+    let shared = filter(1, None, vec![ConstraintText { types: wanted, ..constraint("") }]);
+    for consumers in 1..=33 {
+        let consumer = rig.obtain(rig.default_admin(Side::Consumer), PUSH_CONSUMER, &[]);
+        rig.state.add_filter(consumer, Held::Local(shared.clone())).unwrap();
+        assert_eq!(rig.state.announced_types(Side::Consumer).any(EventType::is_wildcard), consumers == 33);
+    }
+}

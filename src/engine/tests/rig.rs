@@ -211,7 +211,7 @@ impl Rig {
             let subject = Subject::new(&event, self.now.utc);
             let gate = self.router.supplier_gate(supplier);
             let passes = gate.is_none_or(|gate| matches!(gate.judge(&subject, &[]), Verdict::Pass(_)));
-            let targets = passes.then(|| self.router.route(&subject, &mut routed.targets, &mut Vec::new()));
+            let targets = passes.then(|| self.router.route(&subject, &mut routed));
             routed.events.push(RoutedEvent {
                 header: subject.header_qos(),
                 event: event.clone(),
