@@ -5,7 +5,6 @@ use foldhash::HashSet;
 use super::input::Input;
 use super::instance::InstanceHeader;
 use super::leaf::{Leaf, MISMATCH};
-use super::limits::MAX_EXPANDED_BYTES;
 use super::walk::{Sink, Whole};
 use super::{Error, Reader, Result};
 use crate::model::{Any, Field, Kind, Member, Property, TypeCode, Value};
@@ -27,10 +26,12 @@ pub(super) struct Tree {
     instances: HashSet<usize>,
     /// Names are shared in memory but count each time, since whoever prints the tree repeats them.
     bytes: usize,
+    max_bytes: usize,
 }
 
 impl Tree {
     pub fn any(&mut self, reader: &mut Reader<'_>) -> Result<Any> {
+        self.max_bytes = reader.max_expanded_bytes();
         let mut input = Input::new(reader);
         let ty = input.type_code()?.ty;
         input.value(self, &ty, ty.root())?;
@@ -46,7 +47,7 @@ impl Tree {
 
     fn charge(&mut self, bytes: usize) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
-        if self.bytes > MAX_EXPANDED_BYTES {
+        if self.bytes > self.max_bytes {
             return Err(Error::Limit("a value is too large to decode"));
         }
         Ok(())

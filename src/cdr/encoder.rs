@@ -11,9 +11,12 @@ use super::walk::{Sink, Whole};
 use super::{Error, Result, Writer, write_type_code};
 use crate::model::Kind;
 
+pub(super) const TOO_LARGE: Error = Error::Limit("an event grows too large when it is re-encoded");
+
 pub(super) struct Encoder<'w> {
     writer: &'w mut Writer,
-    start: usize,
+    /// The position that the writer may not pass.
+    end: usize,
     /// Whether value types that came in chunks are written in chunks.
     chunking: bool,
     chunk_level: u32,
@@ -35,7 +38,7 @@ struct Written {
 impl<'w> Encoder<'w> {
     pub fn new(writer: &'w mut Writer) -> Self {
         Self {
-            start: writer.position(),
+            end: writer.position() + MAX_EXPANDED_BYTES,
             writer,
             chunking: true,
             chunk_level: 0,
@@ -49,6 +52,10 @@ impl<'w> Encoder<'w> {
     #[cfg(feature = "server")]
     pub fn flattening(writer: &'w mut Writer) -> Self {
         Self { chunking: false, ..Self::new(writer) }
+    }
+
+    pub fn writing_at_most(self, bytes: usize) -> Self {
+        Self { end: self.writer.position() + bytes, ..self }
     }
 
     /// The writer, ready for data.
@@ -68,8 +75,8 @@ impl<'w> Encoder<'w> {
 
     #[inline]
     fn check_size(&self) -> Result<()> {
-        if self.writer.position() - self.start > MAX_EXPANDED_BYTES {
-            return Err(Error::Limit("an event grows too large when it is re-encoded"));
+        if self.writer.position() > self.end {
+            return Err(TOO_LARGE);
         }
         Ok(())
     }

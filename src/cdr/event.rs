@@ -1,6 +1,6 @@
 //! Takes events in from a connection.
 
-use super::encoder::Encoder;
+use super::encoder::{Encoder, TOO_LARGE};
 use super::input::Input;
 use super::walk::Skip;
 use super::{Error, Reader, Result, Writer, flat};
@@ -63,6 +63,7 @@ pub(super) fn reader_of_wrapped(event: &Event) -> Result<Reader<'_>> {
 /// Checks an event of any kind. `None` is one that needs rewriting.
 pub(super) fn walk_event(reader: &mut Reader<'_>, shape: Shape) -> Result<Option<Event>> {
     let (start, form) = (reader.position(), form_at(reader, shape));
+    let steps = reader.steps;
     let mut input = Input::new(reader);
     input.checking_from = Some(start);
     if input.event(&mut Skip, shape)? {
@@ -70,6 +71,9 @@ pub(super) fn walk_event(reader: &mut Reader<'_>, shape: Shape) -> Result<Option
     }
     let needs_rewriting = input.irregular || input.unportable && !input.has_unknown_state;
     let contents = input.contents;
+    if !needs_rewriting {
+        reader.check_event_steps(start, steps)?;
+    }
     Ok((!needs_rewriting && !reader.is_fragmented()).then(|| Event::new(form, contents, reader.since(start))))
 }
 
@@ -82,7 +86,9 @@ pub(super) fn rewrite(
     // Its own code set, since a Latin-1 char may have no place in UTF-8.
     let encoding = Encoding { chars: reader.encoding().chars, ..Encoding::NATIVE };
     let mut writer = Writer::new(encoding);
-    Input::new(reader).event(&mut encoder(&mut writer), shape)?;
+    let room = reader.max_expanded_bytes().checked_sub(reader.rewritten_bytes).ok_or(TOO_LARGE)?;
+    Input::new(reader).event(&mut encoder(&mut writer).writing_at_most(room), shape)?;
+    reader.rewritten_bytes += writer.position();
     walk_event(&mut Reader::new(writer.as_bytes(), encoding), shape)?
         .ok_or(Error::Malformed("an event cannot stand on its own"))
 }

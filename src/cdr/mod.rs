@@ -29,6 +29,7 @@ pub(crate) use decode::read_any;
 pub(crate) use encode::{write_any, write_properties};
 pub(crate) use error::{Error, Result};
 pub(crate) use event::read_event;
+pub(crate) use limits::max_expanded_bytes;
 pub(crate) use reader::Reader;
 pub(crate) use structured::StructuredEvent;
 pub(crate) use type_writer::write_type_code;

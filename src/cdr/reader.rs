@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::limits::{BASE_STEPS, STEPS_PER_BYTE};
+use super::limits::{BASE_STEPS, EVENT_BASE_STEPS, STEPS_PER_BYTE, max_expanded_bytes};
 use super::{Error, Result, codeset};
 use crate::model::{ByteOrder, Encoding, WideText};
 
 /// The data of a GIOP 1.1 fragment aligns as if it still followed its 12-byte header.
 const FRAGMENT_HEADER: usize = 12;
+const TOO_MANY_PARTS: Error = Error::Limit("a value has far more parts than bytes");
 
 /// A cursor over CDR. Positions index the whole buffer, also inside encapsulations.
 #[derive(Clone, Debug)]
@@ -26,7 +27,9 @@ pub(crate) struct Reader<'a> {
     first_origin: usize,
     encoding: Encoding,
     /// Work spent on values, which the size of the data limits.
-    steps: usize,
+    pub(super) steps: usize,
+    /// The size of the events that have been rewritten from the data.
+    pub(super) rewritten_bytes: usize,
     /// The position and chunk nesting of each value type met so far, which later values may refer to.
     pub(super) instances: Vec<(usize, u32)>,
 }
@@ -66,6 +69,7 @@ impl<'a> Reader<'a> {
             first_origin: origin,
             encoding,
             steps: 0,
+            rewritten_bytes: 0,
             instances: Vec::new(),
         }
     }
@@ -146,9 +150,21 @@ impl<'a> Reader<'a> {
         if self.steps > BASE_STEPS
             && self.steps - BASE_STEPS > self.bytes.len().saturating_mul(STEPS_PER_BYTE)
         {
-            return Err(Error::Limit("a value has far more parts than bytes"));
+            return Err(TOO_MANY_PARTS);
         }
         Ok(())
+    }
+
+    /// Checks the work on an event that began at `start`, when [`Self::steps`] stood at `steps`.
+    #[inline]
+    pub(super) fn check_event_steps(&self, start: usize, steps: usize) -> Result<()> {
+        let allowed = EVENT_BASE_STEPS + (self.position - start) * STEPS_PER_BYTE;
+        if self.steps - steps > allowed { Err(TOO_MANY_PARTS) } else { Ok(()) }
+    }
+
+    /// How large the data may grow, as a tree or when it is rewritten.
+    pub(super) fn max_expanded_bytes(&self) -> usize {
+        max_expanded_bytes(self.bytes.len())
     }
 
     /// The bytes from an earlier position up to the current one.

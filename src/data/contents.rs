@@ -64,7 +64,7 @@ impl Contents {
         if event.contents().has(crate::model::Contents::VALUE_TYPES) {
             let properties = decoded.header.iter_mut().chain(&mut decoded.data);
             let anys = properties.map(|property| &mut property.value).chain([&mut decoded.body]);
-            Expansion::run(anys.map(|any| &mut any.value).collect());
+            Expansion::run(anys.map(|any| &mut any.value).collect(), event.bytes().len());
         }
         Ok(Self(decoded))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::cdr::max_expanded_bytes;
 use crate::model::Value;
 
 /// Copies can multiply a value's size and depth. Past these bounds a reference stays one, like that of a cycle.
@@ -22,9 +23,10 @@ pub(super) struct Expansion {
 }
 
 impl Expansion {
-    pub fn run(mut values: Vec<&mut Value>) {
-        let mut expansion =
-            Self { wanted: HashSet::new(), complete: HashMap::new(), budget: MAX_COPIED_BYTES };
+    /// The values are those of an event of `event_bytes`.
+    pub fn run(mut values: Vec<&mut Value>, event_bytes: usize) {
+        let budget = MAX_COPIED_BYTES.min(max_expanded_bytes(event_bytes));
+        let mut expansion = Self { wanted: HashSet::new(), complete: HashMap::new(), budget };
         values.iter_mut().for_each(|value| expansion.find_references(value));
         for value in values {
             expansion.expand(value);
@@ -47,13 +49,7 @@ impl Expansion {
             *value = original.clone();
             return *extent;
         }
-        let own_bytes = match value {
-            Value::Text(text) => text.len(),
-            Value::Octets(octets) => octets.len(),
-            Value::Object(object) => object.profiles.iter().map(|(_, profile)| profile.len()).sum(),
-            _ => 0,
-        };
-        let mut extent = Extent { bytes: size_of::<Value>() + own_bytes, depth: 1 };
+        let mut extent = Extent { bytes: size_of::<Value>() + shown_bytes(value), depth: 1 };
         for_each_part(value, &mut |part| {
             let part = self.expand(part);
             extent = Extent { bytes: extent.bytes + part.bytes, depth: extent.depth.max(part.depth + 1) };
@@ -67,6 +63,25 @@ impl Expansion {
             self.complete.insert(*number, ((**state).clone(), extent));
         }
         extent
+    }
+}
+
+/// Of the value without its parts. Names are shared in memory, but whoever prints a copy repeats them.
+fn shown_bytes(value: &Value) -> usize {
+    match value {
+        Value::Text(text) => text.len(),
+        Value::Octets(octets) => octets.len(),
+        Value::Enum { label, .. } => label.len(),
+        Value::Struct(fields) => fields.iter().map(|(name, _)| name.len()).sum(),
+        Value::Union { discriminator, member } => {
+            shown_bytes(discriminator) + member.as_ref().map_or(0, |member| member.0.len())
+        }
+        Value::TypeCode(ty) => ty.root().kind_in(ty.table()).name().map_or(0, |name| name.id.len()),
+        Value::Object(object) => {
+            let profiles = object.profiles.iter().map(|profile| size_of_val(profile) + profile.1.len());
+            object.type_id.len() + profiles.sum::<usize>()
+        }
+        _ => 0,
     }
 }
 

@@ -172,15 +172,41 @@ fn shared_values_are_copied_within_bounds_and_cycles_are_cut() {
     let instance = |number, state| Value::Instance { number, state: Box::new(state) };
     let mut cycle =
         Value::Sequence(vec![instance(0, structure([("next", Value::Shared(0))])), Value::Shared(0)]);
-    Expansion::run(vec![&mut cycle]);
+    Expansion::run(vec![&mut cycle], 100);
     assert_eq!(read(&cycle), Ok(json!([{"next": "(shared value)"}, {"next": "(shared value)"}])));
 
     let doubling =
         (1..60).map(|number| instance(number, Value::Sequence(vec![Value::Shared(number - 1); 2])));
     let mut bomb = Value::Sequence([instance(0, Value::Integer(1))].into_iter().chain(doubling).collect());
-    Expansion::run(vec![&mut bomb]);
+    Expansion::run(vec![&mut bomb], 1000);
     let shown: JsonValue = read(&bomb).unwrap();
     assert_eq!((&shown[2], &shown[59][0]), (&json!([[1, 1], [1, 1]]), &json!("(shared value)")));
+    assert!(shown.to_string().len() < 100_000, "the copies follow the size of the event");
+}
+
+#[test]
+fn copies_of_a_shared_value_count_the_names_in_it() {
+    let name = "n".repeat(1 << 20);
+    let label = Value::Enum { ordinal: 0, label: name.as_str().into() };
+    for state in [
+        structure([(&name, Value::Null)]),
+        Value::Union { discriminator: Box::new(label.clone()), member: None },
+        Value::TypeCode(TypeCode::alias(crate::model::TypeName::new(&name, ""), &TypeCode::LONG)),
+        Value::Object(Box::new(ObjectRef { type_id: name.clone(), profiles: Vec::new() })),
+        label,
+    ] {
+        let first = Value::Instance { number: 0, state: Box::new(state) };
+        let mut list = Value::Sequence([vec![first], vec![Value::Shared(0); 30]].concat());
+        Expansion::run(vec![&mut list], name.len());
+        let Value::Sequence(list) = list else { unreachable!() };
+        assert_eq!(list.iter().filter(|value| **value != Value::Shared(0)).count(), 15);
+    }
+}
+
+#[test]
+fn a_scale_beyond_idl_is_shown_as_an_exponent() {
+    let shown = |scale| read::<JsonValue>(&Value::Fixed { units: -5, scale }).unwrap();
+    assert_eq!([31, 32, i16::MIN].map(shown), [json!(-5e-31), json!("-5e-32"), json!("-5e32768")]);
 }
 
 #[test]

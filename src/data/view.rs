@@ -10,6 +10,9 @@ use super::Error;
 use crate::cdr::Writer;
 use crate::model::{Any, Encoding, Kind, ObjectRef, Value};
 
+/// IDL allows no more. A TypeCode may claim thousands, which would be written out for every value.
+const MAX_PLACES: u16 = 31;
+
 type Entries<'a> = Vec<(&'a str, View<'a>)>;
 
 pub(super) enum View<'a> {
@@ -98,7 +101,9 @@ pub(super) fn visit_value<'a, V: Visitor<'a>>(value: &'a Value, visitor: V) -> R
         Value::Float(float) => visitor.visit_f64(float.to_string().parse().unwrap_or(f64::from(*float))),
         Value::Double(double) => visitor.visit_f64(*double),
         &Value::Fixed { units, scale } => match decimal(units, scale) {
-            text if units.unsigned_abs() < 10_u128.pow(f64::DIGITS) => visitor.visit_f64(parsed(&text)?),
+            text if units.unsigned_abs() < 10_u128.pow(f64::DIGITS) && scale.unsigned_abs() <= MAX_PLACES => {
+                visitor.visit_f64(parsed(&text)?)
+            }
             text => visitor.visit_string(text),
         },
         Value::Text(text) => visitor.visit_borrowed_str(text),
@@ -134,6 +139,9 @@ pub(super) fn visit_value<'a, V: Visitor<'a>>(value: &'a Value, visitor: V) -> R
 }
 
 pub(super) fn decimal(units: i128, scale: i16) -> String {
+    if scale.unsigned_abs() > MAX_PLACES {
+        return format!("{units}e{}", -i32::from(scale));
+    }
     let (sign, places) = (if units < 0 { "-" } else { "" }, usize::from(scale.unsigned_abs()));
     if scale <= 0 {
         return format!("{units}{}", "0".repeat(places));

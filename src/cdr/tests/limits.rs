@@ -1,8 +1,8 @@
 use super::value_types::node_type;
 use super::{BIG, any_from, bytes, delivered, reader, words};
-use crate::cdr::limits::{BASE_STEPS, MAX_DEPTH, MAX_TYPE_CHAIN, MAX_TYPE_CODE_BYTES};
-use crate::cdr::{Error, Result, Writer, read_any, write_type_code};
-use crate::model::{Event, Kind, TypeCode, TypeName};
+use crate::cdr::limits::{EVENT_BASE_STEPS, MAX_DEPTH, MAX_TYPE_CHAIN, MAX_TYPE_CODE_BYTES, STEPS_PER_BYTE};
+use crate::cdr::{Error, Result, Writer, read_any, read_event, write_type_code};
+use crate::model::{Event, Kind, Shape, TypeCode, TypeName};
 
 /// The size `limit` is accepted and can be delivered, and the next is not.
 fn assert_limit(limit: usize, step: usize, write: impl Fn(&mut Writer, usize)) {
@@ -64,10 +64,37 @@ fn a_large_type_code() {
 #[test]
 fn values_that_take_no_bytes() {
     let nulls = TypeCode::sequence(&TypeCode::NULL);
-    assert!(with_type(&nulls, &[BASE_STEPS as u32]).is_ok());
-    assert!(matches!(with_type(&nulls, &[BASE_STEPS as u32 + 1000]), Err(Error::Limit(_))));
+    let most = (EVENT_BASE_STEPS + 24 * STEPS_PER_BYTE - 1) as u32;
+    assert_eq!(with_type(&nulls, &[most]).map(|event| event.bytes().len()), Ok(24));
+    // The rest of its message lends it nothing, since it must later be read without that.
+    assert!(matches!(with_type(&nulls, &[most + 1, 0, 0, 0]), Err(Error::Limit(_))));
     let square = |ty: TypeCode| TypeCode::compose(|add| Kind::Array { element: add(&ty), length: u32::MAX });
     assert!(matches!(with_type(&square(square(TypeCode::NULL)), &[]), Err(Error::Limit(_))));
+}
+
+#[test]
+fn a_small_value_makes_a_small_tree() {
+    let nulls = |count| {
+        bytes(|out| {
+            write_type_code(out, &TypeCode::sequence(&TypeCode::NULL)).map(|()| out.u32(count)).unwrap()
+        })
+    };
+    assert!(read_any(&mut reader(&nulls(300))).is_ok());
+    assert!(matches!(read_any(&mut reader(&nulls(500))), Err(Error::Limit(_))));
+}
+
+#[test]
+fn a_batch_whose_events_all_borrow_one_large_type_code() {
+    let accepted = |count: usize| {
+        let batch = bytes(|out| {
+            let name = TypeName::new("", &"n".repeat(4000));
+            write_type_code(out, &TypeCode::alias(name, &TypeCode::NULL)).unwrap();
+            (1..count).for_each(|_| out.indirection(0));
+        });
+        let mut reader = reader(&batch);
+        (0..count).try_for_each(|_| read_event(&mut reader, Shape::Any).map(drop))
+    };
+    assert_eq!((accepted(450), accepted(550)), (Ok(()), Err(crate::cdr::encoder::TOO_LARGE)));
 }
 
 #[test]
