@@ -9,6 +9,8 @@ use crate::model::ObjectRef;
 
 const DEFAULT_PORT: u16 = 2809;
 const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Each address gets a copy of the key, so the cost grows with the square of this.
+const MAX_LOCATION_BYTES: usize = 8 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum UrlError {
@@ -22,6 +24,8 @@ pub(crate) enum UrlError {
     Address(String),
     #[error("{0:?} has a % that two hexadecimal digits do not follow")]
     Escape(String),
+    #[error("the addresses and the key are longer than {MAX_LOCATION_BYTES} bytes")]
+    TooLong,
     #[error("cannot read {path}: {source}")]
     File { path: String, source: std::io::Error },
 }
@@ -71,6 +75,9 @@ fn hex_byte(pair: &[u8]) -> Option<u8> {
 }
 
 fn locate(location: &str, implied_protocol: &str) -> Result<ObjectRef, UrlError> {
+    if location.len() > MAX_LOCATION_BYTES {
+        return Err(UrlError::TooLong);
+    }
     let (addresses, key) = location.split_once('/').unwrap_or((location, ""));
     let key = unescape(key).ok_or_else(|| UrlError::Escape(key.to_owned()))?;
     let profiles = addresses.split(',').map(|address| {
@@ -137,6 +144,13 @@ mod tests {
             [(0, "a".into(), 2809, b"x/y/z".to_vec()), (2, "::1".into(), 7, b"x/y/z".to_vec())]
         );
         assert_eq!(places("iioploc://1.1@b:9/K"), [(1, "b".into(), 9, b"K".to_vec())]);
+    }
+
+    #[test]
+    fn the_length_of_a_corbaloc_is_bounded() {
+        let with_length = |bytes: usize| resolve_url(&format!("corbaloc::/{}", "k".repeat(bytes - 2)));
+        assert!(with_length(MAX_LOCATION_BYTES).is_ok());
+        assert!(matches!(with_length(MAX_LOCATION_BYTES + 1), Err(UrlError::TooLong)));
     }
 
     #[test]

@@ -36,6 +36,7 @@ pub(crate) struct Call<'a> {
     /// A oneway request cannot be forwarded.
     pub is_oneway: bool,
     id: u32,
+    request_bytes: usize,
     waits: &'a Waits,
     receipt: Option<Receipt>,
 }
@@ -43,7 +44,7 @@ pub(crate) struct Call<'a> {
 impl<'a> Call<'a> {
     /// Waits for something that may never happen, and gives up if the client does or the service stops.
     pub fn wait<F: Future>(&self, event: F) -> impl Future<Output = Result<F::Output, Fault>> + use<'a, F> {
-        self.waits.wait(self.id, event)
+        self.waits.wait(self.id, self.request_bytes, event)
     }
 
     /// Runs `confirm` once the result has been written to the connection, and drops it if that never happens.
@@ -73,6 +74,7 @@ pub(super) async fn run(servant: &impl Servant, waits: &Waits, request: Request)
         out: begin_reply(&request, status::OK),
         is_oneway: !request.wants_result,
         id: request.id,
+        request_bytes: request.message.bytes.len(),
         waits,
         receipt: None,
     };

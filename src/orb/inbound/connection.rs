@@ -53,7 +53,7 @@ pub(crate) async fn serve(
     options: ServeOptions,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), ConnectionError> {
-    let waits = Waits::default();
+    let waits = Waits::new(options.max_message_bytes);
     let mut connection = Connection {
         stream,
         servant,

@@ -9,13 +9,13 @@ mod reply;
 mod target;
 mod turns;
 
-#[cfg(test)]
-pub(super) use client::Dial;
+#[cfg(any(test, feature = "unstable-fuzzing"))]
+pub(crate) use client::Dial;
 pub(crate) use client::{Address, Client};
 pub(crate) use error::{CallError, Lost};
 pub(super) use link::Link;
 #[cfg(test)]
-pub(super) use pool::IDLE_TIMEOUT;
+pub(super) use pool::{IDLE_TIMEOUT, REAP_EVERY};
 pub(crate) use remote::Remote;
 pub(crate) use reply::Reply;
 #[cfg(test)]

@@ -13,7 +13,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::turns::{Turn, Turns};
 use super::{Address, Client, Link, Lost};
@@ -27,6 +27,8 @@ const MAX_CONNECTS_AT_ONCE: usize = 8;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Shorter than the two minutes after which omniORB closes an idle connection itself.
 pub(in crate::orb) const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How soon an idle connection is let go of once its peer has closed it.
+pub(in crate::orb) const REAP_EVERY: Duration = Duration::from_secs(2);
 
 /// ORBs tie a version and code sets to a connection, so calls that differ in them cannot share one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -140,19 +142,20 @@ impl Pool {
         let mut state = self.state.lock();
         state.idle.push((now, connection));
         if !std::mem::replace(&mut state.reaping, true) {
-            tokio::spawn(self.clone().reap(now + IDLE_TIMEOUT));
+            tokio::spawn(self.clone().reap());
         }
     }
 
     /// Closes idle connections, for as long as there are any.
-    async fn reap(self: Arc<Self>, first: Instant) {
-        let mut next = Some(first);
-        while let Some(due) = next {
-            sleep_until(due).await;
+    async fn reap(self: Arc<Self>) {
+        loop {
+            sleep(REAP_EVERY).await;
             let mut state = self.state.lock();
-            state.idle.retain(|(since, _)| since.elapsed() < IDLE_TIMEOUT);
-            next = state.idle.first().map(|(since, _)| *since + IDLE_TIMEOUT);
-            state.reaping = next.is_some();
+            state.idle.retain_mut(|(since, idle)| since.elapsed() < IDLE_TIMEOUT && idle.is_quiet());
+            state.reaping = !state.idle.is_empty();
+            if !state.reaping {
+                return;
+            }
         }
     }
 }

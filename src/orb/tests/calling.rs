@@ -9,7 +9,7 @@ use super::*;
 use crate::model::ObjectRef;
 use crate::net::Stream;
 use crate::orb::message::status;
-use crate::orb::outbound::{Address, Dial, IDLE_TIMEOUT, Lost, MAX_TURNS, STANDSTILL};
+use crate::orb::outbound::{Address, Dial, IDLE_TIMEOUT, Lost, MAX_TURNS, REAP_EVERY, STANDSTILL};
 use crate::orb::{CallError, Client, CodeSetOffer, Component, IiopProfile, Remote, SslPort, serve};
 
 /// Hosts by name. `void` swallows attempts to connect, `slow` takes a second over each, and unknown ones refuse.
@@ -275,6 +275,19 @@ async fn connecting_times_out_only_while_no_connection_is_made() {
             assert_eq!(matches!(outcome, Ok(Err(CallError::Unreachable { .. }))), fails);
         }
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_connection_is_let_go_of_soon_after_its_peer_has() {
+    let network = Network::default();
+    let (mut listener, remote) = (network.listen("a"), network.remote("corbaloc::1.2@a/here"));
+    let server = async {
+        let mut wire = Wire::new(listener.recv().await.unwrap());
+        answer(&mut wire, status::OK, |_| ()).await;
+        wire.0.shutdown().await.unwrap();
+        timeout(REAP_EVERY * 2, wire.is_closed()).await
+    };
+    assert_eq!(tokio::join!(server, remote.call("push", |_| Ok(()))).0, Ok(true));
 }
 
 #[tokio::test(start_paused = true)]

@@ -127,6 +127,16 @@ async fn waiting_requests_are_bounded_and_hold_up_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn large_waiting_requests_do_not_hide_the_end_of_their_connection() {
+    let padding = vec![0; MAX_MESSAGE_BYTES / 2];
+    let pulls = [1, 2].map(|id| message::finish(MODERN.request(id, 3, "pull", &[(99, &padding)]))).concat();
+    let (probe, mut answers) = (Probe::default(), Vec::new());
+    let served = serve(tokio::io::join(&pulls[..], &mut answers), &probe, options(), std::future::pending());
+    assert!(matches!(tokio::time::timeout(STALL_TIMEOUT * 2, served).await, Ok(Ok(()))));
+    assert!(contains(&answers, "NO_RESOURCES"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_flood_of_slow_requests_is_worked_off() {
     let (mut wire, probe) = connect();
     for id in 0..5000 {
