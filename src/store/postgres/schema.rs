@@ -38,3 +38,11 @@ async fn version(client: &Client) -> Result<usize> {
         StoreError::NewerFormat(format!("its schema has version {version}, and this version knows {known}"))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn released_steps_never_change() {
+        assert_eq!(crc32fast::hash(super::MIGRATIONS[0].as_bytes()), 0xd23689c3);
+    }
+}

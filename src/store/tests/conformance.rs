@@ -103,6 +103,7 @@ async fn records_apply_in_order(Site { store, .. }: &mut Site) {
         Record::Proxy(expected.proxies[0].clone()),
         Record::Forget(Uid(40)),
         Record::Forget(Uid(20)),
+        Record::Forget(Uid(21)),
         Record::ForgetDeadLetter(0),
     ];
     commit(store, CHANNEL, records).await;
@@ -111,7 +112,9 @@ async fn records_apply_in_order(Site { store, .. }: &mut Site) {
     assert_eq!(store.load_channel(CHANNEL).await, Ok(Some(expected)));
 
     store.remove_group("pagers").await.unwrap();
-    store.remove_document_type(&store.document_types().await.unwrap()[0].event_type).await.unwrap();
+    for declared in store.document_types().await.unwrap() {
+        store.remove_document_type(&declared.event_type).await.unwrap();
+    }
     store.put_entry(Table::Naming, "root/plant", None).await.unwrap();
     assert_eq!((store.groups().await, store.document_types().await), (Ok(vec![]), Ok(vec![])));
     assert_eq!(store.entries(Table::Naming).await, Ok(vec![]));

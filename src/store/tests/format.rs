@@ -1,24 +1,29 @@
 //! The stored format stays as it was released.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
 
-use super::samples::{assert_filled, fill};
+use super::samples::{assert_filled, fill, fill_channel, fill_rest};
 use super::transfer::backup_of;
 use crate::model::{FilterRecord, Progress, ProxyRecord};
 use crate::store::format::{self, Field, seal, seal_with, unseal};
+use crate::store::rows::{Batch, Change};
 use crate::store::{Location, Missing, Store, identity_row, memory};
 
 const BACKUP: &[u8] = include_bytes!("../../../tests/fixtures/store-1.backup");
+const SECRET: &[u8; 16] = b"sixteen byte key";
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
 
 #[tokio::test]
 async fn a_data_directory_of_format_1_opens_whole() {
     let dir = TempDir::new().unwrap();
-    let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/store-1");
-    for file in fixture.read_dir().unwrap().map(Result::unwrap) {
+    for file in fixture("store-1").read_dir().unwrap().map(Result::unwrap) {
         std::fs::copy(file.path(), dir.path().join(file.file_name())).unwrap();
     }
     assert_filled(&Store::open(dir.path()).await.unwrap()).await;
@@ -34,10 +39,35 @@ async fn a_backup_of_format_1_restores_whole() {
 
 #[tokio::test]
 async fn format_1_is_what_is_written() {
-    let rows = memory::Memory::new([identity_row(b"sixteen byte key")]);
+    let rows = memory::Memory::new([identity_row(SECRET)]);
     let store = Store::over(std::sync::Arc::new(rows), None).await.unwrap();
     fill(&store).await;
     assert_eq!(backup_of(&store).await, BACKUP);
+}
+
+/// For a new format, which gets fixtures of its own. Those of a released format never change.
+#[tokio::test]
+#[ignore = "it writes fixtures"]
+async fn write_fixtures() {
+    let dir = fixture(&format!("store-{}", format::VERSION));
+    std::fs::create_dir(&dir).unwrap();
+    let (rows, _) = Location::Embedded(dir.clone()).open(Missing::Create).await.unwrap();
+    rows.write(vec![Batch::unfenced(vec![Change::Add(identity_row(SECRET))])]).await.unwrap();
+    let store = Store::over(rows, None).await.unwrap();
+    fill_channel(&store).await;
+    store.close().await;
+    let checkpoint = std::fs::read(dir.join("index.redb")).unwrap();
+    let store = Store::open(&dir).await.unwrap();
+    fill_rest(&store).await;
+    std::fs::write(dir.with_extension("backup"), backup_of(&store).await).unwrap();
+    store.close().await;
+    // As after a crash, the index is behind the journal, so that opening the fixture has to read both.
+    std::fs::write(dir.join("index.redb"), checkpoint).unwrap();
+    let journal = dir.join("journal-0000000000");
+    let frames = std::fs::read(&journal).unwrap();
+    let padding = frames.iter().rev().take_while(|&&byte| byte == 0).count();
+    std::fs::write(journal, &frames[..frames.len() - padding.saturating_sub(64)]).unwrap();
+    std::fs::remove_file(dir.join("lock")).unwrap();
 }
 
 fn round_trip<T: Field>(value: &T) -> T {

@@ -201,3 +201,29 @@ async fn a_site_moves_to_postgres_and_back() {
     assert_filled(&third).await;
     assert_eq!(third.secret(), first.store.secret());
 }
+
+/// The fixture is `pg_dump --inserts --no-owner --no-privileges` of the sample store, with one node joined.
+#[tokio::test]
+async fn a_database_of_schema_1_opens_whole() {
+    let database = new_database().await;
+    database.execute(&std::fs::read_to_string(super::format::fixture("postgres-1.sql")).unwrap()).await;
+    let store = Store::at(&database.location(), Missing::Refuse).await.unwrap();
+    assert_filled(&store).await;
+    let (directory, new) = (store.directory().unwrap(), node("new"));
+    let view = directory.view().await.unwrap();
+    assert_eq!(
+        (&view.members[0].node, view.channels[&CHANNEL].owner),
+        (&node("old").node, Some(view.members[0].run))
+    );
+    assert_eq!(directory.depose_overdue().await, Ok(vec!["old".into()]));
+    directory.join(&new, LONG).await.unwrap();
+    assert_eq!(
+        (directory.assign(CHANNEL, 2, new.run).await, directory.register(None, new.run).await),
+        (Ok(true), Ok(Some(10)))
+    );
+    assert_eq!(
+        store.commit(vec![Commit { channel: CHANNEL, epoch: 3, records: vec![events(512..513)] }]).await,
+        Ok(vec![])
+    );
+    assert_eq!(page(&store, 2).await, [512]);
+}

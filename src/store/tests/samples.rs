@@ -30,6 +30,18 @@ fn qos() -> Qos {
     qos
 }
 
+/// Those of format 1. Properties are stored by name, so none of them may be renamed.
+fn every_property() -> Qos {
+    let names = "EventReliability ConnectionReliability Priority StartTime StopTime Timeout StartTimeSupported
+        StopTimeSupported MaxEventsPerConsumer OrderPolicy DiscardPolicy MaximumBatchSize PacingInterval
+        MaxInactivityInterval MaxReconnectAttempts ReconnectInterval RetryOnObjectNotExist DeliveryTimeout
+        MaxReconnectDuration PingInterval PullInterval MaxEventRetries BlockingPolicy MaxQueueLength MaxConsumers
+        MaxSuppliers RejectNewEvents DiskQuota DiscardAtDiskQuota MaxDeadLetters StrictTypes";
+    let mut qos = Qos::default();
+    names.split_whitespace().for_each(|name| qos.put(QosName::named(name).unwrap(), 1, Some(Level::Event)));
+    qos
+}
+
 fn rules(types: TypeSet) -> Rules {
     let remote = FilterRef::Remote(peer(), [alarm()].into());
     Rules {
@@ -84,10 +96,27 @@ fn proxies() -> Vec<ProxyRecord> {
         name: Some("pager".into()),
         peer: None,
         suspended: true,
-        client: Some(client),
+        client: Some(client.clone()),
         ..corba.clone()
     };
-    vec![corba, native]
+    let other_kinds = [
+        (ProxyKind::Corba { side: Side::Consumer, flow: Flow::Push, style: Style::Any }, None),
+        (ProxyKind::Corba { side: Side::Consumer, flow: Flow::Pull, style: Style::Structured }, None),
+        (ProxyKind::Corba { side: Side::Supplier, flow: Flow::Push, style: Style::Plain }, None),
+        (ProxyKind::Native(Side::Supplier), Some(Sharing::Exclusive)),
+        (ProxyKind::Native(Side::Consumer), Some(Sharing::Unordered)),
+    ];
+    let others = other_kinds.into_iter().zip(32..).map(|((kind, sharing), uid)| ProxyRecord {
+        uid: Uid(uid),
+        kind,
+        rules: Rules {
+            lifetime_filter: Some(FilterRef::Local(Uid(40))),
+            ..Rules::new(qos(), TypeSet::Everything)
+        },
+        client: sharing.map(|sharing| ClientRecord { sharing, ..client.clone() }),
+        ..corba.clone()
+    });
+    [corba.clone(), native].into_iter().chain(others).collect()
 }
 
 fn filter() -> FilterRecord {
@@ -130,18 +159,26 @@ pub fn dead_letter(id: u64) -> DeadLetter {
 
 pub fn image() -> ChannelImage {
     let outstanding = [3, 4, 1 << 40].into_iter().collect();
+    let admin = AdminRecord {
+        uid: Uid(20),
+        side: Side::Consumer,
+        id: 2,
+        name: Some("night".into()),
+        owner: Some("ops".into()),
+        operator: Operator::Or,
+        last_proxy: 5,
+        rules: Rules { qos: every_property(), ..rules(TypeSet::Everything) },
+    };
+    let other = AdminRecord {
+        uid: Uid(21),
+        side: Side::Supplier,
+        operator: Operator::And,
+        rules: rules(TypeSet::Everything),
+        ..admin.clone()
+    };
     ChannelImage {
         channel: channel(CHANNEL),
-        admins: vec![AdminRecord {
-            uid: Uid(20),
-            side: Side::Consumer,
-            id: 2,
-            name: Some("night".into()),
-            owner: Some("ops".into()),
-            operator: Operator::Or,
-            last_proxy: 5,
-            rules: rules(TypeSet::Everything),
-        }],
+        admins: vec![admin, other],
         proxies: proxies(),
         filters: vec![filter()],
         progress: vec![(
@@ -170,7 +207,7 @@ pub fn event(position: Position) -> StoredEvent {
     let target = StoredTarget {
         consumer: Uid(31),
         priority: -((position / 6 % 2) as i16),
-        start: None,
+        start: (position >= 256).then_some(Utc(4000)),
         deadline: Some(Utc(5000)),
     };
     StoredEvent {
@@ -196,9 +233,20 @@ fn group() -> Group {
     }
 }
 
-fn document_type() -> DocumentType {
-    DocumentType { event_type: alarm(), publishable: false, storage: Storage::Guaranteed }
+fn document_types() -> Vec<DocumentType> {
+    vec![
+        DocumentType { event_type: alarm(), publishable: false, storage: Storage::Guaranteed },
+        DocumentType {
+            event_type: EventType::new("Plant", "Tick"),
+            publishable: true,
+            storage: Storage::Volatile,
+        },
+    ]
 }
+
+/// The layers that own these tables test the layout of their values.
+const ENTRIES: [(Table, &str); 3] =
+    [(Table::Naming, "root/plant"), (Table::ReconnectionCallbacks, "1"), (Table::Bridges, "old")];
 
 pub async fn commit(store: &Store, channel: ChannelId, records: Vec<Record>) {
     assert!(store.commit(vec![Commit { channel, epoch: 0, records }]).await.unwrap().is_empty());
@@ -215,13 +263,25 @@ pub async fn page(store: &Store, number: PageNumber) -> Vec<Position> {
 
 /// Stores something of every kind.
 pub async fn fill(store: &Store) {
+    fill_channel(store).await;
+    fill_rest(store).await;
+}
+
+pub async fn fill_channel(store: &Store) {
     commit(store, CHANNEL, records(image())).await;
     commit(store, CHANNEL, vec![events(0..10), events(256..258)]).await;
+}
+
+pub async fn fill_rest(store: &Store) {
     commit(store, CHANNEL, vec![events(20..22)]).await;
     commit(store, 9, vec![Record::Channel(channel(9)), Record::ForgetChannel]).await;
     store.put_group(&group()).await.unwrap();
-    store.put_document_type(&document_type()).await.unwrap();
-    store.put_entry(Table::Naming, "root/plant", Some(vec![1, 2])).await.unwrap();
+    for declared in document_types() {
+        store.put_document_type(&declared).await.unwrap();
+    }
+    for (table, key) in ENTRIES {
+        store.put_entry(table, key, Some(vec![1, 2])).await.unwrap();
+    }
 }
 
 pub async fn assert_filled(store: &Store) {
@@ -232,9 +292,11 @@ pub async fn assert_filled(store: &Store) {
     assert_eq!(page(store, 1).await, [256, 257]);
     assert_eq!(store.load_index(CHANNEL, 0, 10).await.unwrap().len(), 3);
     assert_eq!(store.groups().await, Ok(vec![group()]));
-    assert_eq!(store.document_types().await, Ok(vec![document_type()]));
-    assert_eq!(store.entries(Table::Naming).await, Ok(vec![("root/plant".into(), vec![1, 2])]));
+    assert_eq!(store.document_types().await, Ok(document_types()));
+    for (table, key) in ENTRIES {
+        assert_eq!(store.entries(table).await, Ok(vec![(key.into(), vec![1, 2])]));
+    }
     let (summary, problems) = store.check(drop).await.unwrap();
-    assert_eq!((summary.channels, summary.proxies, summary.events, summary.dead_letters), (1, 2, 14, 8));
+    assert_eq!((summary.channels, summary.proxies, summary.events, summary.dead_letters), (1, 7, 14, 8));
     assert_eq!(problems, []);
 }
