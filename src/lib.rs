@@ -29,6 +29,9 @@ mod corba;
 mod engine;
 #[cfg(feature = "server")]
 mod filter;
+#[cfg(any(all(test, feature = "server"), feature = "unstable-fuzzing"))]
+#[doc(hidden)]
+pub mod fuzzing;
 #[cfg(feature = "server")]
 mod http;
 #[cfg(feature = "server")]

@@ -15,6 +15,9 @@ mod operator;
 mod serve;
 mod store;
 
+#[cfg(any(test, feature = "unstable-fuzzing"))]
+pub(crate) use drop_in::fuzzing;
+
 use std::io::Write;
 use std::process::ExitCode;
 

@@ -95,9 +95,9 @@ fn prune<K: Eq + Hash, V>(map: &mut HashMap<K, V>, key: K, empties: impl FnOnce(
     map.is_empty()
 }
 
-#[cfg(test)]
+#[cfg(any(test, feature = "unstable-fuzzing"))]
 impl<K> Index<K> {
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.by_type.is_empty() && self.plans.is_empty()
     }
 }

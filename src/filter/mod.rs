@@ -8,6 +8,8 @@ mod navigate;
 mod operand;
 mod parser;
 mod path_parser;
+#[cfg(any(test, feature = "unstable-fuzzing"))]
+pub(crate) mod samples;
 mod scanner;
 mod subject;
 mod syntax;

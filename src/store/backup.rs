@@ -13,6 +13,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
 use super::check::{Checker, Summary};
 use super::format::{VERSION, damaged, newer_version};
 use super::rows::{PIECE_BYTES, Piece, Row};
+use super::transfer::Pieces;
 use super::{Location, Result, Store, StoreError, transfer};
 
 const HEADING: &[u8] = b"cosnotify backup\n";
@@ -41,21 +42,26 @@ impl Store {
         target: &Location,
         progress: impl Fn(u64),
     ) -> Result<Summary> {
-        let mut input = BufReader::with_capacity(PIECE_BYTES, backup);
-        let mut heading = Vec::new();
-        (&mut input).take(HEADING.len() as u64 + 1).read_to_end(&mut heading).await?;
-        match heading.strip_prefix(HEADING) {
-            Some([VERSION]) => {}
-            Some([version]) => return Err(newer_version(version).at("the backup")),
-            _ => return Err(StoreError::Unusable("the file is not a cosnotify backup".into())),
-        }
-        let pieces = stream::try_unfold(Some((input, 0)), |state| async move {
-            let Some((mut input, mut count)) = state else { return Ok(None) };
-            let (rows, more) = read_piece(&mut input, &mut count).await?;
-            Ok(Some((rows, more.then_some((input, count)))))
-        });
-        transfer::fill(target, pieces.boxed(), progress).await
+        transfer::fill(target, read(backup).await?, progress).await
     }
+}
+
+/// Checks the heading, and gives the rows after it.
+pub(super) async fn read<'a>(backup: impl AsyncRead + Send + Unpin + 'a) -> Result<Pieces<'a>> {
+    let mut input = BufReader::with_capacity(PIECE_BYTES, backup);
+    let mut heading = Vec::new();
+    (&mut input).take(HEADING.len() as u64 + 1).read_to_end(&mut heading).await?;
+    match heading.strip_prefix(HEADING) {
+        Some([VERSION]) => {}
+        Some([version]) => return Err(newer_version(version).at("the backup")),
+        _ => return Err(StoreError::Unusable("the file is not a cosnotify backup".into())),
+    }
+    let pieces = stream::try_unfold(Some((input, 0)), |state| async move {
+        let Some((mut input, mut count)) = state else { return Ok(None) };
+        let (rows, more) = read_piece(&mut input, &mut count).await?;
+        Ok(Some((rows, more.then_some((input, count)))))
+    });
+    Ok(pieces.boxed())
 }
 
 fn frame(rows: &[Row]) -> Bytes {

@@ -11,6 +11,8 @@ mod error;
 #[cfg(test)]
 mod faults;
 mod format;
+#[cfg(any(test, feature = "unstable-fuzzing"))]
+pub(crate) mod fuzzing;
 mod load;
 mod location;
 mod memory;

@@ -56,7 +56,7 @@ pub(super) async fn fill(target: &Location, pieces: Pieces<'_>, progress: impl F
     filled
 }
 
-async fn write_all(
+pub(super) async fn write_all(
     rows: &dyn Rows,
     directory: Option<&Directory>,
     mut pieces: Pieces<'_>,

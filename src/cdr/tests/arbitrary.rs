@@ -13,7 +13,7 @@ pub(crate) fn seeded(cases: u32) -> Config {
 
 const MAX_DEPTH: u32 = 4;
 
-pub(super) struct Generator {
+pub(crate) struct Generator {
     state: u64,
     /// The instances that a later value may share, each with its type's id.
     instances: Vec<(usize, TypeName)>,

@@ -3,6 +3,8 @@
 //! The start line is only translated: all that it can ask for is a key of the configuration.
 
 mod data_dir;
+#[cfg(any(test, feature = "unstable-fuzzing"))]
+pub(crate) mod fuzzing;
 mod omninotify;
 mod omniorb;
 mod svc_conf;

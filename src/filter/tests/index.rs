@@ -4,10 +4,10 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use super::samples::{level, text};
 use super::{NOW, compile};
 use crate::cdr::StructuredEvent;
 use crate::cdr::tests::arbitrary::seeded;
+use crate::filter::samples::{level, text};
 use crate::filter::{Constraint, Index, Subject};
 use crate::model::{Any, Event, EventType, Property};
 

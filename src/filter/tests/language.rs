@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 
-use super::samples::sample;
 use super::{NOW, compile};
 use crate::cdr::tests::arbitrary::seeded;
 use crate::cdr::{Reader, Writer, read_event, write_event};
+use crate::filter::samples::sample;
 use crate::filter::syntax::{MAX_DEPTH, MAX_EVENT_TYPES, MAX_LENGTH, MAX_OPEN, MAX_STEPS};
 use crate::filter::{Constraint, Explanation, Subject};
 use crate::model::{Encoding, Event, EventType, Shape};

@@ -1,6 +1,5 @@
 mod index;
 mod language;
-mod samples;
 
 use super::{Constraint, SyntaxError};
 use crate::model::Utc;

@@ -5,6 +5,8 @@
 
 mod files;
 mod frame;
+#[cfg(any(test, feature = "unstable-fuzzing"))]
+pub(super) mod fuzzing;
 mod index;
 mod journal;
 mod segments;

@@ -1,4 +1,4 @@
-//! The events that the cases name by a letter.
+//! The events that the tests' cases and the fuzzer name by a letter.
 
 use crate::cdr::{StructuredEvent, any_event};
 use crate::model::{
@@ -6,7 +6,7 @@ use crate::model::{
     ValueType,
 };
 
-pub(super) fn sample(letter: &str) -> Event {
+pub(crate) fn sample(letter: &str) -> Event {
     match letter {
         "S" => delay().encode(),
         "R" => any_event(&reading()),
