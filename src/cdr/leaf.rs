@@ -6,6 +6,8 @@ use super::{Error, Reader, Result, Writer};
 use crate::model::{ByteOrder, CharSet, Kind, ObjectRef, Value};
 
 pub(super) const MISMATCH: Error = Error::Malformed("a value does not fit its type");
+pub(super) const BAD_DISCRIMINATOR: Error =
+    Error::Malformed("a union's discriminator is not of an integer type");
 const HIGH_CHAR: Error = Error::Conversion("a char is one byte, so in UTF-8 it must be ASCII");
 
 /// It is understood together with a [`Kind`].
@@ -125,6 +127,14 @@ pub(super) fn number_width(kind: &Kind) -> Option<usize> {
     }
 }
 
+pub(super) fn may_discriminate(kind: &Kind) -> bool {
+    use Kind::*;
+    matches!(
+        kind,
+        Short | UShort | Long | ULong | LongLong | ULongLong | Enum { .. } | Octet | Boolean | Char | WChar
+    )
+}
+
 /// Reads a value of any type that may discriminate a union.
 #[inline]
 pub(super) fn read_integer(reader: &mut Reader<'_>, kind: &Kind) -> Result<i128> {
@@ -141,7 +151,7 @@ pub(super) fn read_integer(reader: &mut Reader<'_>, kind: &Kind) -> Result<i128>
             code => code.into(),
         },
         Kind::WChar => reader.wchar()?.into(),
-        _ => return Err(Error::Malformed("a union's discriminator is not of an integer type")),
+        _ => return Err(BAD_DISCRIMINATOR),
     })
 }
 

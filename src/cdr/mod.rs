@@ -9,6 +9,8 @@ mod encoder;
 mod error;
 mod event;
 mod flat;
+#[cfg(any(all(test, feature = "server"), feature = "unstable-fuzzing"))]
+pub(crate) mod fuzzing;
 #[cfg(feature = "server")]
 mod header;
 mod input;

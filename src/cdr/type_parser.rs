@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::instance::INDIRECTION;
-use super::leaf::read_integer;
+use super::leaf::{BAD_DISCRIMINATOR, may_discriminate, read_integer};
 use super::limits::{MAX_DEPTH, MAX_TYPE_CHAIN, MAX_TYPE_CODE_BYTES};
 use super::{Error, Reader, Result, codeset};
 use crate::model::{
@@ -259,6 +259,9 @@ impl Parser<'_, '_> {
 
     fn union(&mut self, reader: &mut Reader<'_>, base: usize, _: u32) -> Result<Kind> {
         let (name, discriminator) = (self.name(reader)?, self.type_code(reader, base)?);
+        if !may_discriminate(self.innermost(discriminator)?) {
+            return Err(BAD_DISCRIMINATOR);
+        }
         let (default, count) = (usize::try_from(reader.i32()?).ok(), reader.count(8)?);
         if default.is_some_and(|index| index >= count) {
             return Err(Error::Malformed("a union's default is not one of its cases"));

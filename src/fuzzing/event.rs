@@ -9,6 +9,7 @@ use crate::model::{ByteOrder, Contents, Encoding, Event, Form, Shape};
 /// The form that it comes in, the form that it goes out in, where a GIOP 1.1 fragment starts, and the event.
 pub fn event(data: &[u8]) {
     let [from, to, fragment, bytes @ ..] = data else { return };
+    cdr::fuzzing::compare_short_cut(bytes, form(*from));
     let fragment_starts = [usize::from(*fragment) * 4];
     let is_fragmented = (1..bytes.len()).contains(&fragment_starts[0]);
     let reader = reader(form(*from), bytes).with_fragments(&fragment_starts[..usize::from(is_fragmented)]);

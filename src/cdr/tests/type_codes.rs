@@ -70,6 +70,22 @@ fn an_alias_of_itself_is_refused() {
 }
 
 #[test]
+fn a_discriminator_is_checked_even_if_no_label_is_read_by_it() {
+    let only_a_default = |discriminator| {
+        let sent = bytes(|out| {
+            named(out, 16, |out, _| {
+                words(out, &[discriminator, 0, 1]);
+                out.u8(0);
+                out.string_bytes(b"other");
+                out.u32(3);
+            });
+        });
+        read_type_code(&mut reader(&sent)).map(drop)
+    };
+    assert_eq!([3, 7].map(only_a_default), [Ok(()), Err(crate::cdr::leaf::BAD_DISCRIMINATOR)]);
+}
+
+#[test]
 fn the_same_bytes_under_another_kind_are_another_type() {
     let kind_of = |tc_kind| {
         let sent = bytes(|out| named(out, tc_kind, |out, _| out.u32(0)));

@@ -154,6 +154,10 @@ impl Segments {
                     Some((open, file)) if open == segment => file,
                     _ => segments.open(segment)?,
                 };
+                // Nearly every value is shorter than a segment, and costs no system call here.
+                if length > SEGMENT_BYTES && length > file.metadata()?.len() {
+                    return Err(damaged(format!("{} is shorter than a value in it", name(segment))));
+                }
                 let mut bytes = vec![0; length as usize];
                 file.read_exact_at(&mut bytes, offset).map_err(|e| StoreError::from(e).at(name(segment)))?;
                 last = Some((segment, file));
@@ -182,4 +186,18 @@ fn read_header(input: &mut impl Read, left: u64) -> io::Result<Option<Header>> {
     let mut bytes = [0; HEADER_BYTES];
     input.read_exact(&mut bytes)?;
     Ok(Some(Header::from_bytes(&bytes)).filter(|header| header.steps > 0 && header.frame_bytes() <= left))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_false_length_reserves_nothing() {
+        let dir = tempfile::TempDir::new().unwrap();
+        let segments = Segments::new(dir.path());
+        segments.open_for_writing(0).unwrap();
+        let fetched = segments.fetcher()(Value::Large(Address::default(), u64::MAX));
+        assert_eq!(fetched, Err(damaged("journal-0000000000 is shorter than a value in it")));
+    }
 }
