@@ -16,8 +16,8 @@ interface Counts {
   dropped: Record<string, number>;
 }
 interface Load {
-  suppliers: number; consumers: number; backlog: number; in_flight: number; oldest_seconds: number | null;
-  memory_bytes: number; disk_bytes: number; dead_letters: number; events: Counts;
+  suppliers: number; consumers: number; backlog: number; in_flight: number; dead_letters: number; events: Counts;
+  oldest_event_age_seconds: number | null; backlog_memory_bytes: number; backlog_disk_bytes: number;
 }
 interface Status extends Load {
   version: string; uptime_seconds: number; node: string | null; user: string | null; store_failure: string | null;
@@ -31,7 +31,7 @@ interface Client {
   name: string | null; application: string | null; group: string | null; life_cycle: string | null;
   sharing: string | null; owner: string | null; created: string; peer: string | null; state: string; stored: boolean;
   suspendable: boolean; sessions: number; filters: number; queued: number; in_flight: number;
-  oldest_seconds: number | null; idle_seconds: number; events: Counts;
+  oldest_event_age_seconds: number | null; idle_seconds: number; events: Counts;
   retry: {
     attempt: number; max_attempts: number | null; next_try_seconds: number; outage_seconds: number; last_error: string;
   } | null;
@@ -59,8 +59,8 @@ interface Property {
   name: string; text: string; value: unknown; kind: string; choices: string[]; set_on: string; settable: boolean;
 }
 interface Teardown {
-  at: string; channel: number; channel_name: string | null; client: string; name: string | null; role: string;
-  kind: string; reason: string; peer: string | null; attempts: number; last_error: string | null; lost: number;
+  at: string; channel: number; channel_name: string | null; client: string; client_name: string | null;
+  role: string; kind: string; reason: string; peer: string | null; attempts: number; last_error: string | null; lost: number;
 }
 interface Service {
   name: string; address: string; connections: number; max_connections: number; refused: number; threads: number;

@@ -38,7 +38,7 @@ export function channelTable(channels) {
     ["Delivered", local((one) => count(one.events.delivered)), "number"],
     ["Lost", local((one) => trouble(one.events.lost)), "number"],
     ["Backlog", local((one) => count(one.backlog)), "number"],
-    ["Oldest", local((one) => duration(one.oldest_seconds)), "number"],
+    ["Oldest", local((one) => duration(one.oldest_event_age_seconds)), "number"],
   ];
   const shown = columns.filter(([title]) => title !== "Node" || channels.some(({ node }) => node));
   return table(channels, shown, "No channels. Clients create them, and so does the configuration.");

@@ -48,13 +48,13 @@ function actions(client, refresh) {
 }
 
 /** @param {ClientDetail} client */
-function figures({ role, events, queued, in_flight, oldest_seconds, idle_seconds }) {
+function figures({ role, events, queued, in_flight, oldest_event_age_seconds: age, idle_seconds }) {
   const losses = Object.entries(events.dropped).filter(([reason, number]) => number && reason !== "filtered");
   const own =
     role === "consumer"
       ? [
           stat("Delivered", count(events.delivered), `${count(in_flight)} in flight`),
-          stat("Queued", count(queued), queued ? `oldest ${duration(oldest_seconds)}` : "nothing waits"),
+          stat("Queued", count(queued), queued ? `oldest ${duration(age)}` : "nothing waits"),
           stat("Filtered out", count(events.dropped.filtered), "by its own rules"),
           stat(
             "Lost",

@@ -60,11 +60,11 @@ const TYPES = [
 export function servicePage({ signal }) {
   const reload = () => attempt(() => call("POST", "reload").then(() => "Users and rules are reloaded."));
   const process = live(signal, async () => {
-    /** @type {[ClusterNode[], Service[]]} */
+    /** @type {[Page<ClusterNode>, Page<Service>]} */
     const [nodes, services] = await Promise.all([get("nodes"), get("services")]);
     return [
-      nodes.length > 0 && card("Nodes", table(nodes, NODES, "")),
-      card("Connection services", table(services, SERVICES, "")),
+      nodes.total > 0 && card("Nodes", table(nodes.items, NODES, "")),
+      card("Connection services", table(services.items, SERVICES, "")),
     ];
   });
   const undeclared = ["None is declared. ", code("cosnotify type create"), " declares one."];

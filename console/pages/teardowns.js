@@ -42,7 +42,7 @@ function reason({ reason }) {
 /** @type {Column<Teardown>[]} */
 export const TEARDOWN_COLUMNS = [
   ["Time", ({ at }) => moment(at)],
-  ["Client", (one) => [h("strong", {}, one.name ?? one.client), h("small", {}, nature(one))], "name"],
+  ["Client", (one) => [h("strong", {}, one.client_name ?? one.client), h("small", {}, nature(one))], "name"],
   ["Channel", channelLink, "name"],
   ["Reason", reason],
   ["Peer", ({ peer }) => code(peer)],

@@ -18,7 +18,7 @@ export const STATES = {
 const LAGGING_SECONDS = 1;
 
 /** @param {Client} client */
-export const lag = ({ oldest_seconds: age }) =>
+export const lag = ({ oldest_event_age_seconds: age }) =>
   (age ?? 0) > LAGGING_SECONDS ? `${duration(age)} behind` : "";
 
 /** @param {Client} client */

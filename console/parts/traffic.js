@@ -116,7 +116,9 @@ export function traffic(subject, load, maxMemory) {
       stat(
         "Backlog",
         count(load.backlog),
-        load.oldest_seconds === null ? "nothing waits" : `oldest ${duration(load.oldest_seconds)}`,
+        load.oldest_event_age_seconds === null
+          ? "nothing waits"
+          : `oldest ${duration(load.oldest_event_age_seconds)}`,
       ),
       stat(
         "Clients",
@@ -125,8 +127,8 @@ export function traffic(subject, load, maxMemory) {
       ),
       stat(
         "Memory",
-        bytes(load.memory_bytes),
-        maxMemory ? `of ${bytes(maxMemory)}` : `${bytes(load.disk_bytes)} on disk`,
+        bytes(load.backlog_memory_bytes),
+        maxMemory ? `of ${bytes(maxMemory)}` : `${bytes(load.backlog_disk_bytes)} on disk`,
       ),
     ),
     h(

@@ -12,8 +12,9 @@ use super::consumer::Consumer;
 use super::error::{ApiError, ErrorBody, Errors};
 use super::leases::Leases;
 use super::publish::{self, Publishers};
-use super::{render, sessions, stream, subscriber};
+use super::{connection, described, render, sessions, stream};
 use crate::broker::Broker;
+use crate::model::written::SharingName;
 
 #[derive(Clone)]
 pub(super) struct Api {
@@ -35,15 +36,16 @@ pub(super) struct Api {
         sessions::close,
         stream::of_session,
         factory_reference,
+        connection::upgrade_to_native,
     ),
-    components(schemas(ErrorBody, render::Format, subscriber::Shared)),
+    components(schemas(ErrorBody, render::Format, SharingName)),
     modifiers(&Credentials, &Errors),
 )]
 struct Description;
 
 pub(crate) fn router(broker: Broker, ior: Option<&str>) -> Router {
     let (sessions, publishers) = (Leases::new("HTTP sessions"), Leases::new("HTTP publishers"));
-    Router::new()
+    let api = Router::new()
         .route("/v1/channels/{channel}/events", post(publish::publish))
         .route("/v1/channels/{channel}/stream", get(stream::of_channel))
         .route("/v1/channels/{channel}/sessions", post(sessions::open))
@@ -51,13 +53,15 @@ pub(crate) fn router(broker: Broker, ior: Option<&str>) -> Router {
         .route("/v1/sessions/{session}/events", get(sessions::pull))
         .route("/v1/sessions/{session}/ack", post(sessions::acknowledge))
         .route("/v1/sessions/{session}/stream", get(stream::of_session))
-        .route("/v1/ior", get(factory_reference))
+        .route("/v1/ior", get(factory_reference));
+    described::enforce(api, Description::openapi())
         .route("/openapi.json", get(async |_: Caller| Json(Description::openapi())))
         .with_state(Api { broker, sessions, publishers, ior: ior.map(Arc::from) })
 }
 
 /// The stringified reference of the CORBA event channel factory.
-#[utoipa::path(get, path = "/v1/ior", responses((status = 200, description = "The IOR", body = String)))]
+#[utoipa::path(get, path = "/v1/ior", operation_id = "show_ior",
+    responses((status = 200, description = "The IOR", body = String)))]
 async fn factory_reference(State(api): State<Api>, _: Caller) -> Result<String, ApiError> {
     api.ior
         .map(|ior| format!("{ior}\n"))

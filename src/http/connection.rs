@@ -21,7 +21,7 @@ use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
 
-use super::error::ApiError;
+use super::error::{ApiError, Code};
 use super::stall::Impatient;
 use crate::model::Node;
 use crate::net::{Connection, FrontEnd, Stream, upgrade};
@@ -38,15 +38,9 @@ pub(crate) struct Http {
 
 impl Http {
     pub fn new(router: Router, tunnel: Option<Arc<dyn FrontEnd>>) -> Self {
-        let router = router
-            .fallback(async || ApiError::not_found("there is no such route; /openapi.json lists them"))
-            .method_not_allowed_fallback(async |method: Method| {
-                ApiError::new(
-                    StatusCode::METHOD_NOT_ALLOWED,
-                    "wrong_method",
-                    format!("this route takes no {method}"),
-                )
-            });
+        let router = router.fallback(async || ApiError::no_route()).method_not_allowed_fallback(
+            async |method: Method| ApiError::new(Code::WrongMethod, format!("this route takes no {method}")),
+        );
         Self { router: TowerToHyperService::new(router), tunnel }
     }
 
@@ -58,14 +52,9 @@ impl Http {
     ) -> Result<Response, Infallible> {
         let mut response = if is_cross_site(&request) {
             tracing::warn!(service = %connection.service, peer = %connection.peer, "request from another site refused");
-            ApiError::new(StatusCode::FORBIDDEN, "cross_site", "pages of other sites may not use this API")
-                .into_response()
+            ApiError::new(Code::CrossSite, "pages of other sites may not use this API").into_response()
         } else if self.tunnel.is_some() && request.uri().path() == upgrade::PATH {
-            let wanted = request.headers().get(UPGRADE).map(HeaderValue::as_bytes);
-            let agreed = wanted.is_some_and(|name| name.eq_ignore_ascii_case(upgrade::PROTOCOL.as_bytes()));
-            *upgrade.lock() = agreed.then(|| hyper::upgrade::on(&mut request));
-            let status = if agreed { StatusCode::SWITCHING_PROTOCOLS } else { StatusCode::UPGRADE_REQUIRED };
-            (status, [(CONNECTION, "Upgrade"), (UPGRADE, upgrade::PROTOCOL)]).into_response()
+            upgrade_to_native(&mut request, upgrade)
         } else {
             request.extensions_mut().insert(connection.clone());
             let target = request.uri().clone();
@@ -112,15 +101,31 @@ impl FrontEnd for Http {
     }
 }
 
+/// With `Upgrade: cosnotify`, turns the connection into one of the native protocol.
+#[utoipa::path(get, path = "/v1/native", security(()), responses((status = 101), (status = 426)))]
+pub(super) fn upgrade_to_native(
+    request: &mut Request<Incoming>,
+    upgrade: &Mutex<Option<OnUpgrade>>,
+) -> Response {
+    let wanted = request.headers().get(UPGRADE).map(HeaderValue::as_bytes);
+    let agreed = wanted.is_some_and(|name| name.eq_ignore_ascii_case(upgrade::PROTOCOL.as_bytes()));
+    *upgrade.lock() = agreed.then(|| hyper::upgrade::on(request));
+    let status = if agreed { StatusCode::SWITCHING_PROTOCOLS } else { StatusCode::UPGRADE_REQUIRED };
+    (status, [(CONNECTION, "Upgrade"), (UPGRADE, upgrade::PROTOCOL)]).into_response()
+}
+
 /// Sends a request for another node's channel to the same service there, if that node runs it.
 fn redirect(mut response: Response, connection: &Connection, target: &Uri) -> Response {
     let Some(owner) = response.extensions_mut().remove::<Arc<Node>>() else { return response };
+    if connection.service.is_admin() {
+        return super::admin::elsewhere(&owner).into_response();
+    }
     let scheme = if connection.service.uses_tls() { "https" } else { "http" };
     let path = target.path_and_query().map_or("/", |path| path.as_str());
     let url = owner.address(connection.service.name()).map(|address| format!("{scheme}://{address}{path}"));
-    match url.and_then(|url| HeaderValue::try_from(url).ok()) {
-        Some(url) => drop(response.headers_mut().insert(LOCATION, url)),
-        None => *response.status_mut() = StatusCode::MISDIRECTED_REQUEST,
+    if let Some(url) = url.and_then(|url| HeaderValue::try_from(url).ok()) {
+        *response.status_mut() = StatusCode::TEMPORARY_REDIRECT;
+        response.headers_mut().insert(LOCATION, url);
     }
     response
 }

@@ -2,14 +2,13 @@
 
 use std::collections::VecDeque;
 
-use axum::http::StatusCode;
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::caller::Caller;
-use super::error::ApiError;
+use super::error::{ApiError, Code};
 use super::render::Format;
 use crate::access::{Right, Scope};
 use crate::broker::{Batch, ChannelState, Delivery, Demand, Error, Loss, Session};
@@ -93,7 +92,7 @@ impl Consumer {
             biased;
             denied = reader.caller.principal.revoked(Right::Subscribe, scope) => Err(denied.into()),
             () = reader.displaced.cancelled() => {
-                Err(ApiError::new(StatusCode::CONFLICT, "displaced", "a later request is reading this session"))
+                Err(ApiError::new(Code::Displaced, "a later request is reading this session"))
             }
             () = reader.caller.connection.shutdown.cancelled() => Err(Error::ShuttingDown.into()),
             parcel = self.take(max, reader.format) => parcel,

@@ -1,100 +1,174 @@
 //! Errors as the APIs report them.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 use utoipa::{Modify, ToSchema};
 
+use super::described::operations;
 use crate::access::Denied;
 use crate::broker::{Error, NotAdmitted};
 use crate::model::Node;
 
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
+macro_rules! codes {
+    ($($name:ident = $status:ident,)*) => {
+        /// A word that programs can rely on. Later releases may add more.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
+        #[serde(rename_all = "snake_case")]
+        #[schema(as = ErrorCode)]
+        pub(crate) enum Code { $($name,)* }
+
+        impl Code {
+            #[cfg(test)]
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+
+            pub fn status(self) -> StatusCode {
+                match self { $(Self::$name => StatusCode::$status,)* }
+            }
+        }
+    };
+}
+
+codes! {
+    BadRequest = BAD_REQUEST,
+    BadQos = BAD_REQUEST,
+    BadFilter = BAD_REQUEST,
+    CredentialNeeded = UNAUTHORIZED,
+    BadCredential = UNAUTHORIZED,
+    Forbidden = FORBIDDEN,
+    ForbiddenType = FORBIDDEN,
+    OverCap = FORBIDDEN,
+    CrossSite = FORBIDDEN,
+    NoRoute = NOT_FOUND,
+    NoChannel = NOT_FOUND,
+    NoGroup = NOT_FOUND,
+    NoSession = NOT_FOUND,
+    NoEvent = NOT_FOUND,
+    NotFound = NOT_FOUND,
+    WrongMethod = METHOD_NOT_ALLOWED,
+    Timeout = REQUEST_TIMEOUT,
+    ClientIdInUse = CONFLICT,
+    NameTaken = CONFLICT,
+    StateMismatch = CONFLICT,
+    CannotStore = CONFLICT,
+    Limit = CONFLICT,
+    Displaced = CONFLICT,
+    SessionEnded = GONE,
+    Gone = GONE,
+    TooLarge = PAYLOAD_TOO_LARGE,
+    Elsewhere = MISDIRECTED_REQUEST,
+    BadConfiguration = UNPROCESSABLE_ENTITY,
+    Throttled = TOO_MANY_REQUESTS,
+    Internal = INTERNAL_SERVER_ERROR,
+    Moving = SERVICE_UNAVAILABLE,
+    Stopping = SERVICE_UNAVAILABLE,
+    StoreFailed = SERVICE_UNAVAILABLE,
+    Full = SERVICE_UNAVAILABLE,
+}
+
+impl Display for Code {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(out)
+    }
+}
+
+#[derive(Debug, Serialize, ToSchema)]
 pub(crate) struct ErrorBody {
-    /// A word that programs can rely on.
-    #[schema(example = "forbidden")]
-    pub error: String,
+    pub error: Code,
     /// The cause, for people.
     pub message: String,
+    /// With `elsewhere`, the node that has the channel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// With `elsewhere` from the admin API, where that node has its own, if it runs one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub admin_url: Option<String>,
 }
 
 #[derive(Debug)]
 pub(crate) struct ApiError {
-    pub status: StatusCode,
     pub body: ErrorBody,
-    /// The node to redirect to. It goes into the response's extensions, since only the connection knows the URL.
+    /// The node to ask instead. It goes into the response's extensions, since only the connection knows the URL.
     owner: Option<Arc<Node>>,
 }
 
 impl ApiError {
-    pub fn new(status: StatusCode, code: &str, message: impl Display) -> Self {
-        Self { status, body: ErrorBody { error: code.to_owned(), message: message.to_string() }, owner: None }
+    pub fn new(error: Code, message: impl Display) -> Self {
+        Self {
+            body: ErrorBody { error, message: message.to_string(), node: None, admin_url: None },
+            owner: None,
+        }
     }
 
     pub fn bad_request(message: impl Display) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, "bad_request", message)
+        Self::new(Code::BadRequest, message)
     }
 
     pub fn too_large(message: impl Display) -> Self {
-        Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
+        Self::new(Code::TooLarge, message)
     }
 
     pub fn internal(message: impl Display) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", message)
+        Self::new(Code::Internal, message)
     }
 
     pub fn not_found(message: impl Display) -> Self {
-        Self::new(StatusCode::NOT_FOUND, "not_found", message)
+        Self::new(Code::NotFound, message)
+    }
+
+    pub fn no_route() -> Self {
+        Self::new(Code::NoRoute, "there is no such route; /openapi.json lists them")
     }
 }
 
 impl From<Denied> for ApiError {
     fn from(denied: Denied) -> Self {
-        let (status, code) = match denied {
-            Denied::CredentialNeeded => (StatusCode::UNAUTHORIZED, "credential_needed"),
-            Denied::BadCredential => (StatusCode::UNAUTHORIZED, "bad_credential"),
-            Denied::Throttled => (StatusCode::TOO_MANY_REQUESTS, "throttled"),
-            Denied::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
-            Denied::OverCap(_) => (StatusCode::FORBIDDEN, "over_cap"),
+        let code = match denied {
+            Denied::CredentialNeeded => Code::CredentialNeeded,
+            Denied::BadCredential => Code::BadCredential,
+            Denied::Throttled => Code::Throttled,
+            Denied::Forbidden(_) => Code::Forbidden,
+            Denied::OverCap(_) => Code::OverCap,
         };
-        Self::new(status, code, denied)
+        Self::new(code, denied)
     }
 }
 
 impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
-        let (status, code) = match error {
+        let code = match error {
             Error::Elsewhere(ref node) => {
-                let owner = Some(node.clone());
-                return Self { owner, ..Self::new(StatusCode::TEMPORARY_REDIRECT, "elsewhere", error) };
+                let mut refusal = Self::new(Code::Elsewhere, &error);
+                (refusal.body.node, refusal.owner) = (Some(node.name.clone()), Some(node.clone()));
+                return refusal;
             }
-            Error::Moving => (StatusCode::SERVICE_UNAVAILABLE, "moving"),
-            Error::Ended(_) => (StatusCode::GONE, "session_ended"),
-            Error::Gone => (StatusCode::GONE, "gone"),
-            Error::NoSuchChannel(_) => (StatusCode::NOT_FOUND, "no_channel"),
-            Error::NoSuchGroup(_) => (StatusCode::NOT_FOUND, "no_group"),
-            Error::NoSuchDeadLetter(_) => (StatusCode::NOT_FOUND, "not_found"),
-            Error::NotOwner(_) | Error::NotMember(_) => (StatusCode::FORBIDDEN, "forbidden"),
-            Error::ForbiddenType { .. } => (StatusCode::FORBIDDEN, "forbidden_type"),
-            Error::ClientIdTaken(_) => (StatusCode::CONFLICT, "client_id_in_use"),
-            Error::NameTaken(_) => (StatusCode::CONFLICT, "name_taken"),
-            Error::ModeMismatch { .. } => (StatusCode::CONFLICT, "state_mismatch"),
-            Error::CannotStore => (StatusCode::CONFLICT, "cannot_store"),
-            Error::LimitExceeded { .. } | Error::TooMany { .. } => (StatusCode::CONFLICT, "limit"),
-            Error::Qos(_) | Error::AdminProperties(_) => (StatusCode::BAD_REQUEST, "bad_qos"),
-            Error::InvalidConstraint { .. } => (StatusCode::BAD_REQUEST, "bad_filter"),
-            Error::ShuttingDown => (StatusCode::SERVICE_UNAVAILABLE, "stopping"),
-            Error::Store(_) | Error::InDoubt => (StatusCode::SERVICE_UNAVAILABLE, "store_failed"),
-            _ if error.is_temporary() => (StatusCode::SERVICE_UNAVAILABLE, "full"),
-            _ => (StatusCode::BAD_REQUEST, "bad_request"),
+            Error::Moving => Code::Moving,
+            Error::Ended(_) => Code::SessionEnded,
+            Error::Gone => Code::Gone,
+            Error::NoSuchChannel(_) => Code::NoChannel,
+            Error::NoSuchGroup(_) => Code::NoGroup,
+            Error::NoSuchDeadLetter(_) => Code::NotFound,
+            Error::NotOwner(_) | Error::NotMember(_) => Code::Forbidden,
+            Error::ForbiddenType { .. } => Code::ForbiddenType,
+            Error::ClientIdTaken(_) => Code::ClientIdInUse,
+            Error::NameTaken(_) => Code::NameTaken,
+            Error::ModeMismatch { .. } => Code::StateMismatch,
+            Error::CannotStore => Code::CannotStore,
+            Error::LimitExceeded { .. } | Error::TooMany { .. } => Code::Limit,
+            Error::Qos(_) | Error::AdminProperties(_) => Code::BadQos,
+            Error::InvalidConstraint { .. } => Code::BadFilter,
+            Error::ShuttingDown => Code::Stopping,
+            Error::Store(_) | Error::InDoubt => Code::StoreFailed,
+            _ if error.is_temporary() => Code::Full,
+            _ => Code::BadRequest,
         };
-        Self::new(status, code, error)
+        Self::new(code, error)
     }
 }
 
@@ -115,22 +189,20 @@ impl Modify for Errors {
         let body = Content::new(Some(Ref::from_schema_name(ErrorBody::name())));
         let response =
             ResponseBuilder::new().description("An error").content("application/json", body).build();
-        for path in description.paths.paths.values_mut() {
-            let methods = [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete];
-            for operation in methods.into_iter().flatten() {
-                operation.responses.responses.insert("default".to_owned(), response.clone().into());
-            }
+        for (_, operation) in description.paths.paths.values_mut().flat_map(operations) {
+            operation.responses.responses.insert("default".to_owned(), response.clone().into());
         }
     }
 }
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let mut response = (self.status, Json(self.body)).into_response();
+        let status = self.body.error.status();
+        let mut response = (status, Json(self.body)).into_response();
         if let Some(owner) = self.owner {
             response.extensions_mut().insert(owner);
         }
-        let (name, value) = match self.status {
+        let (name, value) = match status {
             // Not Basic, for which a browser would open its own dialog and then send the password unasked.
             StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer realm=\"cosnotify\""),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "3"),

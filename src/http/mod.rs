@@ -6,6 +6,7 @@ mod caller;
 mod cloud_events;
 mod connection;
 mod consumer;
+mod described;
 mod error;
 mod leases;
 mod publication;
@@ -16,6 +17,9 @@ mod sessions;
 mod stall;
 mod stream;
 mod subscriber;
+mod terms;
 
 pub(crate) use api::router;
 pub(crate) use connection::Http;
+#[cfg(test)]
+pub(crate) use error::Code as ErrorCode;

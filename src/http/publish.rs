@@ -38,7 +38,6 @@ pub(super) struct Publisher {
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Parameters {
     /// `DOMAIN/TYPE`; `Json/Object` unless given.

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
 use serde::de::DeserializeOwned;
 
-use super::error::ApiError;
+use super::error::{ApiError, Code};
 use crate::access::Denied;
 use crate::net::Connection;
 
@@ -62,8 +61,7 @@ impl<S: Sync> FromRequest<S> for Body {
             }
             let earned = Duration::from_secs(bytes.len() as u64 / MIN_BYTES_PER_SECOND);
             let frame = tokio::time::timeout_at(deadline + earned, body.frame()).await;
-            let late =
-                |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the request came too slowly");
+            let late = |_| ApiError::new(Code::Timeout, "the request came too slowly");
             let Some(frame) = frame.map_err(late)? else { return Ok(Self(bytes)) };
             bytes.extend_from_slice(&frame.map_err(ApiError::bad_request)?.into_data().unwrap_or_default());
         }

@@ -14,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::api::Api;
 use super::caller::Caller;
 use super::consumer::{Consumer, MAX_BATCH_EVENTS, Parcel};
-use super::error::ApiError;
+use super::error::{ApiError, Code};
 use super::leases::InUse;
 use super::render::{Delivered, Format, Lost};
 use super::request::{JsonBody, Path, Query, duration};
@@ -39,6 +39,7 @@ struct Opened {
 #[utoipa::path(
     post,
     path = "/v1/channels/{channel}/sessions",
+    operation_id = "open_session",
     params(("channel" = String, Path)),
     request_body = Subscriber,
     responses((status = 201, description = "The new session", body = Opened)),
@@ -64,13 +65,12 @@ pub(super) async fn open(
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Pull {
     /// How long to wait for an event; `30s` unless given. More than `5m` counts as that.
     wait: Option<String>,
     /// The most events to return; 100 unless given.
-    max: Option<usize>,
+    limit: Option<usize>,
     /// First acknowledges this event, and all that came before it.
     ack: Option<String>,
     format: Option<Format>,
@@ -103,7 +103,7 @@ pub(super) async fn pull(
 ) -> Result<Response, ApiError> {
     let consumer = find(&api, &caller, &session)?;
     let wait = duration("wait", pull.wait.as_deref())?.unwrap_or(DEFAULT_WAIT).min(LONGEST_WAIT);
-    let max = pull.max.unwrap_or(DEFAULT_BATCH_EVENTS).clamp(1, MAX_BATCH_EVENTS);
+    let max = pull.limit.unwrap_or(DEFAULT_BATCH_EVENTS).clamp(1, MAX_BATCH_EVENTS);
     if let Some(id) = &pull.ack {
         consumer.acknowledge_through(event_id(id)?)?;
     }
@@ -165,7 +165,6 @@ pub(super) async fn acknowledge(
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Close {
     /// Also destroys the client's state, with its queue.
@@ -176,6 +175,7 @@ pub(super) struct Close {
 #[utoipa::path(
     delete,
     path = "/v1/sessions/{session}",
+    operation_id = "close_session",
     params(("session" = String, Path), Close),
     responses((status = 204, description = "Done")),
 )]
@@ -196,10 +196,7 @@ pub(super) async fn close(
 
 pub(super) fn find(api: &Api, caller: &Caller, session: &String) -> Result<InUse<Consumer>, ApiError> {
     let advice = "there is no such session; its lease may have run out, so open another";
-    let consumer = api
-        .sessions
-        .get(session)
-        .ok_or_else(|| ApiError::new(StatusCode::NOT_FOUND, "no_session", advice))?;
+    let consumer = api.sessions.get(session).ok_or_else(|| ApiError::new(Code::NoSession, advice))?;
     consumer.check(caller).map(|()| consumer)
 }
 

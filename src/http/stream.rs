@@ -22,14 +22,14 @@ use super::error::ApiError;
 use super::render::Format;
 use super::request::{Path, Query};
 use super::sessions::{event_id, find};
-use super::subscriber::{Shared, Subscriber};
+use super::subscriber::Subscriber;
 use crate::broker::Batch;
 use crate::model::Flow;
+use crate::model::written::SharingName;
 
 const BATCH_EVENTS: usize = 256;
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Listener {
     /// A pattern such as `Plant/*`.
@@ -40,7 +40,7 @@ pub(super) struct Listener {
     client_id: Option<String>,
     group: Option<String>,
     application: Option<String>,
-    shared: Option<Shared>,
+    sharing: Option<SharingName>,
     format: Option<Format>,
 }
 
@@ -48,6 +48,7 @@ pub(super) struct Listener {
 #[utoipa::path(
     get,
     path = "/v1/channels/{channel}/stream",
+    operation_id = "stream_channel",
     params(("channel" = String, Path), Listener),
     responses((status = 200, description = "A message for each event", body = String, content_type = "text/event-stream")),
 )]
@@ -55,11 +56,11 @@ pub(super) async fn of_channel(
     State(api): State<Api>,
     caller: Caller,
     Path(channel): Path<String>,
-    Query(Listener { r#type, filter, client_id, group, application, shared, format }): Query<Listener>,
+    Query(Listener { r#type, filter, client_id, group, application, sharing, format }): Query<Listener>,
     headers: HeaderMap,
 ) -> Result<Response, ApiError> {
     let subscriber =
-        Subscriber { r#type, filter, client_id, group, application, shared, ..Subscriber::default() };
+        Subscriber { r#type, filter, client_id, group, application, sharing, ..Subscriber::default() };
     let (consumer, _) = subscriber.open(&api, &caller, &channel, Flow::Push).await?;
     let reader = consumer.reader(caller, Format::wanted(format, &headers));
     Ok(Feed { consumer: Box::new(consumer), reader, owed: Batch::default(), acknowledges: true }
@@ -67,7 +68,6 @@ pub(super) async fn of_channel(
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Resume {
     format: Option<Format>,
@@ -77,6 +77,7 @@ pub(super) struct Resume {
 #[utoipa::path(
     get,
     path = "/v1/sessions/{session}/stream",
+    operation_id = "stream_session",
     params(
         ("session" = String, Path),
         ("Last-Event-ID" = Option<String>, Header, description = "Acknowledges this event and all before it"),

@@ -1,19 +1,19 @@
 //! What an HTTP consumer says of itself, and the session that follows from it.
 
-use std::collections::BTreeMap;
-
 use serde::Deserialize;
-use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::api::Api;
 use super::caller::{Caller, group_of};
 use super::consumer::Consumer;
 use super::error::ApiError;
+use super::terms::{Properties, SubscriptionRequest};
 use crate::broker::ClientRequest;
-use crate::model::{EventType, Flow, Setting, Sharing, Side, Subscription};
+use crate::model::written::SharingName;
+use crate::model::{Flow, Side, Subscription};
 
-/// Without `type`, `filter` or `subscriptions`, a new client gets all that its group allows, and an old one keeps what it had.
+/// Without `type`, `filter` or `subscriptions`, a new client gets all that its group allows, and an old one
+/// keeps what it had.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Subscriber {
@@ -22,39 +22,15 @@ pub(super) struct Subscriber {
     /// The client group; `durable` if there is a `client_id`, and otherwise `transient`.
     pub group: Option<String>,
     pub application: Option<String>,
-    pub shared: Option<Shared>,
+    pub sharing: Option<SharingName>,
     /// With `filter`, short for one subscription.
     pub r#type: Option<String>,
     pub filter: Option<String>,
-    pub subscriptions: Option<Vec<Wanted>>,
-    /// QoS by name, such as `{"Timeout": "30s"}`.
+    pub subscriptions: Option<Vec<SubscriptionRequest>>,
     #[serde(default)]
-    pub qos: BTreeMap<String, Value>,
+    pub qos: Properties,
     /// How long the session lasts without a request; `60s` unless given, and at most `1h`.
     pub lease: Option<String>,
-}
-
-/// Lets several sessions drain one queue, with this order among them.
-#[derive(Clone, Copy, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Shared {
-    None,
-    ByPublisher,
-}
-
-/// The events of a type pattern, such as `Plant/*`, for which a constraint holds.
-#[derive(Default, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Wanted {
-    r#type: Option<String>,
-    filter: Option<String>,
-}
-
-impl From<Wanted> for Subscription {
-    fn from(wanted: Wanted) -> Self {
-        let event_type = wanted.r#type.as_deref().map_or_else(EventType::wildcard, EventType::parse);
-        Self { event_type, expression: wanted.filter.unwrap_or_default() }
-    }
 }
 
 impl Subscriber {
@@ -66,25 +42,19 @@ impl Subscriber {
         channel: &str,
         flow: Flow,
     ) -> Result<(Consumer, bool), ApiError> {
-        let Self { client_id, group, application, shared, r#type, filter, mut subscriptions, qos, .. } = self;
+        let Self { client_id, group, application, sharing, r#type, filter, mut subscriptions, qos, .. } =
+            self;
         if r#type.is_some() || filter.is_some() {
-            subscriptions.get_or_insert_default().push(Wanted { r#type, filter });
+            subscriptions.get_or_insert_default().push(SubscriptionRequest { r#type, filter });
         }
         let subscriptions: Option<Vec<_>> =
-            subscriptions.map(|list| list.into_iter().map(Subscription::from).collect());
-        let setting = |(name, value): (&String, &Value)| {
-            Setting::parse(name, &value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-        };
+            subscriptions.map(|list| list.iter().map(Subscription::from).collect());
         let group = group_of(group, client_id.as_deref());
         let request = ClientRequest {
             name: client_id,
             application,
-            sharing: match shared {
-                None => Sharing::Exclusive,
-                Some(Shared::None) => Sharing::Unordered,
-                Some(Shared::ByPublisher) => Sharing::ByPublisher,
-            },
-            qos: qos.iter().map(setting).collect::<Result<_, _>>().map_err(ApiError::bad_request)?,
+            sharing: sharing.unwrap_or_default().into(),
+            qos: qos.settings()?,
             ..ClientRequest::new(Side::Consumer, caller.session_info(flow))
         };
         let (session, created) =

@@ -19,6 +19,8 @@ mod time;
 mod type_code;
 mod type_set;
 mod value;
+#[cfg(feature = "server")]
+pub(crate) mod written;
 
 pub(crate) use catalog::{DocumentType, Group, LifeCycle, Sharing, Storage};
 pub(crate) use encoding::{ByteOrder, CharSet, Encoding, WideText};

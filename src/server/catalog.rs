@@ -1,6 +1,5 @@
 //! Declaring client groups and document types from a program.
 
-use std::io;
 use std::time::Duration;
 
 use super::{Error, Server};
@@ -75,15 +74,20 @@ impl DocumentType {
 impl Server {
     /// Adds or replaces a client group, and stores it. Clients keep the life cycle that they were created with.
     pub async fn declare_group(&self, group: ClientGroup) -> Result<(), Error> {
-        self.running.broker.declare_group(group.0).await.map_err(refused)
+        let group = group.0.checked().map_err(Error::config)?;
+        self.running.broker.declare_group(group).await.map_err(refused)
     }
 
     /// Adds or replaces a document type, and stores it.
     pub async fn declare_type(&self, declared: DocumentType) -> Result<(), Error> {
-        self.running.broker.declare_document_type(declared.0).await.map_err(refused)
+        let declared = declared.0.checked().map_err(Error::config)?;
+        self.running.broker.declare_document_type(declared).await.map_err(refused)
     }
 }
 
 fn refused(error: broker::Error) -> Error {
-    Error::io("cannot declare it", io::Error::other(error))
+    match error {
+        broker::Error::BadName | broker::Error::TooMany { .. } => Error::config(error),
+        _ => Error::other(format!("cannot store the declaration: {error}")),
+    }
 }

@@ -1,4 +1,4 @@
-//! Why the service could not start.
+//! What can go wrong in running the service.
 
 use std::fmt::Display;
 use std::io;
@@ -7,7 +7,7 @@ use std::io;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// The configuration, or a certificate that it names, is wrong.
+    /// A setting, a declaration or a certificate is wrong.
     #[error("{0}")]
     Config(String),
     /// A port, a file, a thread or the store could not be had.

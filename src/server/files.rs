@@ -26,14 +26,14 @@ pub(crate) struct Addresses {
     /// Where each service is reached from this machine.
     pub services: BTreeMap<Service, SocketAddr>,
     /// The authority, or else the certificate, that the TLS services are to be trusted by.
-    pub tls_ca: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
 }
 
 impl Addresses {
     pub(super) fn write(
         folder: &Path,
         endpoints: &[Endpoint],
-        tls_ca: Option<&PathBuf>,
+        ca_file: Option<&PathBuf>,
     ) -> Result<(), Error> {
         let addresses = Self {
             version: 1,
@@ -42,7 +42,7 @@ impl Addresses {
                 .iter()
                 .map(|endpoint| (endpoint.service, from_here(endpoint.bound)))
                 .collect(),
-            tls_ca: tls_ca.and_then(|file| std::path::absolute(file).ok()),
+            ca_file: ca_file.and_then(|file| std::path::absolute(file).ok()),
         };
         let json = serde_json::to_string_pretty(&addresses).map_err(Error::config)?;
         write_whole(&folder.join(ADDRESS_FILE), &json, READABLE)

@@ -83,7 +83,8 @@ impl Instance {
         let Self { config, running, listeners } = self;
         let Running { endpoints, rules, broker, shutdown, .. } = &*running;
         config.declare(broker).await?;
-        let control = Arc::new(Controls { rules: rules.clone(), listeners: OnceLock::new() });
+        let control =
+            Arc::new(Controls { rules: rules.clone(), main: main.clone(), listeners: OnceLock::new() });
         let parts = Parts { config, endpoints, broker, dialer, shutdown, control: control.clone() };
         let front_ends = FrontEnds::start(parts).await?;
         for bound in bound {
@@ -116,7 +117,11 @@ impl Instance {
             files::write_whole(file, &ior_text(&corba.reference_to(&announced)), READABLE)?;
         }
         let Some(folder) = data_dir else { return Ok(()) };
-        Addresses::write(folder, &self.running.endpoints, tls.ca.as_ref().or(tls.certificate.as_ref()))
+        Addresses::write(
+            folder,
+            &self.running.endpoints,
+            tls.ca_file.as_ref().or(tls.certificate_file.as_ref()),
+        )
     }
 }
 
@@ -129,12 +134,23 @@ async fn open_store(config: &Config) -> Result<Store, Error> {
 /// The admin API's view of the instance. The listeners own that API, so it must not own them.
 struct Controls {
     rules: Arc<Rules>,
+    main: Worker,
     listeners: OnceLock<Vec<Weak<Listener>>>,
+}
+
+impl Controls {
+    fn listeners(&self) -> impl Iterator<Item = Arc<Listener>> {
+        self.listeners.get().into_iter().flatten().filter_map(Weak::upgrade)
+    }
 }
 
 impl Control for Controls {
     fn services(&self) -> Vec<ServiceStatus> {
-        self.listeners.get().into_iter().flatten().filter_map(Weak::upgrade).map(|one| one.status()).collect()
+        self.listeners().map(|listener| listener.status()).collect()
+    }
+
+    fn tasks(&self) -> usize {
+        self.main.tasks() + self.listeners().map(|listener| listener.pool.tasks()).sum::<usize>()
     }
 
     fn reload(&self) -> Result<(), String> {

@@ -31,7 +31,7 @@ const KEEPALIVE_RANGE: (Duration, Duration) = (Duration::from_secs(1), Duration:
 
 pub(super) struct Listener {
     pub endpoint: Endpoint,
-    pool: Pool,
+    pub pool: Pool,
     max_connections: usize,
     connections: TaskTracker,
     refused: AtomicU64,

@@ -24,7 +24,7 @@ impl ServerTls {
         let Some((chain, key)) = tls.identity().filter(|_| service.uses_tls()) else { return Ok(None) };
         let mode =
             table.client_certificates.as_ref().map_or(ClientCertificates::Optional, |mode| *mode.get_ref());
-        let ca = tls.ca.clone().filter(|_| mode != ClientCertificates::Off);
+        let ca = tls.ca_file.clone().filter(|_| mode != ClientCertificates::Off);
         let load = move || {
             let verifier = match &ca {
                 Some(ca) => {
@@ -58,11 +58,11 @@ impl ServerTls {
 /// Peers are called over TLS only if there is an authority to check them against.
 pub(super) fn outbound(tls: &TlsTable) -> io::Result<Option<Renewable<ClientTls>>> {
     let options = TlsOptions {
-        ca: tls.ca.clone(),
+        ca: tls.ca_file.clone(),
         identity: tls.identity(),
         ignore_host_name: !tls.check_callback_host,
     };
-    tls.ca.is_some().then(|| Renewable::new(tls.files(), move || ClientTls::new(&options))).transpose()
+    tls.ca_file.is_some().then(|| Renewable::new(tls.files(), move || ClientTls::new(&options))).transpose()
 }
 
 /// The subject's common name, or else its first DNS name or URI.

@@ -26,5 +26,6 @@ def test_a_node_lists_every_channel_and_names_the_owner_of_anothers(cluster):
 
     credential = {"Authorization": f"Bearer {(first.folder / 'admin.token').read_text().strip()}"}
     with urlopen(Request(f"{urls['one']}/v1/nodes", headers=credential)) as answer:
-        listed = {one["name"]: (one["this"], one["channels"], one["admin_url"]) for one in json.load(answer)}
+        nodes = json.load(answer)["items"]
+    listed = {one["name"]: (one["this"], one["channels"], one["admin_url"]) for one in nodes}
     assert listed == {name: (name == "one", 1, url) for name, url in urls.items()}

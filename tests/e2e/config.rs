@@ -118,7 +118,7 @@ fn a_mistake_is_named_with_its_line_and_a_secret_is_not() {
         ),
         ("[users.a]\npassword = 'hunter2'", "line 2: this is not an argon2 hash"),
         ("[users.a]\ntokens = 'hunter2'", "line 2: expected a list"),
-        ("[services.https]", "https needs tls.certificate"),
+        ("[services.https]", "https needs tls.certificate_file"),
     ] {
         let (code, line) = failure_of(&mut check(&folder, text));
         assert!(code == 2 && line.contains(expected) && !line.contains("hunter2"), "{text}: {line}");

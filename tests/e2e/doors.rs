@@ -92,7 +92,7 @@ impl<'a> Visitor<'a> {
             Protocol::Json => {
                 let opened =
                     accepted(self.http().post(&format!("/v1/channels/{channel}/sessions"), ""))?.json(201);
-                let path = format!("/v1/sessions/{}/events?max=1", opened["session"].as_str().unwrap());
+                let path = format!("/v1/sessions/{}/events?limit=1", opened["session"].as_str().unwrap());
                 Ok(Subscriber::Json(self.http(), path))
             }
             _ => Ok(Subscriber::Native(Box::new(

@@ -24,7 +24,7 @@ fn a_pull_repeats_what_is_unacknowledged() {
     let first = pull(&http, &session, "");
     assert_eq!((&first[0]["type"], &first[0]["name"]), (&json!("Plant/Tick"), &json!("t")));
     assert!(first[0].get("redelivered").is_none());
-    assert_eq!(pull(&http, &session, "max=1")[0]["redelivered"], true);
+    assert_eq!(pull(&http, &session, "limit=1")[0]["redelivered"], true);
 
     http.post(&format!("{session}/ack"), json!({"ids": [first[1]["id"]]}).to_string()).json(204);
     assert_eq!(http.pull_numbers(&session), [1, 3]);
@@ -65,7 +65,7 @@ fn a_durable_client_and_a_numbered_publisher_lose_and_repeat_nothing_across_a_cr
     http.get(&format!("{old}/events")).json(404);
     assert_eq!(http.post(&numbered, r#"{"n":1} {"n":2}"#).json(200), json!({"accepted": 1, "duplicates": 1}));
     let session = http.open_session("a", durable);
-    let first = pull(&http, &session, "max=1").remove(0);
+    let first = pull(&http, &session, "limit=1").remove(0);
     let rest = pull(&http, &session, &format!("ack={}", first["id"].as_str().unwrap()));
     assert_eq!((&first["data"]["n"], &rest[0]["data"]["n"], rest.len()), (&json!(1), &json!(2), 1));
 
@@ -77,10 +77,10 @@ fn a_durable_client_and_a_numbered_publisher_lose_and_repeat_nothing_across_a_cr
 fn what_a_lapsed_session_held_goes_to_the_next() {
     let service = Service::start("http");
     let http = service.http("http");
-    let lapsing = http.open_session("a", r#"{"client_id": "c", "shared": "none", "lease": "2s"}"#);
+    let lapsing = http.open_session("a", r#"{"client_id": "c", "sharing": "unordered", "lease": "2s"}"#);
     http.post(EVENTS, r#"{"n":1}"#).json(200);
     assert_eq!(http.pull_numbers(&lapsing), [1]);
-    let next = http.open_session("a", r#"{"client_id": "c", "shared": "none"}"#);
+    let next = http.open_session("a", r#"{"client_id": "c", "sharing": "unordered"}"#);
     assert_eq!(pull(&http, &next, "")[0]["redelivered"], true);
     http.get(&format!("{lapsing}/events")).json(404);
 }
@@ -226,7 +226,7 @@ fn it_offers_the_factorys_reference_and_describes_only_routes_that_exist() {
     let http = service.http("http");
     assert_eq!(http.get("/v1/ior").text(), std::fs::read_to_string(service.path("factory.ior")).unwrap());
     let paths = http.get("/openapi.json").json(200)["paths"].as_object().unwrap().clone();
-    assert_eq!(paths.len(), 8);
+    assert_eq!(paths.len(), 9);
     for (path, methods) in paths {
         for method in methods.as_object().unwrap().keys() {
             let mut reply = http.request(&method.to_uppercase(), &path.replace(['{', '}'], ""), "").unwrap();

@@ -49,7 +49,7 @@ fn what_prevents_a_start_is_named_in_one_line() {
         ),
         ("ior_file=missing/factory.ior".into(), 1, "cannot write missing/factory.ior".into()),
         ("data_dir=cosnotify.toml/data".into(), 1, "cannot create cosnotify.toml/data".into()),
-        ("tls.ca=missing.pem".into(), 2, "cannot use missing.pem".into()),
+        ("tls.ca_file=missing.pem".into(), 2, "cannot use missing.pem".into()),
         (
             "log_format=xml".into(),
             2,

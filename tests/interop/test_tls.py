@@ -11,7 +11,7 @@ from clients import eventually, push_consumer, push_supplier
 from service import Service
 
 CONFIG = """
-tls = { certificate = "tls/server.pem", ca = "tls/ca.pem" }
+tls = { certificate_file = "tls/server.pem", ca_file = "tls/ca.pem" }
 services.ssliop = { listen = 0, authenticate = ["certificate"] }
 users.alice = { certificates = ["alice"], allow = [{ rights = ["administer"] }] }
 users.bob = { certificates = ["bob"], allow = [{ rights = ["subscribe"] }] }

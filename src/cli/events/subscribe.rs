@@ -9,6 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::ConnectionFlags;
 use crate::cli::{Failure, block_on};
 use crate::client::{Consumer, ConsumerBuilder, Delivery, Event, Loss, Order, Subscription};
+use crate::model::written::SharingName;
 
 /// Output is written, and its events acknowledged, when nothing more is ready or there is this much.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -26,9 +27,9 @@ pub(in crate::cli) struct Arguments {
     /// Keep the subscription and its queue under this id, also while nothing is connected
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
-    /// Divide the id's events with other sessions, keeping each publisher's order
-    #[arg(long, requires = "client_id")]
-    shared: bool,
+    /// How the id's sessions divide its events
+    #[arg(long, requires = "client_id", value_enum, default_value_t)]
+    sharing: SharingName,
     /// The client group to join [default: durable with an id, otherwise transient]
     #[arg(long, value_name = "NAME")]
     group: Option<String>,
@@ -73,9 +74,11 @@ impl Arguments {
         if let Some(group) = self.group {
             builder = builder.group(group);
         }
-        if self.shared {
-            builder = builder.shared(Order::ByPublisher);
-        }
+        builder = match self.sharing {
+            SharingName::Exclusive => builder,
+            SharingName::Unordered => builder.shared(Order::None),
+            SharingName::ByPublisher => builder.shared(Order::ByPublisher),
+        };
         let subscriptions = self.types.iter().map(|pattern| Subscription::to(pattern));
         Ok(match self.filter {
             Some(filter) if self.types.is_empty() => builder.filter(filter),
@@ -120,7 +123,7 @@ async fn print(consumer: &mut Consumer, mut wanted: u64) -> Result<(), Failure> 
 fn append(text: &mut String, event: &Event) {
     // One event that cannot be shown must not block a durable queue for good.
     let mut object = event.read(|contents| contents.to_json()).unwrap_or_else(|error| {
-        [("data".into(), serde_json::Value::Null), ("error".into(), error.to_string().into())]
+        [("data".into(), serde_json::Value::Null), ("undecodable".into(), error.to_string().into())]
             .into_iter()
             .collect()
     });

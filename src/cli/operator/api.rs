@@ -129,7 +129,7 @@ impl Api {
                 "{message}; set COSNOTIFY_TOKEN, or use --user, or give a local service's --data-dir"
             )),
             403 | 429 => Exit::Denied.because(message),
-            404 if message.starts_with("there is no such route") => self
+            404 if body["error"] == "no_route" => self
                 .unreachable("it has no such operation, so it is an older release or not an ADMIN service"),
             404 | 410 => Exit::NotFound.because(message),
             400 | 413 | 422 => Exit::Usage.because(message),

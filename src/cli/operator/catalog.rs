@@ -8,6 +8,7 @@ use super::context::{Consent, Context, Limit};
 use super::output::Cell::{At, By};
 use super::output::{Column, field, fields};
 use crate::cli::{Exit, Failure};
+use crate::model::written::{LifeCycleName, StorageName};
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum GroupVerb {
@@ -20,8 +21,8 @@ pub(in crate::cli) enum GroupVerb {
         #[command(flatten)]
         entry: NewEntry,
         /// What becomes of a client when its last session ends
-        #[arg(long, value_parser = ["explicit_destroy", "destroy_on_disconnect"])]
-        life_cycle: String,
+        #[arg(long, value_enum)]
+        life_cycle: LifeCycleName,
         /// The types that its clients may publish [default: all]
         #[arg(long, value_name = "PATTERN", value_delimiter = ',', num_args = 0..)]
         publish: Option<Vec<String>>,
@@ -50,8 +51,8 @@ pub(in crate::cli) enum TypeVerb {
         #[command(flatten)]
         entry: NewEntry,
         /// Whether its events are stored before their publisher is answered
-        #[arg(long, default_value = "volatile", value_parser = ["volatile", "guaranteed"])]
-        storage: String,
+        #[arg(long, value_enum, default_value_t)]
+        storage: StorageName,
         /// Refuse its events
         #[arg(long)]
         not_publishable: bool,

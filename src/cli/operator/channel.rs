@@ -41,13 +41,13 @@ pub(in crate::cli) enum Verb {
     Tap {
         channel: String,
         /// Only events of this type; * stands for anything
-        #[arg(long = "type", value_name = "DOMAIN/TYPE")]
+        #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE")]
         event_type: Option<String>,
         /// Only events that meet this constraint
-        #[arg(long, value_name = "EXPR")]
+        #[arg(long, short, value_name = "EXPR")]
         filter: Option<String>,
         /// Stop after this many
-        #[arg(long, value_name = "N")]
+        #[arg(long, short = 'n', value_name = "N")]
         count: Option<u64>,
     },
 }
@@ -63,7 +63,7 @@ const LIST: &[Column] = &[
     ("DELIVERED", At("/events/delivered")),
     ("LOST", At("/events/lost")),
     ("BACKLOG", At("/backlog")),
-    ("OLDEST", At("/oldest_seconds")),
+    ("OLDEST", At("/oldest_event_age_seconds")),
     ("DEAD LETTERS", At("/dead_letters")),
 ];
 
@@ -86,10 +86,10 @@ pub(super) const LOAD: &[Column] = &[
     ("Delivered", At("/events/delivered")),
     ("Dropped", By(|row| counts(&row["events"]["dropped"]))),
     ("Backlog", At("/backlog")),
-    ("Oldest event", At("/oldest_seconds")),
+    ("Oldest event", At("/oldest_event_age_seconds")),
     ("In flight", At("/in_flight")),
-    ("In memory", At("/memory_bytes")),
-    ("On disk", At("/disk_bytes")),
+    ("In memory", At("/backlog_memory_bytes")),
+    ("On disk", At("/backlog_disk_bytes")),
     ("Dead letters", At("/dead_letters")),
 ];
 

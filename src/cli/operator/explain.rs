@@ -24,10 +24,10 @@ pub(in crate::cli) struct Specimen {
     #[arg(value_name = "JSON")]
     event: Option<String>,
     /// Read that object from a file [default: standard input]
-    #[arg(long, short)]
+    #[arg(long)]
     file: Option<PathBuf>,
     /// The event's type; with --next, a pattern for it
-    #[arg(long = "type", value_name = "DOMAIN/TYPE", conflicts_with_all = ["position", "dead_letter"])]
+    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE", conflicts_with_all = ["position", "dead_letter"])]
     event_type: Option<String>,
     /// Use the next real event that reaches the channel, with its IDL types
     #[arg(long)]

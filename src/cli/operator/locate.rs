@@ -61,7 +61,7 @@ impl Connection {
             own.port == address.port && (own.host == address.host || address.host == "localhost")
         });
         let own_ca =
-            listed.ok().and_then(|listed| listed.tls_ca).filter(|_| is_local && self.ca_file.is_none());
+            listed.ok().and_then(|listed| listed.ca_file).filter(|_| is_local && self.ca_file.is_none());
         let options = TlsOptions {
             ignore_host_name: own_ca.is_some(),
             ca: self.ca_file.clone().or(own_ca),

@@ -9,7 +9,7 @@ use super::api::Route;
 use super::channel::LOAD;
 use super::context::{Context, Limit};
 use super::output::Cell::{At, By};
-use super::output::{Column, channel_of, counts, fields, members, table, text};
+use super::output::{Column, channel_of, counts, fields, members, text};
 use crate::cli::{Exit, Failure};
 
 const STATUS: &[Column] = &[
@@ -61,12 +61,12 @@ impl Verb {
     pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
         let services = Route::to(&["services"]);
         match self {
-            Self::List => context.show(&context.api.get(&services).await?, |all| table(all, SERVICE)),
+            Self::List => context.list(&services, Limit::NONE, SERVICE).await,
             Self::Show { name } => {
                 let all = context.api.get(&services).await?;
                 let missing =
                     format!("no service {name:?} runs; `cosnotify service list` shows those that do");
-                let found = members(&all).iter().find(|service| service["name"] == *name);
+                let found = members(&all["items"]).iter().find(|service| service["name"] == *name);
                 context.show(found.ok_or(Exit::NotFound.because(missing))?, |one| fields(one, SERVICE))
             }
             Self::Reload => {
@@ -98,7 +98,7 @@ const TEARDOWN: &[Column] = &[
     ("TIME", At("/at")),
     ("CHANNEL", By(channel_of)),
     ("CLIENT", At("/client")),
-    ("NAME", At("/name")),
+    ("NAME", At("/client_name")),
     ("ROLE", At("/role")),
     ("REASON", At("/reason")),
     ("PEER", At("/peer")),

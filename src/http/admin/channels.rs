@@ -11,13 +11,14 @@ use super::figures::{EventCounts, timestamp};
 use super::nodes::{admin_url, own_name};
 use super::operator::{Action, Operator, Result, Target};
 use super::page::{Page, Paging, Search};
-use super::qos::Properties;
 use super::status::Load;
 use crate::access::{Capped, Right, Scope};
 use crate::broker::{Channel, NewChannel};
 use crate::http::error::ApiError;
 use crate::http::request::{JsonBody, Query};
-use crate::model::{ChannelId, QosName, Setting};
+use crate::http::terms::Properties;
+use crate::model::written::ChannelSettings;
+use crate::model::{ChannelId, QosName};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct ChannelView {
@@ -138,13 +139,8 @@ pub(super) async fn create(
         let (broker, principal) = (&operator.broker, &operator.caller.principal);
         let owner = principal.user();
         principal.check_cap(Capped::Channels, || owner.map_or(0, |user| broker.count_owned(None, user)))?;
-        let (mut qos, admin_properties) = qos.by_level()?;
-        let persistent = !qos.contains(&Setting::new(QosName::ConnectionReliability, 0));
-        for reliability in [QosName::ConnectionReliability, QosName::EventReliability] {
-            if qos.iter().all(|setting| setting.name != reliability.name()) {
-                qos.push(Setting::new(reliability, persistent));
-            }
-        }
+        let ChannelSettings { qos, admin_properties } =
+            ChannelSettings::of(qos.settings()?).persistent_by_default();
         let (name, owner) = (Some(name.clone()), owner.map(str::to_owned));
         Ok(broker.create_channel(NewChannel { name, owner, qos, admin_properties }).await?)
     };

@@ -1,6 +1,6 @@
 //! The OpenAPI description.
 
-use utoipa::openapi::path::{Operation, Parameter, ParameterBuilder, ParameterIn, PathItem};
+use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::security::SecurityRequirement;
 use utoipa::openapi::{ObjectBuilder, Required, Type};
 use utoipa::{Modify, OpenApi};
@@ -11,6 +11,7 @@ use super::{
     queue, services, status, tap, teardowns, test_client, types,
 };
 use crate::http::caller::Credentials;
+use crate::http::described::operations;
 use crate::http::error::{ErrorBody, Errors};
 
 #[derive(OpenApi)]
@@ -25,8 +26,8 @@ use crate::http::error::{ErrorBody, Errors};
         dead_letters::list, dead_letters::show, dead_letters::replay, dead_letters::discard,
         test_client::subscribe, test_client::fetch, test_client::publish, test_client::destroy,
         teardowns::list,
-        groups::list, groups::show, groups::declare, groups::remove,
-        types::list, types::show, types::declare, types::remove,
+        groups::list, groups::show, groups::declare, groups::destroy,
+        types::list, types::show, types::declare, types::destroy,
         services::list, services::reload, nodes::list, backup::back_up, metrics::show,
         login::ticket, login::open, login::close, health::healthy, health::ready,
     ),
@@ -48,23 +49,19 @@ impl Modify for Completion {
         let paths = &mut description.paths.paths;
         for below in ["admin", "client"] {
             let mut qos = paths["/v1/channels/{channel}/qos"].clone();
-            for operation in operations(&mut qos) {
+            for (_, operation) in operations(&mut qos) {
                 operation.operation_id = operation.operation_id.take().map(|id| format!("{id}_of_{below}"));
             }
             paths.insert(format!("/v1/channels/{{channel}}/{below}s/{{{below}}}/qos"), qos);
         }
         for (path, item) in paths {
             let names = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
-            for operation in operations(item) {
+            for (_, operation) in operations(item) {
                 let in_path = names.clone().map(|name| path_parameter(name).into());
                 operation.parameters.get_or_insert_default().splice(0..0, in_path);
             }
         }
     }
-}
-
-fn operations(item: &mut PathItem) -> impl Iterator<Item = &mut Operation> {
-    [&mut item.get, &mut item.post, &mut item.put, &mut item.patch, &mut item.delete].into_iter().flatten()
 }
 
 fn path_parameter(name: &str) -> Parameter {

@@ -19,7 +19,7 @@ use super::operator::{Operator, Result};
 use crate::access::Principal;
 use crate::access::secret::{TokenHash, new_token};
 use crate::http::caller::Caller;
-use crate::http::error::ApiError;
+use crate::http::error::{ApiError, Code};
 use crate::net::{Connection, Service};
 
 const TICKET_LIFE: Duration = Duration::from_secs(10 * 60);
@@ -112,11 +112,7 @@ pub(super) struct Issued {
 fn issue(admin: &Admin, operator: Operator, request: &Request, kind: Kind) -> Result<Json<Issued>> {
     operator.channels(None)?;
     if request.extensions().get::<Pass>().is_some_and(|pass| pass.kind == Kind::Session) {
-        return Err(ApiError::new(
-            StatusCode::FORBIDDEN,
-            "forbidden",
-            "a console session cannot make another",
-        ));
+        return Err(ApiError::new(Code::Forbidden, "a console session cannot make another"));
     }
     admin.passes.issue(kind, operator.caller).map(Json)
 }

@@ -39,9 +39,11 @@ const LOAD_GAUGES: [Reading<Load>; 8] = [
     ("consumers", "Clients on the consumers' side", |load| load.consumers as f64),
     ("backlog_events", "Events that some consumer has yet to get", |load| load.backlog as f64),
     ("in_flight_events", "Deliveries that await an answer", |load| load.in_flight as f64),
-    ("oldest_event_age_seconds", "The age of the backlog", |load| load.oldest_seconds.unwrap_or(0.0)),
-    ("backlog_memory_bytes", "Memory that queued events take", |load| load.memory_bytes as f64),
-    ("backlog_disk_bytes", "Disk that queued events take", |load| load.disk_bytes as f64),
+    ("oldest_event_age_seconds", "The age of the backlog", |load| {
+        load.oldest_event_age_seconds.unwrap_or(0.0)
+    }),
+    ("backlog_memory_bytes", "Memory that queued events take", |load| load.backlog_memory_bytes as f64),
+    ("backlog_disk_bytes", "Disk that queued events take", |load| load.backlog_disk_bytes as f64),
     ("dead_letters", "Dead letters that are kept", |load| load.dead_letters as f64),
 ];
 
@@ -77,7 +79,9 @@ impl Snapshot {
         let (counters, delivery) = broker.totals();
         snapshot.add_traffic("", &[(Vec::new(), counters, Load::of(&statuses))]);
         let labelled = channels.iter().zip(&statuses).take(MAX_LABELLED_CHANNELS).map(|(channel, status)| {
-            let labels = [label("channel", channel.label()), label("id", channel.id())].concat();
+            let labels =
+                [label("channel", channel.id()), label("channel_name", channel.name().unwrap_or_default())]
+                    .concat();
             (labels, status.counters, Load::of([status]))
         });
         snapshot.add_traffic("channel_", &labelled.collect::<Vec<_>>());
@@ -93,7 +97,7 @@ impl Snapshot {
                 "What counts against the memory ceiling",
                 Some(broker.memory_used() as f64),
             ),
-            ("memory_ceiling_bytes", "The memory ceiling", Some(broker.options().max_memory as f64)),
+            ("max_memory_bytes", "The memory ceiling", Some(broker.options().max_memory as f64)),
             ("resident_memory_bytes", "The memory of the whole process", resident_bytes()),
             (
                 "store_free_bytes",
@@ -105,6 +109,7 @@ impl Snapshot {
                 "1 while the store fails",
                 Some(u8::from(broker.store_failure().is_some()).into()),
             ),
+            ("tasks", "Asynchronous tasks that are alive", Some(admin.control.tasks() as f64)),
             ("uptime_seconds", "The time since the start", Some(admin.started.elapsed().as_secs_f64())),
         ] {
             snapshot.add(Gauge, name, help, value.map(|value| (Vec::new(), value)));

@@ -36,7 +36,9 @@ use utoipa::OpenApi;
 
 use self::clients::{control, sessions};
 use self::description::Description;
+pub(super) use self::nodes::elsewhere;
 pub(crate) use self::services::{Control, ServiceStatus};
+use super::described;
 use crate::broker::Broker;
 
 #[derive(Clone)]
@@ -49,7 +51,7 @@ struct Admin {
 
 pub(crate) fn router(broker: Broker, control: Arc<dyn Control>) -> Router {
     let admin = Admin { broker, control, started: Instant::now(), passes: Arc::default() };
-    Router::new()
+    let api = Router::new()
         .route("/v1/status", get(status::show))
         .route("/v1/channels", get(channels::list).post(channels::create))
         .nest("/v1/channels/{channel}", channel_routes())
@@ -58,16 +60,17 @@ pub(crate) fn router(broker: Broker, control: Arc<dyn Control>) -> Router {
         .route("/v1/sessions", get(sessions::list))
         .route("/v1/teardowns", get(teardowns::list))
         .route("/v1/groups", get(groups::list))
-        .route("/v1/groups/{name}", get(groups::show).put(groups::declare).delete(groups::remove))
+        .route("/v1/groups/{name}", get(groups::show).put(groups::declare).delete(groups::destroy))
         .route("/v1/types", get(types::list))
-        .route("/v1/types/{*name}", get(types::show).put(types::declare).delete(types::remove))
+        .route("/v1/types/{*name}", get(types::show).put(types::declare).delete(types::destroy))
         .route("/v1/services", get(services::list))
         .route("/v1/reload", post(services::reload))
         .route("/v1/nodes", get(nodes::list))
         .route("/v1/backup", get(backup::back_up))
         .route("/v1/console/ticket", post(login::ticket))
         .route("/v1/console/session", post(login::open).delete(login::close))
-        .route("/metrics", get(metrics::show))
+        .route("/metrics", get(metrics::show));
+    described::enforce(api, Description::openapi())
         .route("/openapi.json", get(async || Json(Description::openapi())))
         // Every route above needs a credential. Each handler checks its own right.
         .route_layer(middleware::from_fn_with_state(admin.clone(), login::authenticate))

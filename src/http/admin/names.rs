@@ -75,7 +75,7 @@ fn find(
 
 /// Adds to a "not found" the command that lists what there is.
 pub(super) fn with_hint(mut error: ApiError, command: &str) -> ApiError {
-    if error.status == axum::http::StatusCode::NOT_FOUND {
+    if error.body.error.status() == axum::http::StatusCode::NOT_FOUND {
         error.body.message += &format!("; `cosnotify {command}` shows those there are");
     }
     error

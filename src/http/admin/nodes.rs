@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::operator::{Operator, Result};
+use super::page::{Page, Paging};
 use crate::access::{Right, Scope};
 use crate::broker::Broker;
-use crate::http::error::ApiError;
+use crate::http::error::{ApiError, Code};
+use crate::http::request::Query;
 use crate::model::Node;
 use crate::net::Service;
 
@@ -39,17 +40,20 @@ pub(super) fn own_name(broker: &Broker) -> Option<&str> {
 }
 
 /// Not a redirect, since a credential that is good here may not be meant for there.
-pub(super) fn elsewhere(owner: &Node) -> ApiError {
+pub(in crate::http) fn elsewhere(owner: &Node) -> ApiError {
+    let url = admin_url(owner);
     let place =
-        admin_url(owner).map_or("which runs no ADMIN service".to_owned(), |url| format!("so ask at {url}"));
+        url.as_ref().map_or("which runs no ADMIN service".to_owned(), |url| format!("so ask at {url}"));
     let message = format!("the channel is served by the node {:?}, {place}", owner.name);
-    ApiError::new(StatusCode::MISDIRECTED_REQUEST, "elsewhere", message)
+    let mut error = ApiError::new(Code::Elsewhere, message);
+    (error.body.node, error.body.admin_url) = (Some(owner.name.clone()), url);
+    error
 }
 
 /// The cluster's live nodes, by name. A service that is no cluster has none.
-#[utoipa::path(get, path = "/v1/nodes", operation_id = "list_nodes",
-    responses((status = 200, body = [NodeView])))]
-pub(super) async fn list(operator: Operator) -> Result<Json<Vec<NodeView>>> {
+#[utoipa::path(get, path = "/v1/nodes", operation_id = "list_nodes", params(Paging),
+    responses((status = 200, body = Page<NodeView>)))]
+pub(super) async fn list(operator: Operator, Query(paging): Query<Paging>) -> Result<Json<Page<NodeView>>> {
     operator.check(Right::Observe, Scope::SERVICE)?;
     let view = operator.broker.cluster_view().unwrap_or_default();
     let nodes = view.members.iter().map(|member| NodeView {
@@ -60,5 +64,5 @@ pub(super) async fn list(operator: Operator) -> Result<Json<Vec<NodeView>>> {
         admin_url: admin_url(&member.node),
         addresses: member.node.addresses.clone(),
     });
-    Ok(Json(nodes.collect()))
+    Ok(Json(paging.of(nodes, Some)))
 }

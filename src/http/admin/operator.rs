@@ -6,8 +6,8 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use serde::Deserialize;
 
+use super::Admin;
 use super::names::{self, Object};
-use super::{Admin, nodes};
 use crate::access::{Right, Scope};
 use crate::broker::{Broker, Channel, Error};
 use crate::http::caller::Caller;
@@ -41,13 +41,12 @@ impl Operator {
 
     /// A number is an id first, so that no client's choice of a name can stand in for another channel.
     pub fn channel(&self, key: &str) -> Result<Channel> {
-        let by_id = key.parse().ok().and_then(|id| self.broker.channel(id).ok());
-        let found = by_id.map_or_else(|| self.broker.find_channel(key), Ok);
-        self.check(Right::Observe, Scope::channel(&found.as_ref().map_or(key.into(), Channel::label)))?;
-        found.map_err(|error| match error {
-            Error::Elsewhere(owner) => nodes::elsewhere(&owner),
-            other => names::with_hint(other.into(), "channel list"),
-        })
+        let by_id = key.parse().ok().map(|id| self.broker.channel(id));
+        let by_id = by_id.filter(|found| !matches!(found, Err(Error::NoSuchChannel(_))));
+        let found = by_id.unwrap_or_else(|| self.broker.find_channel(key));
+        let label = found.as_ref().map_or_else(|_| self.broker.label_for(key).into(), Channel::label);
+        self.check(Right::Observe, Scope::channel(&label))?;
+        found.map_err(|error| names::with_hint(error.into(), "channel list"))
     }
 
     /// The one that is named, or else all that the caller may observe.
@@ -68,7 +67,8 @@ impl Operator {
         self.check(Right::Administer, action.channel.map_or(Scope::SERVICE, Scope::channel))?;
         let mut entry = Audit { caller: &self.caller, action, outcome: "interrupted".to_owned() };
         let result = change.await;
-        entry.outcome = result.as_ref().map_or_else(|error| error.body.error.clone(), |_| "done".to_owned());
+        entry.outcome =
+            result.as_ref().map_or_else(|error| error.body.error.to_string(), |_| "done".to_owned());
         result
     }
 }

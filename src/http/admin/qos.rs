@@ -1,8 +1,5 @@
 //! QoS on a live channel, admin or client.
 
-use std::collections::BTreeMap;
-use std::fmt;
-
 use axum::Json;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,42 +7,10 @@ use utoipa::ToSchema;
 
 use super::operator::{Result, Target};
 use crate::broker::{ChannelState, Error};
-use crate::http::error::ApiError;
 use crate::http::request::JsonBody;
-use crate::model::{Domain, Level, Qos, QosContext, QosName, QosValue, Setting, Uid};
-
-/// Values by property name: text such as `500ms`, `Persistent` or `2GiB`, or a number in the property's unit.
-#[derive(Default, Deserialize, ToSchema)]
-#[schema(value_type = Object, example = json!({"ReconnectInterval": "500ms", "MaxReconnectAttempts": 3}))]
-pub(super) struct Properties(BTreeMap<String, Value>);
-
-impl Properties {
-    fn texts(&self) -> impl Iterator<Item = (&str, String)> {
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        self.0.iter().map(move |(name, value)| (name.as_str(), text(value)))
-    }
-
-    pub fn settings(&self) -> Result<Vec<Setting>> {
-        let refused = |cause| ApiError::new(axum::http::StatusCode::BAD_REQUEST, "bad_qos", cause);
-        self.texts().map(|(name, text)| Setting::parse(name, &text).map_err(refused)).collect()
-    }
-
-    /// The QoS, and then a channel's admin properties.
-    pub fn by_level(&self) -> Result<(Vec<Setting>, Vec<Setting>)> {
-        let is_limit = |name| QosName::named(name).is_some_and(|known| known.allowed_at(Level::Limits));
-        let settings = self.settings()?;
-        let (limits, qos) = settings.iter().partition::<Vec<_>, _>(|setting| is_limit(&setting.name));
-        Ok((qos.into_iter().cloned().collect(), limits.into_iter().cloned().collect()))
-    }
-}
-
-impl fmt::Display for Properties {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(
-            &self.texts().map(|(name, text)| format!("{name}={text}")).collect::<Vec<_>>().join(","),
-        )
-    }
-}
+use crate::http::terms::Properties;
+use crate::model::written::ChannelSettings;
+use crate::model::{Domain, Level, Qos, QosContext, QosName, QosValue, Uid};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct PropertyView {
@@ -101,7 +66,7 @@ fn describe(state: &ChannelState, object: Uid) -> std::result::Result<Vec<Proper
 }
 
 /// The values in force. A channel's include its admin properties.
-#[utoipa::path(get, path = "/v1/channels/{channel}/qos", operation_id = "show_qos",
+#[utoipa::path(get, path = "/v1/channels/{channel}/qos", operation_id = "get_qos",
     responses((status = 200, body = [PropertyView])))]
 pub(super) async fn show(target: Target) -> Result<Json<Vec<PropertyView>>> {
     Ok(Json(target.channel.read(|state, _| describe(state, target.object.uid))?))
@@ -126,7 +91,10 @@ pub(super) async fn set(
     let uid = target.object.uid;
     let change = async {
         let is_channel = uid == target.channel.uid();
-        let (qos, limits) = if is_channel { qos.by_level()? } else { (qos.settings()?, Vec::new()) };
+        let ChannelSettings { qos, admin_properties: limits } = match qos.settings()? {
+            settings if is_channel => ChannelSettings::of(settings),
+            qos => ChannelSettings { qos, admin_properties: Vec::new() },
+        };
         let stored = target.channel.change(|state, now| {
             // Checked first, so that a refusal of these does not come after the others are set.
             state.qos(uid)?.merged(&limits, QosContext::at(Level::Limits)).map_err(Error::AdminProperties)?;

@@ -24,9 +24,9 @@ pub(super) struct Load {
     /// Deliveries that await an answer.
     pub in_flight: u64,
     /// The age of the oldest event in the backlog.
-    pub oldest_seconds: Option<f64>,
-    pub memory_bytes: u64,
-    pub disk_bytes: u64,
+    pub oldest_event_age_seconds: Option<f64>,
+    pub backlog_memory_bytes: u64,
+    pub backlog_disk_bytes: u64,
     pub dead_letters: u64,
 }
 
@@ -38,10 +38,10 @@ impl Load {
             load.consumers += status.proxies[Side::Consumer as usize];
             load.backlog += status.usage.events;
             load.in_flight += status.in_flight;
-            load.oldest_seconds =
-                load.oldest_seconds.into_iter().chain(status.oldest.map(seconds)).reduce(f64::max);
-            load.memory_bytes += (status.usage.memory + status.usage.bookkeeping) as u64;
-            load.disk_bytes += status.usage.disk;
+            load.oldest_event_age_seconds =
+                load.oldest_event_age_seconds.into_iter().chain(status.oldest.map(seconds)).reduce(f64::max);
+            load.backlog_memory_bytes += (status.usage.memory + status.usage.bookkeeping) as u64;
+            load.backlog_disk_bytes += status.usage.disk;
             load.dead_letters += status.dead_letters as u64;
         }
         load

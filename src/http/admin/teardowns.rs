@@ -23,7 +23,7 @@ pub(super) struct TeardownView {
     /// Known for as long as the channel exists.
     channel_name: Option<String>,
     client: String,
-    name: Option<String>,
+    client_name: Option<String>,
     role: Role,
     kind: String,
     reason: &'static str,
@@ -97,7 +97,7 @@ pub(super) async fn list(
             channel: proxy.channel,
             channel_name: visible.get(&proxy.channel).and_then(Channel::name).map(str::to_owned),
             client: id_of(teardown),
-            name: proxy.name,
+            client_name: proxy.name,
             role: proxy.kind.side().into(),
             kind: proxy.kind.to_string(),
             reason: reason.name(),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::clients::ClientDetail;
-use super::clients::control::{SubscriptionRequest, subscriptions};
+use super::clients::control::subscriptions;
 use super::events::{EventRequest, EventView, MAX_PAGE_BYTES};
 use super::names::SIDES;
 use super::operator::{Result, Target};
@@ -14,6 +14,7 @@ use crate::access::{Right, Scope};
 use crate::broker::{Batch, ChannelState, ClientRequest, Demand, Named, Session};
 use crate::http::error::ApiError;
 use crate::http::request::{JsonBody, Path};
+use crate::http::terms::SubscriptionRequest;
 use crate::model::{Group, QosName, Reason, Setting, Sharing, Side, Storage, Subscription, TimeT};
 
 /// How long it outlives its last use.

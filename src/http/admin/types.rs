@@ -2,7 +2,7 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::names::with_hint;
@@ -11,27 +11,8 @@ use super::page::{Page, Paging};
 use crate::access::{Right, Scope};
 use crate::http::error::ApiError;
 use crate::http::request::{JsonBody, Path, Query};
-use crate::model::{DocumentType, EventType, Storage};
-
-#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-enum StorageName {
-    Volatile,
-    Guaranteed,
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct TypeSettings {
-    publishable: bool,
-    storage: StorageName,
-}
-
-impl Default for TypeSettings {
-    fn default() -> Self {
-        Self { publishable: true, storage: StorageName::Volatile }
-    }
-}
+use crate::model::written::TypeSettings;
+use crate::model::{DocumentType, EventType};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct TypeView {
@@ -42,10 +23,8 @@ pub(super) struct TypeView {
 }
 
 impl TypeView {
-    fn of(DocumentType { event_type, publishable, storage }: DocumentType) -> Self {
-        let storage =
-            if storage == Storage::Guaranteed { StorageName::Guaranteed } else { StorageName::Volatile };
-        Self { name: event_type.to_string(), settings: TypeSettings { publishable, storage } }
+    fn of(declared: DocumentType) -> Self {
+        Self { name: declared.event_type.to_string(), settings: (&declared).into() }
     }
 }
 
@@ -79,26 +58,22 @@ pub(super) async fn declare(
     Path(name): Path<String>,
     JsonBody(settings): JsonBody<TypeSettings>,
 ) -> Result<Json<TypeView>> {
-    let storage = match settings.storage {
-        StorageName::Volatile => Storage::Volatile,
-        StorageName::Guaranteed => Storage::Guaranteed,
-    };
-    let declared =
-        DocumentType { event_type: EventType::parse(&name), publishable: settings.publishable, storage };
     let detail = serde_json::json!(settings).to_string();
     let action = Action { name: "declare_type", object: Some(&name), detail: Some(&detail), channel: None };
-    operator
-        .change(action, async { Ok(operator.broker.declare_document_type(declared.clone()).await?) })
-        .await?;
-    Ok(Json(TypeView::of(declared)))
+    let change = async {
+        let declared = settings.document_type(&name).map_err(ApiError::bad_request)?;
+        operator.broker.declare_document_type(declared.clone()).await?;
+        Ok(Json(TypeView::of(declared)))
+    };
+    operator.change(action, change).await
 }
 
 /// Removes a type's declaration.
-#[utoipa::path(delete, path = "/v1/types/{name}", operation_id = "remove_type", responses((status = 204)))]
-pub(super) async fn remove(operator: Operator, Path(name): Path<String>) -> Result<StatusCode> {
+#[utoipa::path(delete, path = "/v1/types/{name}", operation_id = "destroy_type", responses((status = 204)))]
+pub(super) async fn destroy(operator: Operator, Path(name): Path<String>) -> Result<StatusCode> {
     let change = async {
         let removed = operator.broker.remove_document_type(&EventType::parse(&name)).await?;
         if removed { Ok(StatusCode::NO_CONTENT) } else { Err(undeclared(&name)) }
     };
-    operator.change(Action { name: "remove_type", object: Some(&name), ..Action::default() }, change).await
+    operator.change(Action { name: "destroy_type", object: Some(&name), ..Action::default() }, change).await
 }

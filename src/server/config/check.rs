@@ -21,9 +21,9 @@ impl Config {
             return Err(Problem::general("no service is enabled"));
         }
         for (service, _) in self.enabled() {
-            if service.uses_tls() && self.tls.certificate.is_none() {
+            if service.uses_tls() && self.tls.certificate_file.is_none() {
                 let advice = "`cosnotify certificate` makes one for development";
-                return Err(Problem::general(format!("{service} needs tls.certificate; {advice}")));
+                return Err(Problem::general(format!("{service} needs tls.certificate_file; {advice}")));
             }
         }
         for (&service, table) in &self.services {
@@ -45,10 +45,10 @@ impl Config {
             if !service.uses_tls() {
                 return Err(Problem::at(mode, format!("{service} does not use TLS")));
             }
-            if *mode.get_ref() != ClientCertificates::Off && self.tls.ca.is_none() {
+            if *mode.get_ref() != ClientCertificates::Off && self.tls.ca_file.is_none() {
                 return Err(Problem::at(
                     mode,
-                    "client certificates need tls.ca, the authority that signs them",
+                    "client certificates need tls.ca_file, the authority that signs them",
                 ));
             }
         }

@@ -7,11 +7,9 @@ use toml::Spanned;
 
 use super::Config;
 use super::problem::{Problem, unknown};
-use super::values::{Interval, Scalar};
 use crate::broker::{self, Broker, NewChannel};
-use crate::model::{
-    DocumentType, EventType, Group, Level, LifeCycle, Qos, QosContext, QosName, Setting, Storage, TimeT,
-};
+use crate::model::written::{ChannelSettings, Scalar};
+use crate::model::{Level, Qos, QosContext, QosName, Setting};
 use crate::server::Error;
 
 impl Config {
@@ -23,26 +21,35 @@ impl Config {
         if let Some(name) = self.channels.keys().find(|name| name.get_ref().parse::<u64>().is_ok()) {
             return Err(Problem::at(name, "a number stands for a channel's id, so it cannot be a name"));
         }
-        let mut base = self.default_qos.over(&Qos::default())?;
+        let base = self.default_qos.over(&Qos::default())?;
         for table in self.channels.values() {
-            for reliability in RELIABILITIES {
-                base.put(reliability, table.is_persistent().into(), None);
-            }
-            table.qos.over(&base)?;
+            table.qos.lay(table.settings()?, &base)?;
         }
-        self.groups.values().try_for_each(|group| self.check_user_names(group.members.as_deref()))
+        for (name, settings) in &self.groups {
+            settings.group(name.get_ref()).map_err(|cause| Problem::at(name, cause))?;
+            self.check_user_names(settings.members.as_deref())?;
+        }
+        for (name, settings) in &self.types {
+            settings.document_type(name.get_ref()).map_err(|cause| Problem::at(name, cause))?;
+        }
+        Ok(())
     }
 
     pub async fn declare(&self, broker: &Broker) -> Result<(), Error> {
-        for (name, table) in &self.groups {
-            broker.assume_group(table.group(name.get_ref())).map_err(Error::config)?;
+        for (name, settings) in &self.groups {
+            let group = settings.group(name.get_ref()).map_err(Error::config)?;
+            broker.assume_group(group).map_err(Error::config)?;
         }
-        for (name, table) in &self.types {
-            broker.assume_document_type(table.document_type(name.get_ref())).map_err(Error::config)?;
+        for (name, settings) in &self.types {
+            let declared = settings.document_type(name.get_ref()).map_err(Error::config)?;
+            broker.assume_document_type(declared).map_err(Error::config)?;
         }
         for (name, table) in &self.channels {
             let refused = |error| Error::Config(format!("cannot declare the channel {name}: {error}"));
-            match broker.declare_channel(table.request(name.get_ref())).await {
+            let ChannelSettings { qos, admin_properties } =
+                table.settings().map_err(|problem| Error::Config(problem.message))?;
+            let request = NewChannel { name: Some(name.to_string()), qos, admin_properties, owner: None };
+            match broker.declare_channel(request).await {
                 Ok(_) | Err(broker::Error::Elsewhere(_) | broker::Error::Moving) => {}
                 Err(error) => return Err(refused(error)),
             }
@@ -50,8 +57,6 @@ impl Config {
         Ok(())
     }
 }
-
-const RELIABILITIES: [QosName; 2] = [QosName::ConnectionReliability, QosName::EventReliability];
 
 /// QoS and admin properties by name, in one table.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -61,31 +66,41 @@ pub(super) struct Properties(BTreeMap<Spanned<String>, Scalar>);
 impl Properties {
     /// `base` with these laid over it.
     pub(super) fn over(&self, base: &Qos) -> Result<Qos, Problem> {
-        [Level::Channel, Level::Limits].into_iter().try_fold(base.clone(), |qos, level| {
-            let (keys, settings): (Vec<_>, Vec<_>) = self.at(level)?.into_iter().unzip();
-            qos.merged(&settings, QosContext::at(level)).map_err(|errors| {
-                let culprit =
-                    settings.iter().position(|setting| errors.0.iter().any(|one| one.name == setting.name));
-                Problem::at(keys[culprit.unwrap_or(0)], errors.to_string())
-            })
-        })
+        self.lay(self.settings()?, base)
     }
 
-    /// The admin properties for [`Level::Limits`], and otherwise the QoS.
-    fn settings(&self, level: Level) -> Vec<Setting> {
-        self.at(level).into_iter().flatten().map(|(_, setting)| setting).collect()
-    }
-
-    fn at(&self, level: Level) -> Result<Vec<(&Spanned<String>, Setting)>, Problem> {
-        let mut settings = Vec::new();
-        for (key, Scalar(text)) in &self.0 {
-            let property = property_named(key)?;
-            let setting = Setting::parse(property.name(), text).map_err(|cause| Problem::at(key, cause))?;
-            if property.allowed_at(Level::Limits) == (level == Level::Limits) {
-                settings.push((key, setting));
-            }
+    /// A refusal is traced to the key that it is about, if that is in this table.
+    fn lay(&self, settings: ChannelSettings, base: &Qos) -> Result<Qos, Problem> {
+        let (mut qos, entries) = (base.clone(), self.entries()?);
+        for (level, settings) in [(Level::Channel, settings.qos), (Level::Limits, settings.admin_properties)]
+        {
+            qos = qos.merged(&settings, QosContext::at(level)).map_err(|errors| {
+                let is_refused = |setting: &Setting| errors.0.iter().any(|one| one.name == setting.name);
+                match entries.iter().find(|(_, setting)| is_refused(setting)).or(entries.first()) {
+                    Some((key, _)) => Problem::at(key, errors.to_string()),
+                    None => Problem::general(errors.to_string()),
+                }
+            })?;
         }
-        Ok(settings)
+        Ok(qos)
+    }
+
+    fn settings(&self) -> Result<ChannelSettings, Problem> {
+        Ok(ChannelSettings::of(self.entries()?.into_iter().map(|(_, setting)| setting)))
+    }
+
+    /// A property has several spellings. The one that was written last counts, as an override must.
+    fn entries(&self) -> Result<Vec<(&Spanned<String>, Setting)>, Problem> {
+        let mut written: Vec<_> = self.0.iter().collect();
+        written.sort_by_key(|(key, _)| key.span().start);
+        let mut entries = Vec::<(_, Setting)>::new();
+        for (key, Scalar(text)) in written {
+            let setting =
+                Setting::parse(property_named(key)?.name(), text).map_err(|cause| Problem::at(key, cause))?;
+            entries.retain(|(_, earlier)| earlier.name != setting.name);
+            entries.push((key, setting));
+        }
+        Ok(entries)
     }
 }
 
@@ -107,87 +122,7 @@ pub(super) struct ChannelTable {
 }
 
 impl ChannelTable {
-    fn is_persistent(&self) -> bool {
-        !self.qos.settings(Level::Channel).contains(&Setting::new(QosName::ConnectionReliability, 0))
-    }
-
-    fn request(&self, name: &str) -> NewChannel {
-        let mut qos = self.qos.settings(Level::Channel);
-        for reliability in RELIABILITIES {
-            if qos.iter().all(|setting| setting.name != reliability.name()) {
-                qos.push(Setting::new(reliability, self.is_persistent()));
-            }
-        }
-        let admin_properties = self.qos.settings(Level::Limits);
-        NewChannel { name: Some(name.to_owned()), qos, admin_properties, ..NewChannel::default() }
-    }
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct GroupTable {
-    life_cycle: LifeCycleName,
-    publish: Option<Vec<String>>,
-    subscribe: Option<Vec<String>>,
-    members: Option<Vec<Spanned<String>>>,
-    max_reconnect_duration: Option<Interval>,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum LifeCycleName {
-    ExplicitDestroy,
-    DestroyOnDisconnect,
-}
-
-impl GroupTable {
-    fn group(&self, name: &str) -> Group {
-        let patterns = |texts: &Option<Vec<String>>| match texts {
-            Some(texts) => texts.iter().map(|text| EventType::parse(text)).collect(),
-            None => vec![EventType::wildcard()],
-        };
-        Group {
-            name: name.to_owned(),
-            life_cycle: match self.life_cycle {
-                LifeCycleName::ExplicitDestroy => LifeCycle::ExplicitDestroy,
-                LifeCycleName::DestroyOnDisconnect => LifeCycle::DestroyOnDisconnect,
-            },
-            publish: patterns(&self.publish),
-            subscribe: patterns(&self.subscribe),
-            members: self
-                .members
-                .as_ref()
-                .map(|names| names.iter().map(|name| name.get_ref().clone()).collect()),
-            max_reconnect_duration: self
-                .max_reconnect_duration
-                .map_or(TimeT(0), |interval| interval.0.into()),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct TypeTable {
-    publishable: Option<bool>,
-    storage: Option<StorageName>,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum StorageName {
-    Volatile,
-    Guaranteed,
-}
-
-impl TypeTable {
-    fn document_type(&self, name: &str) -> DocumentType {
-        DocumentType {
-            event_type: EventType::parse(name),
-            publishable: self.publishable.unwrap_or(true),
-            storage: match self.storage {
-                Some(StorageName::Guaranteed) => Storage::Guaranteed,
-                Some(StorageName::Volatile) | None => Storage::Volatile,
-            },
-        }
+    fn settings(&self) -> Result<ChannelSettings, Problem> {
+        self.qos.settings().map(ChannelSettings::persistent_by_default)
     }
 }

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::Spanned;
 
-use declarations::{ChannelTable, GroupTable, Properties, TypeTable};
+use declarations::{ChannelTable, Properties};
 use habits::{CleanupTable, CompatibilityTable};
 pub(crate) use services::{ClientCertificates, ServiceTable, TlsTable};
 pub(crate) use source::Sources;
@@ -28,6 +28,7 @@ use crate::access::{Caps, Destination, Grant, Policy, User};
 use crate::broker;
 use crate::client::FactorySettings;
 use crate::model::Qos;
+use crate::model::written::{GroupSettings, TypeSettings};
 use crate::net::{HostPort, Service};
 
 pub(crate) const EXAMPLE: &str = include_str!("example.toml");
@@ -65,8 +66,8 @@ pub(crate) struct Config {
     create_channels: bool,
     default_qos: Properties,
     channels: BTreeMap<Spanned<String>, ChannelTable>,
-    groups: BTreeMap<Spanned<String>, GroupTable>,
-    types: BTreeMap<Spanned<String>, TypeTable>,
+    groups: BTreeMap<Spanned<String>, GroupSettings<Spanned<String>>>,
+    types: BTreeMap<Spanned<String>, TypeSettings>,
     /// Clients read these from the same file. Here they are only checked.
     pub factories: BTreeMap<String, FactorySettings>,
     /// What `--services` lists.

@@ -54,21 +54,21 @@ pub(crate) struct ThreadsTable {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct TlsTable {
-    pub certificate: Option<PathBuf>,
-    key: Option<PathBuf>,
-    pub ca: Option<PathBuf>,
+    pub certificate_file: Option<PathBuf>,
+    key_file: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
     pub check_callback_host: bool,
 }
 
 impl TlsTable {
     /// The files of the certificate chain and of its key.
     pub fn identity(&self) -> Option<(PathBuf, PathBuf)> {
-        let certificate = self.certificate.clone()?;
-        Some((certificate.clone(), self.key.clone().unwrap_or(certificate)))
+        let certificate = self.certificate_file.clone()?;
+        Some((certificate.clone(), self.key_file.clone().unwrap_or(certificate)))
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
-        [&self.certificate, &self.key, &self.ca].into_iter().flatten().cloned().collect()
+        [&self.certificate_file, &self.key_file, &self.ca_file].into_iter().flatten().cloned().collect()
     }
 }
 

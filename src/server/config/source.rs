@@ -17,9 +17,9 @@ const PATH_KEYS: [&str; 7] = [
     "ior_file",
     "corba.monitor_ior_file",
     "channels.*.ior_file",
-    "tls.certificate",
-    "tls.key",
-    "tls.ca",
+    "tls.certificate_file",
+    "tls.key_file",
+    "tls.ca_file",
 ];
 const VARIABLE_PREFIX: &str = "COSNOTIFY__";
 
@@ -69,7 +69,7 @@ impl Sources {
         self.layered(&text).is_ok_and(|root| contains(root.get_ref(), key))
     }
 
-    /// Takes `COSNOTIFY__TLS__CA` for `tls.ca`, and so on. A part that is not all capitals keeps its case.
+    /// Takes `COSNOTIFY__TLS__CA_FILE` for `tls.ca_file`, and so on. A part that is not all capitals keeps its case.
     pub fn set_from_environment(&mut self) {
         for (name, value) in std::env::vars_os() {
             let name = name.to_string_lossy();

@@ -1,52 +1,10 @@
-//! Values as people write them.
+//! Durations, sizes and addresses, as the file has them.
 
-use std::fmt;
 use std::time::Duration;
 
-use serde::de::{self, Deserialize, Deserializer, Visitor};
-
 use crate::model::parse_size;
+use crate::model::written::Scalar;
 use crate::net::HostPort;
-
-/// Any single value, as text, so that quotes around a number or a flag make no difference.
-#[derive(Clone, Debug)]
-pub(crate) struct Scalar(pub String);
-
-impl<'de> Deserialize<'de> for Scalar {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct AnyScalar;
-
-        impl Visitor<'_> for AnyScalar {
-            type Value = String;
-
-            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                out.write_str("a single value")
-            }
-
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<String, E> {
-                Ok(text.trim().to_owned())
-            }
-
-            fn visit_i64<E: de::Error>(self, number: i64) -> Result<String, E> {
-                Ok(number.to_string())
-            }
-
-            fn visit_u64<E: de::Error>(self, number: u64) -> Result<String, E> {
-                Ok(number.to_string())
-            }
-
-            fn visit_f64<E: de::Error>(self, number: f64) -> Result<String, E> {
-                Ok(number.to_string())
-            }
-
-            fn visit_bool<E: de::Error>(self, flag: bool) -> Result<String, E> {
-                Ok(flag.to_string())
-            }
-        }
-
-        deserializer.deserialize_any(AnyScalar).map(Self)
-    }
-}
 
 /// `30s` or `1h 30m`. Only 0 needs no unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]

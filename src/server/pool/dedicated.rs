@@ -20,7 +20,7 @@ pub(in crate::server) struct Dedicated {
 
 #[derive(Default)]
 struct State {
-    size: usize,
+    workers: Vec<Worker>,
     /// The most recently freed thread is used first, so that the others time out.
     idle: Vec<UnboundedSender<Work>>,
 }
@@ -32,7 +32,7 @@ impl Dedicated {
 
     pub(super) fn fill(self: &Arc<Self>) -> io::Result<()> {
         let mut state = self.state.lock();
-        while state.size < self.threads.min {
+        while state.workers.len() < self.threads.min {
             let thread = self.grow(&mut state)?;
             state.idle.push(thread);
         }
@@ -43,14 +43,18 @@ impl Dedicated {
         let mut state = self.state.lock();
         let thread = match state.idle.pop() {
             Some(thread) => thread,
-            None if state.size < self.threads.max => self.grow(&mut state)?,
-            None => return Err(io::Error::other(format!("all {} threads are in use", state.size))),
+            None if state.workers.len() < self.threads.max => self.grow(&mut state)?,
+            None => return Err(io::Error::other(format!("all {} threads are in use", state.workers.len()))),
         };
         thread.send(work).map_err(|_| io::Error::other("the pool is closed"))
     }
 
     pub(super) fn size(&self) -> usize {
-        self.state.lock().size
+        self.state.lock().workers.len()
+    }
+
+    pub(super) fn tasks(&self) -> usize {
+        self.state.lock().workers.iter().map(Worker::tasks).sum()
     }
 
     pub(super) fn close(&self) {
@@ -60,32 +64,34 @@ impl Dedicated {
     fn grow(self: &Arc<Self>, state: &mut State) -> io::Result<UnboundedSender<Work>> {
         let (thread, inbox) = unbounded_channel();
         let (pool, own) = (self.clone(), thread.clone());
-        Worker::spawn(self.service.to_string(), |_| async move {
-            pool.closed.run_until_cancelled(pool.live(own, inbox)).await;
+        let worker = Worker::spawn(self.service.to_string(), |worker| async move {
+            pool.closed.run_until_cancelled(pool.live(worker, own, inbox)).await;
         })?;
-        state.size += 1;
+        state.workers.push(worker);
         Ok(thread)
     }
 
-    async fn live(&self, own: UnboundedSender<Work>, mut inbox: UnboundedReceiver<Work>) {
+    async fn live(&self, worker: Worker, own: UnboundedSender<Work>, mut inbox: UnboundedReceiver<Work>) {
         loop {
             if let Ok(Some(work)) = timeout(self.threads.idle_timeout, inbox.recv()).await {
                 // As a task, so that a panic costs the connection and not the thread.
                 tokio::spawn(work).await.ok();
                 self.state.lock().idle.push(own.clone());
-            } else if self.shed(&own) {
+            } else if self.shed(&worker, &own) {
                 return;
             }
         }
     }
 
-    fn shed(&self, thread: &UnboundedSender<Work>) -> bool {
+    fn shed(&self, worker: &Worker, thread: &UnboundedSender<Work>) -> bool {
         let mut state = self.state.lock();
-        let has_tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks() > 0;
+        let has_tasks = worker.tasks() > 0;
         let place = state.idle.iter().position(|idle| idle.same_channel(thread));
-        let Some(place) = place.filter(|_| state.size > self.threads.min && !has_tasks) else { return false };
+        let Some(place) = place.filter(|_| state.workers.len() > self.threads.min && !has_tasks) else {
+            return false;
+        };
         state.idle.remove(place);
-        state.size -= 1;
+        state.workers.retain(|other| other.handle.id() != worker.handle.id());
         true
     }
 }

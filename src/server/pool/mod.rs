@@ -73,6 +73,14 @@ impl Pool {
         }
     }
 
+    /// Those that are alive on its threads, but for the main one.
+    pub fn tasks(&self) -> usize {
+        match self {
+            Self::Shared(pool) => pool.tasks(),
+            Self::Dedicated(pool) => pool.tasks(),
+        }
+    }
+
     pub fn model_name(&self) -> &'static str {
         match self {
             Self::Shared(_) => "shared",

@@ -87,6 +87,10 @@ impl Shared {
         1 + self.helpers.lock().len()
     }
 
+    pub(super) fn tasks(&self) -> usize {
+        self.helpers.lock().iter().map(|helper| helper.worker.tasks()).sum()
+    }
+
     pub(super) fn close(&self) {
         self.closed.cancel();
     }

@@ -49,6 +49,10 @@ impl Worker {
         start.recv().map_err(io::Error::other)?
     }
 
+    pub fn tasks(&self) -> usize {
+        self.handle.metrics().num_alive_tasks()
+    }
+
     /// The part of one core that it used lately. Asking is what makes it measure, so an idle thread never wakes.
     pub(super) fn load(&self) -> f64 {
         let mut gauge = self.gauge.lock();

@@ -167,7 +167,8 @@ async fn the_client_side_queue_survives_a_killed_publisher() {
 async fn one_of_three_shared_sessions_is_killed_mid_stream_and_nothing_is_lost() {
     const PER_SOURCE: u64 = 2000;
     let (service, client) = start();
-    let mut victim = Running::subscribed(command(&service, "subscribe jobs --client-id team --shared"));
+    let mut victim =
+        Running::subscribed(command(&service, "subscribe jobs --client-id team --sharing by_publisher"));
     let mut sources = Vec::new();
     for _ in 0..3 {
         sources.push(client.publisher("jobs").guaranteed().open().await.unwrap());

@@ -55,8 +55,9 @@ fn every_described_operation_needs_its_right() {
             }
         }
     }
-    open_to_monitor
-        .retain(|id| !id.starts_with("list_") && !id.starts_with("show_") && !id.contains("console"));
+    open_to_monitor.retain(|id| {
+        !["list_", "show_", "get_"].iter().any(|verb| id.starts_with(verb)) && !id.contains("console")
+    });
     open_to_monitor.sort();
     assert_eq!(open_to_monitor, ["explain", "metrics"]);
     assert_eq!(site.0.log().matches("operator action").count(), 1);

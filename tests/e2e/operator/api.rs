@@ -80,8 +80,8 @@ fn metrics_count_what_happened_with_bounded_labels() {
         (r#"events_dropped_total{reason="overflow"}"#, 3),
         (r#"teardowns_total{reason="operator"}"#, 1),
         (r#"teardowns_total{reason="inactivity"}"#, 0),
-        (r#"channel_backlog_events{channel="alarms",id="0"}"#, 1),
-        (r#"channel_backlog_events{channel="\"}\n0",id="1"}"#, 0),
+        (r#"channel_backlog_events{channel="0",channel_name="alarms"}"#, 1),
+        (r#"channel_backlog_events{channel="1",channel_name="\"}\n0"}"#, 0),
         (r#"delivery_latency_seconds_bucket{le="+Inf"}"#, 1),
         ("dead_letters", 3),
         ("channels", 111),
@@ -89,7 +89,7 @@ fn metrics_count_what_happened_with_bounded_labels() {
         assert_eq!(value(series), f64::from(expected), "{series}");
     }
     for series in
-        ["oldest_event_age_seconds", "sync_latency_seconds_count", r#"connections{service="admin"}"#]
+        ["tasks", "oldest_event_age_seconds", "sync_latency_seconds_count", r#"connections{service="admin"}"#]
     {
         assert!(value(series) > 0.0, "{series}");
     }

@@ -26,7 +26,7 @@ impl Service {
     /// Makes `tls/ca.pem`, `tls/server.pem` and one for each client, and has the service use them.
     pub fn tls(self, clients: &[&str]) -> Self {
         self.make_certificates("tls", clients);
-        self.args(&["--set", "tls.certificate=tls/server.pem", "--set", "tls.ca=tls/ca.pem"])
+        self.args(&["--set", "tls.certificate_file=tls/server.pem", "--set", "tls.ca_file=tls/ca.pem"])
     }
 
     pub fn make_certificates(&self, folder: &str, clients: &[&str]) {

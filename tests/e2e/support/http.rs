@@ -142,7 +142,7 @@ impl Service {
     /// What `admin` reports of one connection service.
     pub fn status_of(&self, name: &str) -> Value {
         let services = self.admin().get("/v1/services").json(200);
-        services.as_array().unwrap().iter().find(|service| service["name"] == name).unwrap().clone()
+        services["items"].as_array().unwrap().iter().find(|service| service["name"] == name).unwrap().clone()
     }
 }
 

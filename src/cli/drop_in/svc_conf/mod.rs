@@ -143,9 +143,9 @@ impl Services {
 
     fn tls_option(&mut self, option: &mut Given<'_>) -> Result<bool, Refusal> {
         match option.name {
-            "-sslcertificate" => option.pass_pem_to("tls.certificate")?,
-            "-sslprivatekey" => option.pass_pem_to("tls.key")?,
-            "-sslcafile" => option.pass_pem_to("tls.ca")?,
+            "-sslcertificate" => option.pass_pem_to("tls.certificate_file")?,
+            "-sslprivatekey" => option.pass_pem_to("tls.key_file")?,
+            "-sslcafile" => option.pass_pem_to("tls.ca_file")?,
             "-sslnoprotection" => option.switch("services.iiop.enabled", true),
             "-sslauthenticate" => {
                 let mode = if option.value()?.eq_ignore_ascii_case("NONE") { "off" } else { "required" };

@@ -50,7 +50,7 @@ const CONSUMER: &[Column] = &[
     ("Delivered", At("/events/delivered")),
     ("Dropped", By(|one| counts(&one["events"]["dropped"]))),
     ("Queued", At("/queued")),
-    ("Oldest", At("/oldest_seconds")),
+    ("Oldest", At("/oldest_event_age_seconds")),
     ("In flight", At("/in_flight")),
 ];
 

@@ -13,6 +13,7 @@ use super::explain::Specimen;
 use super::output::field;
 use super::qos::{Assignment, properties};
 use crate::cli::Failure;
+use crate::model::written::SharingName;
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum Verb {
@@ -97,10 +98,10 @@ pub(in crate::cli) struct NewClient {
     #[arg(value_name = "PROPERTY=VALUE")]
     qos: Vec<Assignment>,
     /// Subscribe to this type; may be repeated [default: all]
-    #[arg(long = "type", value_name = "DOMAIN/TYPE")]
+    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE")]
     types: Vec<String>,
     /// A constraint that events must also meet
-    #[arg(long, value_name = "EXPR")]
+    #[arg(long, short, value_name = "EXPR")]
     filter: Option<String>,
     /// A group whose life cycle is explicit destroy [default: durable]
     #[arg(long)]
@@ -109,8 +110,8 @@ pub(in crate::cli) struct NewClient {
     #[arg(long, value_name = "USER")]
     owner: Option<String>,
     /// How its sessions share the queue
-    #[arg(long, default_value = "exclusive", value_parser = ["exclusive", "unordered", "by_publisher"])]
-    sharing: String,
+    #[arg(long, value_enum, default_value_t)]
+    sharing: SharingName,
 }
 
 fn clients(channel: &str) -> Route {

@@ -6,45 +6,25 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::ClientDetail;
-use super::view::SharingName;
-use crate::broker::{ClientRequest, Error, Named, SessionInfo, SessionKey};
+use crate::broker::{ClientRequest, Error, Named, SessionKey};
 use crate::http::admin::names::with_hint;
 use crate::http::admin::operator::{Result, Target};
-use crate::http::admin::qos::Properties;
 use crate::http::error::ApiError;
 use crate::http::request::JsonBody;
-use crate::model::{EventType, Flow, Group, LifeCycle, Reason, Sharing, Side, Subscription};
-
-#[derive(Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub(in crate::http::admin) struct SubscriptionRequest {
-    /// `DOMAIN/TYPE`, where `*` stands for anything. Every type unless it is given.
-    #[serde(rename = "type", default)]
-    event_type: String,
-    /// A constraint that the events must also meet.
-    #[serde(default)]
-    filter: String,
-}
+use crate::http::terms::{Properties, SubscriptionRequest};
+use crate::model::written::SharingName;
+use crate::model::{Flow, Group, LifeCycle, Reason, Side, Subscription};
 
 /// No subscription at all stands for one to everything.
 pub(in crate::http::admin) fn subscriptions(requests: &[SubscriptionRequest]) -> Vec<Subscription> {
-    let everything = [SubscriptionRequest { event_type: String::new(), filter: String::new() }];
-    let one = |request: &SubscriptionRequest| Subscription {
-        event_type: match request.event_type.trim() {
-            "" => EventType::wildcard(),
-            pattern => EventType::parse(pattern),
-        },
-        expression: request.filter.clone(),
-    };
-    if requests.is_empty() { &everything[..] } else { requests }.iter().map(one).collect()
+    let everything = [SubscriptionRequest::default()];
+    if requests.is_empty() { &everything[..] } else { requests }.iter().map(Subscription::from).collect()
 }
 
 impl Target {
     /// Begins a request for a client whose session is this call.
     pub(in crate::http::admin) fn client_request(&self, side: Side, name: String) -> ClientRequest {
-        let connection = &self.operator.caller.connection;
-        let (service, address) = (connection.service.name().into(), connection.peer.to_string().into());
-        let session = SessionInfo { service, address, flow: Flow::Pull, token: None };
+        let session = self.operator.caller.session_info(Flow::Pull);
         ClientRequest { name: Some(name), ..ClientRequest::new(side, session) }
     }
 }
@@ -84,11 +64,7 @@ impl NewClient {
         {
             return Err(Error::NameTaken(self.name.clone()).into());
         }
-        let sharing = match self.sharing {
-            SharingName::Exclusive => Sharing::Exclusive,
-            SharingName::Unordered => Sharing::Unordered,
-            SharingName::ByPublisher => Sharing::ByPublisher,
-        };
+        let sharing = self.sharing.into();
         let request = target.client_request(Side::Consumer, self.name.clone());
         Ok((
             ClientRequest { owner: self.owner.clone(), sharing, qos: self.qos.settings()?, ..request },

@@ -10,7 +10,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use self::sessions::SessionView;
-pub(super) use self::view::{ClientView, LifeCycleName, Role};
+pub(super) use self::view::{ClientView, Role};
 use super::explain::{FilterView, describe_gate, traps};
 use super::operator::{Result, Target};
 use crate::broker::Channel;

@@ -6,7 +6,8 @@ use utoipa::ToSchema;
 use crate::broker::{ChannelState, ProxyStatus};
 use crate::http::admin::figures::{EventCounts, seconds, timestamp};
 use crate::http::admin::names::{admin_id, client_id};
-use crate::model::{LifeCycle, ProxyRecord, QosName, Sharing, Side};
+use crate::model::written::{LifeCycleName, SharingName};
+use crate::model::{ProxyRecord, QosName, Side};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -47,31 +48,6 @@ impl ClientState {
     }
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub(in crate::http::admin) enum LifeCycleName {
-    ExplicitDestroy,
-    DestroyOnDisconnect,
-}
-
-impl From<LifeCycle> for LifeCycleName {
-    fn from(life_cycle: LifeCycle) -> Self {
-        match life_cycle {
-            LifeCycle::ExplicitDestroy => Self::ExplicitDestroy,
-            LifeCycle::DestroyOnDisconnect => Self::DestroyOnDisconnect,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub(in crate::http::admin) enum SharingName {
-    #[default]
-    Exclusive,
-    Unordered,
-    ByPublisher,
-}
-
 #[derive(Serialize, ToSchema)]
 pub(in crate::http::admin) struct ClientView {
     channel: u32,
@@ -101,7 +77,7 @@ pub(in crate::http::admin) struct ClientView {
     filters: usize,
     queued: u64,
     in_flight: u64,
-    oldest_seconds: Option<f64>,
+    oldest_event_age_seconds: Option<f64>,
     /// The time since it last sent or got an event.
     idle_seconds: f64,
     retry: Option<Retry>,
@@ -144,11 +120,7 @@ impl ClientView {
             application: client.and_then(|client| client.application.clone()),
             group: client.map(|client| client.group.clone()),
             life_cycle: client.map(|client| client.life_cycle.into()),
-            sharing: client.map(|client| match client.sharing {
-                Sharing::Exclusive => SharingName::Exclusive,
-                Sharing::Unordered => SharingName::Unordered,
-                Sharing::ByPublisher => SharingName::ByPublisher,
-            }),
+            sharing: client.map(|client| client.sharing.into()),
             owner: record.owner.clone(),
             created: timestamp(record.created),
             peer: status.label.peer.as_deref().map(str::to_owned),
@@ -159,7 +131,7 @@ impl ClientView {
             filters: record.rules.filters.len() + subscriptions,
             queued: status.queued,
             in_flight: status.in_flight,
-            oldest_seconds: status.oldest.map(seconds),
+            oldest_event_age_seconds: status.oldest.map(seconds),
             idle_seconds: seconds(status.idle),
             retry: status.outage.map(|outage| Retry {
                 attempt: outage.attempts.saturating_add(1),

@@ -6,7 +6,6 @@ pub(super) mod traps;
 use std::time::Duration;
 
 use axum::Json;
-use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast::error::RecvError;
 use utoipa::ToSchema;
@@ -20,7 +19,7 @@ use super::figures::seconds;
 use super::operator::{Result, Target};
 use crate::broker::{Error, Gate, Mapped, Verdict};
 use crate::filter::Subject;
-use crate::http::error::ApiError;
+use crate::http::error::{ApiError, Code};
 use crate::http::request::JsonBody;
 use crate::model::{Event, EventType, Operator, Side};
 
@@ -78,7 +77,7 @@ async fn next(target: &Target, pattern: &EventType) -> Result<Event> {
     let arrived = tokio::time::timeout(NEXT_PATIENCE, shutdown.run_until_cancelled(arrival)).await;
     arrived.ok().flatten().unwrap_or_else(|| {
         let message = format!("no such event reached the channel in {} s", NEXT_PATIENCE.as_secs());
-        Err(ApiError::new(StatusCode::NOT_FOUND, "no_event", message))
+        Err(ApiError::new(Code::NoEvent, message))
     })
 }
 

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use crate::broker::{Answer, Gate, Held, Question};
 use crate::filter::{Constraint, Explanation, Subject};
-use crate::http::admin::groups::pattern_text;
+use crate::model::written::pattern_text;
 
 /// What is shown of a client that has thousands. A constraint that matches is shown wherever it stands.
 const MAX_CONSTRAINTS: usize = 200;
