@@ -14,11 +14,23 @@ export const channelPath = (channel) => path("channels", channel);
 /** @type {(channel: string | number, client: string) => string} */
 export const clientPath = (channel, client) => path("channels", channel, "clients", client);
 
+/**
+ * An address that was typed by hand may have a bare percent sign.
+ * @param {string} segment
+ */
+function decoded(segment) {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    return segment;
+  }
+}
+
 /** @returns {Omit<Visit, "signal">} */
 export function current() {
   const [, route, query] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
   return {
-    path: route.split("/").filter(Boolean).map(decodeURIComponent),
+    path: route.split("/").filter(Boolean).map(decoded),
     query: new URLSearchParams(query),
   };
 }

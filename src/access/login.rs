@@ -91,7 +91,7 @@ impl Access {
             }
         };
         if identity.is_none() {
-            self.0.throttle.lock().record_failure(origin, Instant::now());
+            self.record_failure(origin);
         }
         identity.map(Some).ok_or(Denied::BadCredential)
     }
@@ -111,17 +111,41 @@ impl Access {
         let hash = policy.users.get(name).and_then(|user| user.password.as_ref());
         let remembered = || hash.is_some_and(|hash| passwords.remembers(hash, password));
         if !remembered() {
-            let _turn = passwords.turn().await;
+            let turn = passwords.turn().await;
             // Guesses that were sent together have been failing meanwhile.
             self.check_throttle(origin)?;
-            if !remembered() && !passwords.verify(hash, password).await {
-                return Ok(None);
+            if !remembered() {
+                let mut guess = Guess { access: self, origin, is_answered: false };
+                let is_right = passwords.verify(turn, hash, password).await;
+                guess.is_answered = true;
+                if !is_right {
+                    return Ok(None);
+                }
             }
         }
         Ok(hash.map(|hash| Identity { name: name.to_owned(), proof: Proof::Password(hash.clone()) }))
     }
 
+    fn record_failure(&self, origin: Origin) {
+        self.0.throttle.lock().record_failure(origin, Instant::now());
+    }
+
     fn check_throttle(&self, origin: Origin) -> Result<(), Denied> {
         if self.0.throttle.lock().blocks(origin, Instant::now()) { Err(Denied::Throttled) } else { Ok(()) }
+    }
+}
+
+/// One whose sender does not wait for the answer has cost a hash all the same, and counts as a failure.
+struct Guess<'a> {
+    access: &'a Access,
+    origin: Origin,
+    is_answered: bool,
+}
+
+impl Drop for Guess<'_> {
+    fn drop(&mut self) {
+        if !self.is_answered {
+            self.access.record_failure(self.origin);
+        }
     }
 }

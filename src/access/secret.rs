@@ -1,6 +1,7 @@
 //! Passwords and tokens. Only their hashes are kept.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::{fmt, io};
 
 use argon2::Argon2;
@@ -10,7 +11,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use parking_lot::Mutex;
 use ring::digest::{SHA256, digest};
 use serde::Deserialize;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const TOKEN_BYTES: usize = 32;
 /// Each hash takes 19 MiB and a core.
@@ -87,15 +88,18 @@ pub(crate) fn new_token() -> io::Result<String> {
     Ok(format!("cn_{}", BASE64_URL_SAFE_NO_PAD.encode(random)))
 }
 
+/// The right to compute one hash.
+pub(super) type Turn = Option<OwnedSemaphorePermit>;
+
 /// Runs the slow hash off the connections' threads, and once per password: HTTP clients send theirs every time.
 pub(super) struct PasswordChecker {
-    turns: Semaphore,
+    turns: Arc<Semaphore>,
     proven: Mutex<HashMap<PasswordHash, TokenHash>>,
 }
 
 impl Default for PasswordChecker {
     fn default() -> Self {
-        Self { turns: Semaphore::new(MAX_CONCURRENT_HASHES), proven: Mutex::default() }
+        Self { turns: Semaphore::new(MAX_CONCURRENT_HASHES).into(), proven: Mutex::default() }
     }
 }
 
@@ -104,18 +108,22 @@ impl PasswordChecker {
         self.proven.lock().get(hash) == Some(&salted(hash, password))
     }
 
-    pub async fn turn(&self) -> Option<SemaphorePermit<'_>> {
-        self.turns.acquire().await.ok()
+    pub async fn turn(&self) -> Turn {
+        self.turns.clone().acquire_owned().await.ok()
     }
 
     /// Takes as long for a user without a password, so that timing does not tell which names exist.
-    pub async fn verify(&self, hash: Option<&PasswordHash>, password: &str) -> bool {
+    pub async fn verify(&self, turn: Turn, hash: Option<&PasswordHash>, password: &str) -> bool {
         let (stored, offered) = (hash.cloned(), password.to_owned());
-        let check = tokio::task::spawn_blocking(move || match stored {
-            Some(stored) => stored.matches(&offered),
-            None => {
-                std::hint::black_box(PasswordHash::of(&offered).ok());
-                false
+        let check = tokio::task::spawn_blocking(move || {
+            // The hash goes on when its caller hangs up, so it keeps the turn itself.
+            let _turn = turn;
+            match stored {
+                Some(stored) => stored.matches(&offered),
+                None => {
+                    std::hint::black_box(PasswordHash::of(&offered).ok());
+                    false
+                }
             }
         });
         let correct = check.await.unwrap_or(false);

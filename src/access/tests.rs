@@ -95,3 +95,22 @@ fn a_connection_counts_against_the_cap_until_it_ends() {
     drop(first);
     assert!(connect().is_ok());
 }
+
+#[test]
+fn a_guess_that_is_not_waited_for_keeps_its_turn_and_counts_as_a_failure() {
+    let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(1).build().unwrap();
+    let (_context, access) = (runtime.enter(), access([]));
+    let origin = Origin { service: Service::Http, peer: ([10, 0, 0, 1], 1).into() };
+    let hang_up =
+        || access.login(origin, None, Credential::Password { user: "a", password: "b" }).now_or_never();
+    for _ in 0..5 {
+        // No hash can end while the only thread for them is held.
+        let (release, held) = std::sync::mpsc::channel::<()>();
+        runtime.spawn_blocking(move || held.recv());
+        assert!(hang_up().is_none() && hang_up().is_none());
+        assert!(access.0.passwords.turn().now_or_never().is_none());
+        drop(release);
+        runtime.block_on(runtime.spawn_blocking(|| ())).unwrap();
+    }
+    assert_eq!(hang_up().and_then(Result::err), Some(Denied::Throttled));
+}

@@ -10,8 +10,10 @@ mod events;
 mod failure;
 mod ior;
 mod logging;
+mod login;
 mod node;
 mod operator;
+mod output;
 mod serve;
 mod store;
 

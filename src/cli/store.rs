@@ -145,7 +145,7 @@ async fn download(mut backup: Download, path: &Path, progress: impl Fn(u64)) -> 
 }
 
 /// A new file that only its owner can read, and that is removed unless it is finished.
-pub(super) struct BackupFile<'a> {
+struct BackupFile<'a> {
     path: &'a Path,
     file: std::fs::File,
     bytes: u64,
@@ -153,20 +153,20 @@ pub(super) struct BackupFile<'a> {
 }
 
 impl<'a> BackupFile<'a> {
-    pub fn create(path: &'a Path) -> Result<Self, Failure> {
+    fn create(path: &'a Path) -> Result<Self, Failure> {
         use std::os::unix::fs::OpenOptionsExt;
         let file = std::fs::File::options().write(true).create_new(true).mode(0o600).open(path);
         Ok(Self { path, file: file.map_err(|error| on_file(path, &error))?, bytes: 0, finished: false })
     }
 
     /// Returns the length so far.
-    pub fn append(&mut self, bytes: &[u8]) -> Result<u64, Failure> {
+    fn append(&mut self, bytes: &[u8]) -> Result<u64, Failure> {
         self.file.write_all(bytes).map_err(|error| on_file(self.path, &error))?;
         self.bytes += bytes.len() as u64;
         Ok(self.bytes)
     }
 
-    pub fn finish(mut self) -> Result<String, Failure> {
+    fn finish(mut self) -> Result<String, Failure> {
         self.file.sync_all().map_err(|error| on_file(self.path, &error))?;
         self.finished = true;
         Ok(format!("wrote {} bytes to {}", self.bytes, self.path.display()))

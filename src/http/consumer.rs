@@ -1,10 +1,12 @@
 //! A consumer's session, and what it has been sent but has not acknowledged.
 
 use std::collections::VecDeque;
+use std::ops::RangeBounds;
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::caller::Caller;
@@ -16,18 +18,22 @@ use crate::model::{Position, Side};
 
 pub(super) const MAX_BATCH_EVENTS: usize = 10_000;
 const MAX_BATCH_BYTES: usize = 4 << 20;
+/// What is kept for repeating lies outside the memory ceiling, so a stream pauses at this much of it.
+const MAX_UNACKNOWLEDGED_BYTES: usize = 16 << 20;
 
 pub(super) struct Consumer {
     pub session: Session,
     owner: Option<String>,
     group: String,
     sent: Mutex<Sent>,
+    answered: Notify,
     reader: Mutex<CancellationToken>,
 }
 
 #[derive(Default)]
 struct Sent {
     events: VecDeque<Delivery>,
+    bytes: usize,
     /// Those that went with the events, and so are repeated with them.
     losses: Vec<Loss>,
 }
@@ -48,7 +54,14 @@ pub(super) struct Reader {
 impl Consumer {
     pub fn new(session: Session, caller: &Caller, group: String) -> Self {
         let owner = caller.principal.user().map(str::to_owned);
-        Self { session, owner, group, sent: Mutex::default(), reader: Mutex::default() }
+        Self {
+            session,
+            owner,
+            group,
+            sent: Mutex::default(),
+            answered: Notify::new(),
+            reader: Mutex::default(),
+        }
     }
 
     pub fn check(&self, caller: &Caller) -> Result<(), ApiError> {
@@ -103,12 +116,12 @@ impl Consumer {
         let mut sent = self.sent.lock();
         let count =
             sent.events.iter().position(|delivery| delivery.position == id).map_or(0, |index| index + 1);
-        sent.events.drain(..count);
+        self.forget(&mut sent, ..count);
         Ok(self.session.with(|state, key, now| state.acknowledge_through(key, id, now))?)
     }
 
     pub fn acknowledge_all(&self) -> Result<(), ApiError> {
-        self.sent.lock().events.clear();
+        self.forget(&mut self.sent.lock(), ..);
         Ok(self.session.with(ChannelState::acknowledge_all)?)
     }
 
@@ -118,12 +131,31 @@ impl Consumer {
         let Some(index) = sent.events.iter().position(|delivery| delivery.position == id) else {
             return Ok(());
         };
-        sent.events.remove(index);
+        self.forget(&mut sent, index..=index);
         let answer = if accepted { ChannelState::acknowledge } else { ChannelState::reject };
         Ok(self.session.with(|state, key, now| answer(state, key, id, now))?)
     }
 
+    fn forget(&self, sent: &mut Sent, places: impl RangeBounds<usize>) {
+        sent.bytes -= sent.events.drain(places).map(|delivery| delivery.event.size()).sum::<usize>();
+        self.answered.notify_waiters();
+    }
+
+    async fn wait_for_room(&self) -> Result<(), ApiError> {
+        loop {
+            let answered = self.answered.notified();
+            if self.sent.lock().bytes < MAX_UNACKNOWLEDGED_BYTES {
+                return Ok(());
+            }
+            tokio::select! {
+                () = answered => {}
+                reason = self.session.ended() => return Err(Error::Ended(reason).into()),
+            }
+        }
+    }
+
     async fn take(&self, max: usize, format: Format) -> Result<Parcel, ApiError> {
+        self.wait_for_room().await?;
         let mut batch = Batch::default();
         loop {
             self.session
@@ -135,6 +167,7 @@ impl Consumer {
                 if sent.events.is_empty() || !batch.losses.is_empty() {
                     sent.losses = batch.losses;
                 }
+                sent.bytes += batch.events.iter().map(|delivery| delivery.event.size()).sum::<usize>();
                 sent.events.extend(batch.events);
                 return Ok(parcel);
             }

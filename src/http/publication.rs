@@ -3,6 +3,7 @@
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::cloud_events;
 use super::error::ApiError;
@@ -14,6 +15,9 @@ use crate::model::{self, Any, Event, EventType, Property, TypeCode};
 const MAX_EVENTS_PER_REQUEST: usize = 10_000;
 /// A larger body is parsed on another thread, so that other connections do not wait for it.
 const MAX_INLINE_BYTES: usize = 256 * 1024;
+
+/// Parsed JSON can take dozens of times the room of its text, so large bodies take turns.
+static LARGE_PARSES: Semaphore = Semaphore::const_new(2);
 
 /// An event that is not yet encoded.
 pub(super) struct Draft {
@@ -40,7 +44,12 @@ impl Common {
         if body.len() <= MAX_INLINE_BYTES {
             return self.parse(&headers, body);
         }
-        tokio::task::spawn_blocking(move || self.parse(&headers, body)).await.map_err(ApiError::internal)?
+        let turn = LARGE_PARSES.acquire().await;
+        let parse = move || {
+            let _turn = turn;
+            self.parse(&headers, body)
+        };
+        tokio::task::spawn_blocking(parse).await.map_err(ApiError::internal)?
     }
 
     fn parse(&self, headers: &HeaderMap, body: Vec<u8>) -> Result<Vec<Event>, ApiError> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Json;
-use axum::extract::{FromRequest, Request, State};
+use axum::extract::{Request, State};
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
@@ -90,7 +90,7 @@ pub(super) async fn publish(
     // Before the body is read, so that a refusal is quick.
     caller.check_side(Side::Supplier, &api.broker.label_for(&channel), &group)?;
     let headers = request.headers().clone();
-    let Body(body) = Body::from_request(request, &()).await?;
+    let Body(body) = Body::read(request).await?;
     let events = common.events(headers, body).await?;
 
     let address = client_id.is_none().then(|| caller.connection.peer.ip());

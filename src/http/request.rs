@@ -15,6 +15,9 @@ use crate::net::Connection;
 /// A body must arrive at this rate, beyond the request timeout that it has anyway.
 const MIN_BYTES_PER_SECOND: u64 = 16 * 1024;
 
+/// For a body that is not a publication. It is parsed on the connection's thread, which others share.
+const MAX_JSON_BYTES: usize = 8 << 20;
+
 /// Reads a parameter such as `30s`, if it was given.
 pub(crate) fn duration(name: &str, text: Option<&str>) -> Result<Option<Duration>, ApiError> {
     let unreadable =
@@ -47,13 +50,17 @@ impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
 /// The whole body, of at most the message size. Memory grows with what arrives, not with what is announced.
 pub(crate) struct Body(pub Vec<u8>);
 
-impl<S: Sync> FromRequest<S> for Body {
-    type Rejection = ApiError;
+impl Body {
+    pub async fn read(request: Request) -> Result<Self, ApiError> {
+        Self::read_at_most(request, usize::MAX).await
+    }
 
-    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+    async fn read_at_most(request: Request, limit: usize) -> Result<Self, ApiError> {
         let connection = request.extensions().get::<Connection>().ok_or(Denied::CredentialNeeded)?;
-        let (limit, deadline) =
-            (connection.max_message_bytes, tokio::time::Instant::now() + connection.request_timeout);
+        let (limit, deadline) = (
+            limit.min(connection.max_message_bytes),
+            tokio::time::Instant::now() + connection.request_timeout,
+        );
         let (mut body, mut bytes) = (request.into_body(), Vec::new());
         loop {
             if body.size_hint().lower().saturating_add(bytes.len() as u64) > limit as u64 {
@@ -74,10 +81,10 @@ pub(crate) struct JsonBody<T>(pub T);
 impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, ApiError> {
-        let Body(bytes) = Body::from_request(request, state).await?;
-        let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
-        serde_json::from_slice(if text.is_empty() { b"{}" } else { text })
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let Body(bytes) = Body::read_at_most(request, MAX_JSON_BYTES).await?;
+        let text = crate::data::decode_text(&bytes).map_err(ApiError::bad_request)?;
+        serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
             .map(Self)
             .map_err(ApiError::bad_request)
     }

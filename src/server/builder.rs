@@ -19,7 +19,7 @@ impl Builder {
 
     /// Stores persistent channels and events in this folder. Without one, they last as long as the server.
     pub fn data_dir(mut self, folder: impl AsRef<Path>) -> Self {
-        self.0.set_text("data_dir", "data_dir", folder.as_ref().to_string_lossy());
+        self.0.set_path("data_dir", folder.as_ref());
         self
     }
 

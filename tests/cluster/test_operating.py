@@ -22,7 +22,8 @@ def test_a_node_lists_every_channel_and_names_the_owner_of_anothers(cluster):
 
     urls = {node.name: f"http://127.0.0.1:{node.ports['admin']}" for node in cluster.nodes}
     refused = operate(first, "qos", "get", "at-two")
-    assert refused.returncode == 3 and f'"two", so ask at {urls["two"]}' in refused.stderr
+    assert refused.returncode == 3 and f"--server {urls['two']} and COSNOTIFY_TOKEN" in refused.stderr
+    assert 'only the channels of the node "one"' in operate(first, "client", "list").stderr
 
     credential = {"Authorization": f"Bearer {(first.folder / 'admin.token').read_text().strip()}"}
     with urlopen(Request(f"{urls['one']}/v1/nodes", headers=credential)) as answer:

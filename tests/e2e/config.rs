@@ -81,6 +81,26 @@ fn the_environment_overrides_the_file_and_flags_override_both() {
 }
 
 #[test]
+fn an_override_wins_over_any_spelling_and_is_blamed_for_its_own_mistakes() {
+    let service = Service::new("admin").config("default_qos.ping_interval = '1s'\n[channels.a]");
+    let service = service.args(&["--set", "default_qos.PingInterval=2s"]).started();
+    let qos = service.admin().get("/v1/channels/a/qos").json(200);
+    assert_eq!(
+        qos.as_array().unwrap().iter().find(|one| one["name"] == "PingInterval").unwrap()["text"],
+        "2s"
+    );
+
+    let folder = TempDir::new().unwrap();
+    for (flag, expected) in [
+        ("--set=default_qos.Timeout=soon", "--set default_qos.Timeout: Timeout takes"),
+        ("--data-dir=~/data", "--data-dir: only a shell knows `~`"),
+    ] {
+        let (_, line) = failure_of(check(&folder, "default_qos.Timeout = '1s'").arg(flag));
+        assert!(line.contains(expected), "{line}");
+    }
+}
+
+#[test]
 fn a_mistake_is_named_with_its_line_and_a_secret_is_not() {
     let folder = TempDir::new().unwrap();
     for (text, expected) in [
@@ -118,6 +138,15 @@ fn a_mistake_is_named_with_its_line_and_a_secret_is_not() {
         ),
         ("[users.a]\npassword = 'hunter2'", "line 2: this is not an argon2 hash"),
         ("[users.a]\ntokens = 'hunter2'", "line 2: expected a list"),
+        ("\ndata_dir = '~/data'", "line 2: only a shell knows `~`"),
+        ("[channels.a]\nior_file = ''", "line 2: the path is empty"),
+        ("[groups.g]\nlife_cycle = 'explicit_destroy'\npublish = ['']", "line 3: a pattern is empty"),
+        ("[groups.g]\nlife_cycle = 'explicit_destroy'\nmembers = ['x']", "line 3: unknown user `x`"),
+        (
+            "[groups.g]\nlife_cycle = 'destroy_on_disconnect'\nmax_reconnect_duration = '1h'",
+            "line 1: max_reconnect_duration needs the life cycle explicit_destroy",
+        ),
+        ("\n[types.'Plant/*']", "line 2: a type is declared by its whole name"),
         ("[services.https]", "https needs tls.certificate_file"),
     ] {
         let (code, line) = failure_of(&mut check(&folder, text));

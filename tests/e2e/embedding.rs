@@ -36,3 +36,11 @@ async fn a_dropped_server_stops_and_a_bad_setting_is_named() {
         "{refusal}"
     );
 }
+
+#[tokio::test]
+async fn a_data_directory_that_is_not_utf_8_is_not_taken_for_another() {
+    let folder = tempfile::tempdir().unwrap();
+    let name = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"gr\xf6\xdfe");
+    let builder = Server::builder().listen(Service::Admin, "127.0.0.1:0").data_dir(folder.path().join(name));
+    assert!(matches!(builder.start().await, Err(Error::Config(text)) if text.ends_with("is not UTF-8")));
+}

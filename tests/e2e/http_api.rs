@@ -135,6 +135,33 @@ fn a_sessions_stream_resumes_after_the_last_event_seen() {
 }
 
 #[test]
+fn a_sessions_stream_pauses_while_16_mib_are_unacknowledged() {
+    let service = Service::new("http").config("services.http.ping_interval = '50ms'").started();
+    let http = service.http("http");
+    let session = http.open_session("a", "");
+    for n in 1..=5 {
+        http.post(EVENTS, format!(r#"{{"n": {n}, "text": "{}"}}"#, "x".repeat(4 << 20))).json(200);
+    }
+    let mut stream = http.get(&format!("{session}/stream"));
+    let ids: Vec<_> = (0..4).map(|_| stream.message().1["id"].clone()).collect();
+    let mut lines = std::io::BufRead::lines(&mut stream.body).map(Result::unwrap);
+    assert_eq!(lines.find(|line| !line.is_empty()).unwrap(), ": ping");
+    http.post(&format!("{session}/ack"), json!({ "through": ids[0] }).to_string()).json(204);
+    assert_eq!(stream.message().1["data"]["n"], 5);
+}
+
+#[test]
+fn a_body_of_settings_may_be_utf_16_and_up_to_8_mib() {
+    let service = Service::start("http");
+    let (http, sessions) = (service.http("http"), "/v1/channels/a/sessions");
+    http.post(sessions, "\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).json(201);
+    http.post(sessions, " ".repeat(8 << 20)).json(201);
+    let mut socket = service.socket("http", None);
+    write!(socket, "POST {sessions} HTTP/1.0\r\nContent-Length: {}\r\n\r\n", (8 << 20) + 1).unwrap();
+    assert_eq!(Reply::read(socket).unwrap().json(413)["error"], "too_large");
+}
+
+#[test]
 fn cloud_events_come_out_as_they_went_in() {
     let service = Service::start("http");
     let http = service.http("http");
@@ -183,6 +210,8 @@ fn bad_requests_name_their_cause_and_publish_nothing() {
         ("/v1/channels/a/events?group=nope", "{}", 404, "nope"),
         ("/v1/channels/a/sessions", r#"{"filter": "$n >"}"#, 400, "constraint"),
         ("/v1/channels/a/sessions", r#"{"qos": {"Priority": 99999}}"#, 400, "Priority"),
+        ("/v1/channels/a/sessions?filter=x", "", 400, "this route takes none"),
+        ("/v1/channels/a/sessions", "\n\n{\"qos\": []}", 400, "line 3"),
         ("/v1/nowhere", "", 404, "/openapi.json"),
     ] {
         let refusal = http.post(path, body).json(status);

@@ -5,7 +5,9 @@ mod plant;
 mod scenes;
 mod stubs;
 
-use std::path::{Path, PathBuf};
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::time::Duration;
 
 pub(super) use consumer::Consumer;
@@ -58,12 +60,15 @@ pub(super) fn stub(url: &str) -> Result<Stub, Failure> {
 
 async fn keep() -> Result<(), Failure> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let folder = Scratch::create()?;
+    let folder = tempfile::Builder::new()
+        .prefix("cosnotify-demo-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir()?;
     let services = [Service::Iiop, Service::Native, Service::Admin].into_iter();
     let builder = services.fold(Server::builder(), |builder, service| builder.listen(service, ANY_PORT));
-    let server = builder.data_dir(&folder.0).set("drain_timeout", "1s").start().await?;
+    let server = builder.data_dir(folder.path()).set("drain_timeout", "1s").start().await?;
     let outcome = tokio::select! {
-        failure = stay_lively(&server, &folder.0) => failure,
+        failure = stay_lively(&server, folder.path()) => failure,
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),
     };
@@ -89,24 +94,6 @@ async fn stay_lively(server: &Server, folder: &Path) -> Result<(), Failure> {
         plant::ALARMS,
     ))?;
     match plant::run(&client, &stub(&alarms)?).await {}
-}
-
-/// A new folder that only this user can enter, and that goes when it is dropped.
-struct Scratch(PathBuf);
-
-impl Scratch {
-    fn create() -> std::io::Result<Self> {
-        use std::os::unix::fs::DirBuilderExt;
-        let folder =
-            std::env::temp_dir().join(format!("cosnotify-demo-{:08x}", getrandom::u32().unwrap_or(0)));
-        std::fs::DirBuilder::new().mode(0o700).create(&folder).map(|()| Self(folder))
-    }
-}
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        std::fs::remove_dir_all(&self.0).ok();
-    }
 }
 
 impl From<CallError> for Failure {

@@ -5,13 +5,10 @@ pub(super) mod subscribe;
 
 use std::path::PathBuf;
 
+use super::login::{LoginFlags, Secret};
 use super::{Exit, Failure};
 use crate::client::{ConnectionFactory, Error};
 
-const PASSWORD_VARIABLE: &str = "COSNOTIFY_PASSWORD";
-const TOKEN_VARIABLE: &str = "COSNOTIFY_TOKEN";
-
-/// Secrets come from the environment or a factory's file, since other users can read a command line.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub(super) struct ConnectionFlags {
@@ -25,18 +22,8 @@ pub(super) struct ConnectionFlags {
     /// The file that holds --factory
     #[arg(long, short, env = "COSNOTIFY_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Log in with the password in COSNOTIFY_PASSWORD; without this, COSNOTIFY_TOKEN is used if it is set
-    #[arg(long, env = "COSNOTIFY_USER", value_name = "NAME")]
-    user: Option<String>,
-    /// Trust the authorities in this PEM file, and insist on TLS
-    #[arg(long, env = "COSNOTIFY_CA_FILE", value_name = "FILE")]
-    ca_file: Option<PathBuf>,
-    /// Present this client certificate
-    #[arg(long, value_name = "FILE")]
-    certificate_file: Option<PathBuf>,
-    /// The certificate's key, if it is in a file of its own
-    #[arg(long, value_name = "FILE", requires = "certificate_file")]
-    key_file: Option<PathBuf>,
+    #[command(flatten)]
+    login: LoginFlags,
 }
 
 impl ConnectionFlags {
@@ -52,17 +39,16 @@ impl ConnectionFlags {
         if let Some(url) = &self.server {
             factory = factory.url(url)?;
         }
-        if let Some(user) = self.user {
-            let unset = |_| Exit::Usage.because(format!("--user needs a password in {PASSWORD_VARIABLE}"));
-            factory = factory.password(user, std::env::var(PASSWORD_VARIABLE).map_err(unset)?);
-        } else if let Some(token) = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty()) {
-            factory = factory.token(token);
+        factory = match self.login.secret()? {
+            Some(Secret::Password { user, password }) => factory.password(user, password),
+            Some(Secret::Token(token)) => factory.token(token),
+            None => factory,
+        };
+        if let Some((chain, key)) = self.login.identity() {
+            factory = factory.certificate(chain, key);
         }
-        if let Some(file) = self.ca_file {
+        if let Some(file) = self.login.ca_file {
             factory = factory.ca_file(file);
-        }
-        if let Some(chain) = self.certificate_file {
-            factory = factory.certificate(&chain, self.key_file.as_ref().unwrap_or(&chain));
         }
         Ok(factory)
     }

@@ -1,13 +1,12 @@
 //! `cosnotify subscribe`.
 
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::ConnectionFlags;
-use crate::cli::{Failure, block_on};
+use crate::cli::{Failure, block_on, output};
 use crate::client::{Consumer, ConsumerBuilder, Delivery, Event, Loss, Order, Subscription};
 use crate::model::written::SharingName;
 
@@ -132,17 +131,10 @@ fn append(text: &mut String, event: &Event) {
     if event.is_redelivered() {
         object.insert("redelivered".into(), true.into());
     }
-    // JSON lets some control characters stand, which a terminal would obey.
-    for letter in serde_json::Value::Object(object).to_string().chars() {
-        if letter.is_control() {
-            write!(text, "\\u{:04x}", u32::from(letter)).ok();
-        } else {
-            text.push(letter);
-        }
-    }
+    text.push_str(&output::json(&object.into(), false));
     text.push('\n');
 }
 
 fn note(text: &str) {
-    writeln!(io::stderr(), "{}", text.replace(char::is_control, " ")).ok();
+    writeln!(io::stderr(), "{}", output::plain(text)).ok();
 }

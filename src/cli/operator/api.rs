@@ -1,20 +1,24 @@
 //! A client of the admin API.
 
 use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::header::{AUTHORIZATION, HOST};
-use hyper::{Method, Request, StatusCode};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::time::timeout;
 
+use crate::cli::login::TOKEN_VARIABLE;
+use crate::cli::output::plain;
 use crate::cli::{Exit, Failure};
-use crate::net::tls::ClientTls;
+use crate::net::tls::{ClientTls, TlsOptions};
 use crate::net::{HostPort, Stream};
 
 pub(super) const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
@@ -23,9 +27,24 @@ const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
 const MAX_ANSWER_BYTES: usize = 1 << 30;
 
 pub(in crate::cli) struct Api {
-    pub(super) address: HostPort,
-    pub(super) tls: Option<ClientTls>,
-    pub(super) authorization: Option<String>,
+    first: Endpoint,
+    /// In a cluster, the node that `first` named as the channel's owner. A command is about one channel.
+    owner: OnceLock<Endpoint>,
+    authorization: Option<String>,
+    /// How another node is verified. `None` if the credential is good for `first` alone.
+    onward: Option<TlsOptions>,
+}
+
+pub(super) struct Endpoint {
+    address: HostPort,
+    tls: Option<ClientTls>,
+}
+
+impl Endpoint {
+    pub fn new(address: HostPort, tls: Option<&TlsOptions>) -> Result<Self, Failure> {
+        let tls = tls.map(ClientTls::new).transpose().map_err(|error| Exit::Usage.because(error))?;
+        Ok(Self { address, tls })
+    }
 }
 
 /// A path under `/v1`, with its query.
@@ -66,8 +85,17 @@ impl Download {
 }
 
 impl Api {
+    pub(super) fn new(first: Endpoint, authorization: Option<String>, onward: Option<TlsOptions>) -> Self {
+        Self { first, owner: OnceLock::new(), authorization, onward }
+    }
+
+    fn endpoint(&self) -> &Endpoint {
+        self.owner.get().unwrap_or(&self.first)
+    }
+
     pub fn url(&self) -> String {
-        format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
+        let Endpoint { address, tls } = self.endpoint();
+        format!("{}://{address}", if tls.is_some() { "https" } else { "http" })
     }
 
     pub async fn backup(&self) -> Result<Download, Failure> {
@@ -89,27 +117,60 @@ impl Api {
     }
 
     async fn send(&self, method: Method, route: &Route, body: &Value) -> Result<Incoming, Failure> {
-        let HostPort { host, port } = &self.address;
+        loop {
+            let (head, answer) = self.exchange(&method, route, body).await?.into_parts();
+            if head.status.is_success() {
+                return Ok(answer);
+            }
+            let refusal = self.json(answer).await?;
+            if head.status != StatusCode::MISDIRECTED_REQUEST {
+                return Err(self.refusal(head.status, &refusal));
+            }
+            self.turn_to_owner(&refusal)?;
+        }
+    }
+
+    /// Goes on once at most, and only over TLS: a credential is shown to nobody whom the user did not name,
+    /// unless that node proves who it is.
+    fn turn_to_owner(&self, refusal: &Value) -> Result<(), Failure> {
+        let place = format!("the channel is served by the node {}", refusal["node"]);
+        let stop = |advice: &str| Exit::Unreachable.because(format!("{place}{advice}"));
+        let url = refusal["admin_url"].as_str().ok_or_else(|| stop(", which runs no ADMIN service"))?;
+        let Some(trust) = &self.onward else {
+            return Err(stop(&format!(
+                ", and the local token is good for this node alone; run the command on that node, \
+                 or with --server {url} and {TOKEN_VARIABLE} or --user"
+            )));
+        };
+        let address = url.strip_prefix("https://").and_then(|address| address.parse().ok());
+        let address = address.filter(|_| self.owner.get().is_none());
+        let address = address.ok_or_else(|| stop(&format!("; run the command with --server {url}")))?;
+        self.owner.set(Endpoint::new(address, Some(trust))?).ok();
+        Ok(writeln!(io::stderr(), "{}", plain(&format!("{place}; asking at {url}")))?)
+    }
+
+    async fn exchange(
+        &self,
+        method: &Method,
+        route: &Route,
+        body: &Value,
+    ) -> Result<Response<Incoming>, Failure> {
+        let Endpoint { address: address @ HostPort { host, port }, tls } = self.endpoint();
         let connected =
-            timeout(CONNECT_PATIENCE, Stream::connect(host, port.unwrap_or(0), self.tls.as_ref())).await;
+            timeout(CONNECT_PATIENCE, Stream::connect(host, port.unwrap_or(0), tls.as_ref())).await;
         let stream =
             connected.unwrap_or_else(|late| Err(late.into())).map_err(|error| self.unreachable(error))?;
         let handshake = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await;
         let (mut sender, connection) = handshake.map_err(|error| self.unreachable(error))?;
         tokio::spawn(connection);
-        let mut request =
-            Request::builder().method(method).uri(&route.0).header(HOST, self.address.to_string());
+        let mut request = Request::builder().method(method).uri(&route.0).header(HOST, address.to_string());
         if let Some(credential) = &self.authorization {
             request = request.header(AUTHORIZATION, credential);
         }
         let body = Full::new(Bytes::from(if body.is_null() { String::new() } else { body.to_string() }));
         let request =
             request.body(body).map_err(|error| Exit::Usage.because(format!("unusable request: {error}")))?;
-        let response = sender.send_request(request).await.map_err(|error| self.unreachable(error))?;
-        match response.status() {
-            status if status.is_success() => Ok(response.into_body()),
-            status => Err(self.refusal(status, &self.json(response.into_body()).await?)),
-        }
+        sender.send_request(request).await.map_err(|error| self.unreachable(error))
     }
 
     async fn json(&self, body: Incoming) -> Result<Value, Failure> {
@@ -126,14 +187,14 @@ impl Api {
         let message = body["message"].as_str().unwrap_or(status.as_str());
         match status.as_u16() {
             401 => Exit::Denied.because(format!(
-                "{message}; set COSNOTIFY_TOKEN, or use --user, or give a local service's --data-dir"
+                "{message}; set {TOKEN_VARIABLE}, or use --user, or give a local service's --data-dir"
             )),
             403 | 429 => Exit::Denied.because(message),
             404 if body["error"] == "no_route" => self
                 .unreachable("it has no such operation, so it is an older release or not an ADMIN service"),
             404 | 410 => Exit::NotFound.because(message),
             400 | 413 | 422 => Exit::Usage.because(message),
-            421 | 503 => Exit::Unreachable.because(message),
+            503 => Exit::Unreachable.because(message),
             _ => Exit::Failed.because(message),
         }
     }

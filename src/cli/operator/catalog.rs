@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::api::Route;
 use super::context::{Consent, Context, Limit};
-use super::output::Cell::{At, By};
-use super::output::{Column, field, fields};
+use crate::cli::output::Cell::{At, By};
+use crate::cli::output::{Column, field, fields};
 use crate::cli::{Exit, Failure};
 use crate::model::written::{LifeCycleName, StorageName};
 
@@ -118,8 +118,14 @@ impl Catalog {
         settings: Value,
     ) -> Result<(), Failure> {
         let (route, noun) = (self.route().then(&name), self.noun);
-        if !replace && context.api.get(&route).await.is_ok() {
-            return Err(Exit::Failed.because(format!("the {noun} {name:?} exists; --replace replaces it")));
+        match context.api.get(&route).await {
+            Ok(_) if !replace => {
+                return Err(
+                    Exit::Failed.because(format!("the {noun} {name:?} exists; --replace replaces it"))
+                );
+            }
+            Err(failure) if failure.exit != Exit::NotFound => return Err(failure),
+            _ => {}
         }
         context.done(
             &context.api.call(Method::PUT, &route, settings).await?,

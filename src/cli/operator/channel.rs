@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::api::Route;
 use super::context::{Consent, Context, Limit};
-use super::output::Cell::{At, By};
-use super::output::{self, Column, counts, field, fields, plain};
 use super::qos::{Assignment, properties};
+use crate::cli::output::Cell::{At, By};
+use crate::cli::output::{self, Column, counts, field, fields, plain};
 use crate::cli::{Exit, Failure};
 
 #[derive(clap::Subcommand)]

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::api::{Api, Route};
 use super::locate::Connection;
-use super::output::{self, Column, plain};
+use crate::cli::output::{self, Column, plain};
 use crate::cli::{Exit, Failure};
 
 /// The most that the API gives or takes at a time.
@@ -100,6 +100,24 @@ impl Context {
             bar.set_length(total.min(wanted));
             bar.set_position(items.len() as u64);
         }
+    }
+
+    /// A list over all channels, of which a node of a cluster knows only its own.
+    pub async fn list_across(
+        &self,
+        list: &str,
+        channel: Option<String>,
+        narrow: impl FnOnce(Route) -> Route,
+        limit: Limit,
+        columns: &[Column],
+    ) -> Result<(), Failure> {
+        let is_across = channel.is_none();
+        self.list(&narrow(Route::to(&[list]).with("channel", channel)), limit, columns).await?;
+        if is_across && let Some(node) = self.api.get(&Route::to(&["status"])).await?["node"].as_str() {
+            let advice = "`cosnotify channel list` shows where the others are";
+            writeln!(io::stderr(), "only the channels of the node {node:?} are covered; {advice}")?;
+        }
+        Ok(())
     }
 
     pub async fn list(&self, route: &Route, limit: Limit, columns: &[Column]) -> Result<(), Failure> {

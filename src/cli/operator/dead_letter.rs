@@ -6,9 +6,9 @@ use serde_json::json;
 use super::api::Route;
 use super::channel::contents;
 use super::context::{Consent, Context, Limit, progress};
-use super::output::Cell::{At, By};
-use super::output::{Column, fields};
 use crate::cli::Failure;
+use crate::cli::output::Cell::{At, By};
+use crate::cli::output::{Column, fields};
 
 /// A step of the progress bar.
 const BATCH: usize = 100;

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::api::Route;
 use super::channel::contents;
 use super::context::{Context, spinner};
-use super::output::Cell::{At, By};
-use super::output::{field, fields, members, plain, text};
+use crate::cli::output::Cell::{At, By};
+use crate::cli::output::{field, fields, members, plain, text};
 use crate::cli::{Exit, Failure};
 use crate::data::JsonInput;
 

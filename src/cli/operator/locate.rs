@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::api::{Api, CONNECT_PATIENCE};
+use super::api::{Api, CONNECT_PATIENCE, Endpoint};
+use crate::cli::login::{LoginFlags, Secret, TOKEN_VARIABLE};
 use crate::cli::{Exit, Failure};
-use crate::net::tls::{ClientTls, TlsOptions};
+use crate::net::tls::TlsOptions;
 use crate::net::{HostPort, Service, port_mapper};
 use crate::server::files::{ADDRESS_FILE, Addresses, TOKEN_FILE, default_data_dir};
 
-/// Secrets come from the environment or a file, since other users can read a command line.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Connection")]
 pub(in crate::cli) struct Connection {
@@ -23,18 +23,8 @@ pub(in crate::cli) struct Connection {
     /// http:// or https://HOST:PORT of an ADMIN service, or HOST[:PORT] of a port mapper
     #[arg(long, short, global = true, env = "COSNOTIFY_ADMIN_SERVER", value_name = "ADDRESS")]
     pub server: Option<String>,
-    /// Log in with the password in COSNOTIFY_PASSWORD; without this, COSNOTIFY_TOKEN is used if it is set
-    #[arg(long, global = true, env = "COSNOTIFY_USER", value_name = "NAME")]
-    user: Option<String>,
-    /// Trust the authorities in this PEM file, and insist on TLS
-    #[arg(long, global = true, env = "COSNOTIFY_CA_FILE", value_name = "FILE")]
-    ca_file: Option<PathBuf>,
-    /// Present this client certificate
-    #[arg(long, global = true, value_name = "FILE")]
-    certificate_file: Option<PathBuf>,
-    /// The certificate's key, if it is in a file of its own
-    #[arg(long, global = true, value_name = "FILE", requires = "certificate_file")]
-    key_file: Option<PathBuf>,
+    #[command(flatten)]
+    login: LoginFlags,
 }
 
 /// An ADMIN service, and where it listens.
@@ -60,24 +50,31 @@ impl Connection {
         let is_local = local.iter().any(|(_, own)| {
             own.port == address.port && (own.host == address.host || address.host == "localhost")
         });
-        let own_ca =
-            listed.ok().and_then(|listed| listed.ca_file).filter(|_| is_local && self.ca_file.is_none());
-        let options = TlsOptions {
+        let own_ca = listed
+            .ok()
+            .and_then(|listed| listed.ca_file)
+            .filter(|_| is_local && self.login.ca_file.is_none());
+        let trust = TlsOptions {
             ignore_host_name: own_ca.is_some(),
-            ca: self.ca_file.clone().or(own_ca),
-            identity: self
-                .certificate_file
-                .clone()
-                .map(|chain| (chain.clone(), self.key_file.clone().unwrap_or(chain))),
+            ca: self.login.ca_file.clone().or(own_ca),
+            identity: self.login.identity(),
         };
-        let tls = service.uses_tls().then(|| ClientTls::new(&options)).transpose();
-        let tls = tls.map_err(|error| Exit::Usage.because(error))?;
-        Ok(Api { address, tls, authorization: self.authorization(is_local.then_some(&folder))? })
+        let endpoint = Endpoint::new(address, service.uses_tls().then_some(&trust))?;
+        let stated = self.login.secret()?;
+        if is_local && stated.is_none() && trust.identity.is_none() {
+            return Ok(Api::new(endpoint, Some(authorization(local_token(&folder)?)), None));
+        }
+        // The user's own credential holds on every node of a cluster.
+        Ok(Api::new(
+            endpoint,
+            stated.map(authorization),
+            Some(TlsOptions { ignore_host_name: false, ..trust }),
+        ))
     }
 
     /// Over TLS where there is a choice, unless the service is on this machine.
     fn choose(&self, mut offered: Vec<Place>) -> Result<Place, Failure> {
-        let needs_tls = self.ca_file.is_some() || self.certificate_file.is_some();
+        let needs_tls = self.login.ca_file.is_some() || self.login.identity().is_some();
         offered.retain(|(service, _)| service.is_admin() && (service.uses_tls() || !needs_tls));
         let preferred =
             offered.into_iter().max_by_key(|(service, _)| service.uses_tls() == self.server.is_some());
@@ -88,25 +85,24 @@ impl Connection {
             })
         })
     }
+}
 
-    fn authorization(&self, local: Option<&PathBuf>) -> Result<Option<String>, Failure> {
-        if let Some(user) = &self.user {
-            let unset = |_| Exit::Usage.because("--user needs a password in COSNOTIFY_PASSWORD");
-            let pair = format!("{user}:{}", std::env::var("COSNOTIFY_PASSWORD").map_err(unset)?);
-            return Ok(Some(format!("Basic {}", BASE64_STANDARD.encode(pair))));
+fn authorization(secret: Secret) -> String {
+    match secret {
+        Secret::Password { user, password } => {
+            format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
         }
-        let stated = std::env::var("COSNOTIFY_TOKEN").ok().filter(|token| !token.trim().is_empty());
-        let token = match local.map(|folder| folder.join(TOKEN_FILE)) {
-            Some(file) if stated.is_none() && self.certificate_file.is_none() => {
-                Some(std::fs::read_to_string(&file).map_err(|error| {
-                    let advice = "run this as the service's user, or set COSNOTIFY_TOKEN";
-                    Exit::Denied.because(format!("cannot read {}: {error}; {advice}", file.display()))
-                })?)
-            }
-            _ => stated,
-        };
-        Ok(token.map(|token| format!("Bearer {}", token.trim())))
+        Secret::Token(token) => format!("Bearer {token}"),
     }
+}
+
+fn local_token(folder: &Path) -> Result<Secret, Failure> {
+    let file = folder.join(TOKEN_FILE);
+    let token = std::fs::read_to_string(&file).map_err(|error| {
+        let advice = format!("run this as the service's user, or set {TOKEN_VARIABLE}");
+        Exit::Denied.because(format!("cannot read {}: {error}; {advice}", file.display()))
+    })?;
+    Ok(Secret::Token(token.trim().to_owned()))
 }
 
 fn read_addresses(folder: &Path) -> Result<Addresses, Failure> {

@@ -8,7 +8,6 @@ mod context;
 mod dead_letter;
 mod explain;
 mod locate;
-mod output;
 mod qos;
 mod service;
 

@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::api::Route;
 use super::context::Context;
-use super::output::Cell::{At, By};
-use super::output::{Column, members, table};
 use crate::cli::Failure;
+use crate::cli::output::Cell::{At, By};
+use crate::cli::output::{Column, members, table};
 use crate::model::Setting;
 
 #[derive(clap::Subcommand)]

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::api::Route;
 use super::channel::LOAD;
 use super::context::{Context, Limit};
-use super::output::Cell::{At, By};
-use super::output::{Column, channel_of, counts, fields, members, text};
+use crate::cli::output::Cell::{At, By};
+use crate::cli::output::{Column, channel_of, counts, fields, members, text};
 use crate::cli::{Exit, Failure};
 
 const STATUS: &[Column] = &[
@@ -110,8 +110,7 @@ const TEARDOWN: &[Column] = &[
 impl TeardownVerb {
     pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
         let Self::List { channel, reason, search, limit } = self;
-        let route =
-            Route::to(&["teardowns"]).with("channel", channel).with("reason", reason).with("search", search);
-        context.list(&route, limit, TEARDOWN).await
+        let narrow = |route: Route| route.with("reason", reason).with("search", search);
+        context.list_across("teardowns", channel, narrow, limit, TEARDOWN).await
     }
 }

@@ -32,6 +32,8 @@ pub(crate) struct Sources {
     /// For when nothing else names a data directory.
     pub default_data_dir: Option<PathBuf>,
     overrides: Vec<Override>,
+    /// Why an override could not be taken down. It is reported by `load`.
+    refusal: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,6 +51,13 @@ impl Sources {
     pub fn set_text(&mut self, origin: &str, key: &str, value: impl Into<String>) {
         let (origin, key) = (origin.to_owned(), key.to_owned());
         self.overrides.push(Override { origin, key, value: value.into(), is_toml: false, is_default: false });
+    }
+
+    pub fn set_path(&mut self, key: &str, path: &Path) {
+        match path.to_str() {
+            Some(text) => self.set_text(key, key, text),
+            None => self.refusal = Some(format!("{key}: {} is not UTF-8", path.display())),
+        }
     }
 
     /// Like `set_text`, but reads the value as TOML if it is.
@@ -87,15 +96,17 @@ impl Sources {
     }
 
     pub fn load(&self) -> Result<Config, Error> {
+        if let Some(refusal) = &self.refusal {
+            return Err(Error::config(refusal));
+        }
         let text = self.file.as_deref().map(read_text).transpose()?.unwrap_or_default();
         self.parse(&text).map_err(|problem| Error::Config(self.describe(problem, &text)))
     }
 
     fn layered<'a>(&'a self, text: &'a str) -> Result<Spanned<DeTable<'a>>, Problem> {
         let mut root = DeTable::parse(text)?;
-        if let Some(folder) = self.file.as_deref().and_then(Path::parent) {
-            PATH_KEYS.iter().for_each(|key| anchor(root.get_mut(), key, folder));
-        }
+        let folder = self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        PATH_KEYS.iter().try_for_each(|key| anchor(root.get_mut(), key, folder))?;
         let of_rank = |is_default| {
             self.overrides.iter().enumerate().filter(move |(_, one)| one.is_default == is_default)
         };
@@ -106,6 +117,7 @@ impl Sources {
                 setting.apply(root.get_mut(), position..position);
             }
         }
+        PATH_KEYS.iter().try_for_each(|key| anchor(root.get_mut(), key, Path::new("")))?;
         Ok(root)
     }
 
@@ -161,6 +173,8 @@ fn insert<'a>(table: &mut DeTable<'a>, key: &'a str, value: Spanned<DeValue<'a>>
     let (first, rest) = split_key(key);
     let name = Spanned::new(value.span(), first.into());
     let Some(rest) = rest else {
+        // Or the key would keep its place in the file, and an error would be blamed on that line.
+        table.remove(first);
         table.insert(name, value);
         return;
     };
@@ -191,15 +205,30 @@ fn respan<'a>(value: DeValue<'a>, span: &Range<usize>) -> Spanned<DeValue<'a>> {
     Spanned::new(span.clone(), value)
 }
 
-fn anchor(table: &mut DeTable<'_>, key: &str, folder: &Path) {
+fn anchor(table: &mut DeTable<'_>, key: &str, folder: &Path) -> Result<(), Problem> {
     let (first, rest) = key.split_once('.').unwrap_or((key, ""));
     for (_, value) in table.iter_mut().filter(|(name, _)| first == "*" || name.get_ref() == first) {
+        let place = Spanned::new(value.span(), ());
         match value.get_mut() {
-            DeValue::Table(inner) => anchor(inner, rest, folder),
-            DeValue::String(path) => *path = folder.join(&**path).to_string_lossy().into_owned().into(),
+            DeValue::Table(inner) => anchor(inner, rest, folder)?,
+            DeValue::String(path) => {
+                *path = anchored(path, folder).map_err(|cause| Problem::at(&place, cause))?.into();
+            }
             _ => {}
         }
     }
+    Ok(())
+}
+
+/// Each of the refused paths would put data where nobody looks for it.
+fn anchored(path: &str, folder: &Path) -> Result<String, &'static str> {
+    if path.is_empty() {
+        return Err("the path is empty");
+    } else if Path::new(path).starts_with("~") {
+        return Err("only a shell knows `~`; write the home directory out");
+    }
+    let whole = folder.join(path).into_os_string().into_string();
+    whole.map_err(|_| "a relative path needs the file to be in a folder whose name is UTF-8")
 }
 
 fn read_text(file: &Path) -> Result<String, Error> {

@@ -11,6 +11,7 @@ fn a_group_is_declared_enforced_kept_and_removed() {
     site.run(&format!("{create} --max-reconnect-duration 7d"));
     site.fails(create, 1, "--replace");
     site.fails(&format!("{create} --replace --max-reconnect-duration long"), USAGE, "max_reconnect_duration");
+    site.fails(&format!("{create} --replace --publish="), USAGE, "a pattern is empty");
     site.0.restart();
     assert_eq!(column(&site.json("group list"), "/name"), ["durable", "pagers", "transient"]);
     assert_line(
@@ -27,6 +28,7 @@ fn a_group_is_declared_enforced_kept_and_removed() {
 #[test]
 fn a_type_is_declared_enforced_and_removed() {
     let site = Site::start();
+    site.fails("type create Plant/*", USAGE, "not by a pattern");
     site.run("type create Plant/Alarm --storage guaranteed --not-publishable");
     let declared = json!({"name": "Plant/Alarm", "publishable": false, "storage": "guaranteed"});
     assert_eq!((site.json("type list"), site.json("type show Plant/Alarm")), (json!([declared]), declared));

@@ -7,6 +7,7 @@ mod clients;
 mod declarations;
 mod events;
 mod explain;
+mod owner;
 mod reaching;
 
 use std::process::{Child, Command, Stdio};

@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::session;
 use crate::cli::operator::channel::contents;
 use crate::cli::operator::explain::{rules, warnings};
-use crate::cli::operator::output::Cell::{At, By};
-use crate::cli::operator::output::{Column, channel_of, counts, field, fields, members, table};
+use crate::cli::output::Cell::{At, By};
+use crate::cli::output::{Column, channel_of, counts, field, fields, members, table};
 
 pub(super) const LIST: &[Column] = &[
     ("CHANNEL", By(channel_of)),

@@ -10,9 +10,9 @@ pub(in crate::cli) use self::session::SessionVerb;
 use super::api::Route;
 use super::context::{Consent, Context, Limit, spinner};
 use super::explain::Specimen;
-use super::output::field;
 use super::qos::{Assignment, properties};
 use crate::cli::Failure;
+use crate::cli::output::field;
 use crate::model::written::SharingName;
 
 #[derive(clap::Subcommand)]
@@ -144,10 +144,11 @@ impl Verb {
         let api = &context.api;
         match self {
             Self::List(Selection { channel, admin, role, state, search, sort, limit }) => {
-                let route =
-                    Route::to(&["clients"]).with("channel", channel).with("admin", admin).with("role", role);
-                let route = route.with("state", state).with("search", search).with("sort", sort);
-                context.list(&route, limit, describe::LIST).await
+                let narrow = |route: Route| {
+                    let route = route.with("admin", admin).with("role", role).with("state", state);
+                    route.with("search", search).with("sort", sort)
+                };
+                context.list_across("clients", channel, narrow, limit, describe::LIST).await
             }
             Self::Show(which) => context.show(&api.get(&which.route()).await?, describe::detail),
             Self::Create(new) => new.create(context).await,

@@ -5,10 +5,9 @@ use serde_json::Value;
 
 use super::Which;
 use crate::cli::Failure;
-use crate::cli::operator::api::Route;
 use crate::cli::operator::context::{Consent, Context, Limit};
-use crate::cli::operator::output::Cell::{At, By};
-use crate::cli::operator::output::{Column, channel_of};
+use crate::cli::output::Cell::{At, By};
+use crate::cli::output::{Column, channel_of};
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum SessionVerb {
@@ -51,8 +50,9 @@ impl SessionVerb {
     pub(in crate::cli::operator) async fn run(self, context: &Context) -> Result<(), Failure> {
         match self {
             Self::List { channel, search, limit } => {
-                let route = Route::to(&["sessions"]).with("channel", channel).with("search", search);
-                context.list(&route, limit, COLUMNS).await
+                context
+                    .list_across("sessions", channel, |route| route.with("search", search), limit, COLUMNS)
+                    .await
             }
             Self::Disconnect { which, session, consent } => {
                 let name = format!("session {session} of the client {:?}", which.client);
