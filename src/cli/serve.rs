@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
@@ -13,6 +14,9 @@ use crate::net::HostPort;
 use crate::server::config::{Config, Sources};
 use crate::server::files::default_data_dir;
 use crate::server::{Endpoint, Server, Service};
+
+/// `timeout` and other wrappers signal the process and then its group. That is one request to stop, not two.
+const SIGNAL_ECHO: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -189,9 +193,16 @@ pub(super) async fn serve(config: Config, sources: Sources) -> Result<(), Failur
     }
     info!("service stopping");
     tell_supervisor(NotifyState::Stopping);
+    let began = Instant::now();
+    let told_again = async {
+        told_to_stop().await;
+        while began.elapsed() < SIGNAL_ECHO {
+            told_to_stop().await;
+        }
+    };
     tokio::select! {
         outcome = server.shutdown() => outcome?,
-        () = told_to_stop() => return Err(Exit::Failed.because("stopped by a second signal, without draining")),
+        () = told_again => return Err(Exit::Failed.because("stopped by a second signal, without draining")),
     }
     info!("service stopped");
     Ok(())

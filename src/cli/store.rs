@@ -8,6 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::operator::{Connection, Download};
 use super::{Exit, Failure, block_on};
+use crate::server::files::default_data_dir;
 use crate::store::{Location, Missing, Store, StoreError};
 
 #[derive(clap::Subcommand)]
@@ -16,6 +17,7 @@ pub(super) enum Command {
     Check(Place),
     /// Write everything in the store to a new file, through the admin API if its service is running
     Backup {
+        /// The file to write, which must not exist
         file: PathBuf,
         /// The postgres:// URL of a cluster's store
         #[arg(long, value_name = "URL", conflicts_with = "server")]
@@ -27,6 +29,7 @@ pub(super) enum Command {
     Restore {
         #[command(flatten)]
         place: Place,
+        /// A file from `store backup`
         file: PathBuf,
     },
     /// Copy a stopped site into a new store, of either kind
@@ -38,11 +41,12 @@ pub(super) enum Command {
     },
 }
 
-/// URLs are parsed later, because clap would quote a wrong one with its password.
+// URLs are parsed later, because clap would quote a wrong one with its password.
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
+#[group(multiple = false)]
 pub(super) struct Place {
     /// The directory of an embedded store
+    /// [default: the store that `serve` would use, by COSNOTIFY_STORE, COSNOTIFY_DATA_DIR or its own default]
     #[arg(long, value_name = "DIR")]
     data_dir: Option<PathBuf>,
     /// The postgres:// URL of a cluster's store
@@ -51,12 +55,15 @@ pub(super) struct Place {
 }
 
 impl Place {
+    /// The variables are not left to clap, since either flag must override both.
     fn location(self) -> Result<Location, Failure> {
-        match self.data_dir {
-            Some(dir) => Ok(Location::Embedded(dir)),
-            None => Location::database(&self.store.unwrap_or_default())
-                .map_err(|error| Exit::Usage.because(error)),
+        if let Some(folder) = self.data_dir {
+            return Ok(Location::Embedded(folder));
+        } else if let Some(url) = self.store.or_else(|| std::env::var("COSNOTIFY_STORE").ok()) {
+            return Location::database(&url).map_err(|error| Exit::Usage.because(error));
         }
+        let folder = std::env::var_os("COSNOTIFY_DATA_DIR").map(PathBuf::from).or_else(default_data_dir);
+        folder.map(Location::Embedded).ok_or_else(|| Exit::Usage.because("give --data-dir or --store"))
     }
 }
 

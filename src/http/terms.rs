@@ -10,14 +10,14 @@ use super::error::{ApiError, Code};
 use crate::model::written::Scalar;
 use crate::model::{EventType, Setting, Subscription};
 
-/// Values by property name: text such as `500ms`, `Persistent` or `2GiB`, or a number in the property's unit.
+/// Values by property name: such as `3`, `500ms`, `Persistent` or `2GiB`.
 #[derive(Default, Deserialize, ToSchema)]
 #[schema(value_type = Object, example = json!({"ReconnectInterval": "500ms", "MaxReconnectAttempts": 3}))]
 pub(super) struct Properties(BTreeMap<String, Scalar>);
 
 impl Properties {
     pub fn settings(&self) -> Result<Vec<Setting>, ApiError> {
-        let settings = self.0.iter().map(|(name, Scalar(text))| Setting::parse(name, text));
+        let settings = self.0.iter().map(|(name, value)| value.setting(name));
         settings.collect::<Result<_, _>>().map_err(|cause| ApiError::new(Code::BadQos, cause))
     }
 }

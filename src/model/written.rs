@@ -7,7 +7,9 @@ use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{DocumentType, EventType, Group, Level, LifeCycle, QosName, Setting, Sharing, Storage, TimeT};
+use super::{
+    DocumentType, Domain, EventType, Group, Level, LifeCycle, QosName, Setting, Sharing, Storage, TimeT,
+};
 
 /// Any single value, as text, so that quotes around a number or a flag make no difference.
 #[derive(Clone, Debug)]
@@ -46,6 +48,20 @@ impl<'de> Deserialize<'de> for Scalar {
         }
 
         deserializer.deserialize_any(AnyScalar).map(Self)
+    }
+}
+
+impl Scalar {
+    /// The value of a QoS or admin property. A time needs its unit: whoever writes `30` does not mean 3 µs.
+    pub fn setting(&self, name: &str) -> Result<Setting, String> {
+        let property = Setting::parse(name, "0").ok().and_then(|setting| QosName::named(&setting.name));
+        let time = property.filter(|known| matches!(known.spec().domain, Domain::Time | Domain::Interval));
+        match time {
+            Some(time) if humantime::parse_duration(self.0.trim()).is_err() => {
+                Err(format!("{} takes a duration such as 500ms or 30s, not {:?}", time.name(), self.0))
+            }
+            _ => Setting::parse(name, &self.0),
+        }
     }
 }
 

@@ -118,6 +118,8 @@ fn a_mistake_is_named_with_its_line_and_a_secret_is_not() {
         ("[services.http]\nmax_connections = -1", "line 2: "),
         ("request_timeout = 30", "line 1: \"30\" is not a duration with a unit"),
         ("\nrequest_timeout = 30s", "line 2: "),
+        ("max_memory = 256", "line 1: max_memory is at least 1MiB"),
+        ("[default_qos]\nTimeout = 30", "line 2: Timeout takes a duration such as 500ms or 30s, not \"30\""),
         ("max_memory = '1 gig'", "line 1: \"1 gig\" is not a size"),
         (
             "[default_qos]\nPingIntervall = '1s'",

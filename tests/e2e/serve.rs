@@ -30,11 +30,29 @@ fn a_request_under_way_is_answered_before_it_stops() {
         "POST /v1/channels/a/events HTTP/1.1\r\nHost: h\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n";
     socket.write_all(head.as_bytes()).unwrap();
     assert_eq!(Reply::read(Box::new(socket.try_clone().unwrap())).unwrap().status, 100);
+    // As a wrapper does that signals its child and then the group.
     service.signal(Signal::TERM);
+    service.signal(Signal::INT);
     eventually(|| TcpStream::connect(service.address("http")).err()).unwrap();
     socket.write_all(b"{}").unwrap();
     assert_eq!(Reply::read(Box::new(socket)).unwrap().json(503)["error"], "stopping");
     assert!(service.exit_status().success());
+}
+
+#[test]
+fn a_later_signal_ends_the_drain() {
+    let mut service = Service::new("http").config("drain_timeout = '1h'\nrequest_timeout = '1h'").started();
+    let mut socket = service.connect("http");
+    let head =
+        "POST /v1/channels/a/events HTTP/1.1\r\nHost: h\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n";
+    socket.write_all(head.as_bytes()).unwrap();
+    assert_eq!(Reply::read(Box::new(socket.try_clone().unwrap())).unwrap().status, 100);
+    eventually(|| {
+        service.signal(Signal::TERM);
+        service.log().contains("stopped by a second signal").then_some(())
+    })
+    .unwrap();
+    assert_eq!(service.exit_status().code(), Some(1));
 }
 
 #[test]

@@ -67,6 +67,11 @@ impl From<Error> for Failure {
             Error::NoSuchChannel(_) | Error::NoSuchGroup(_) => Exit::NotFound,
             _ => Exit::Failed,
         };
-        exit.because(error)
+        match error {
+            Error::Unreachable(_) => {
+                exit.because(format!("{error}; check that the service runs, and that --server names it"))
+            }
+            _ => exit.because(error),
+        }
     }
 }

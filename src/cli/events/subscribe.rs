@@ -75,7 +75,7 @@ impl Arguments {
         }
         builder = match self.sharing {
             SharingName::Exclusive => builder,
-            SharingName::Unordered => builder.shared(Order::None),
+            SharingName::Unordered => builder.shared(Order::Unordered),
             SharingName::ByPublisher => builder.shared(Order::ByPublisher),
         };
         let subscriptions = self.types.iter().map(|pattern| Subscription::to(pattern));

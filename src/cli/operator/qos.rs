@@ -10,7 +10,7 @@ use super::context::Context;
 use crate::cli::Failure;
 use crate::cli::output::Cell::{At, By};
 use crate::cli::output::{Column, members, table};
-use crate::model::Setting;
+use crate::model::written::Scalar;
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum Verb {
@@ -63,7 +63,8 @@ impl FromStr for Assignment {
     fn from_str(text: &str) -> Result<Self, String> {
         let (name, value) =
             text.split_once('=').ok_or("expected PROPERTY=VALUE; `cosnotify qos get` lists them")?;
-        let known = Setting::parse(name.trim(), value)
+        let known = Scalar(value.to_owned())
+            .setting(name.trim())
             .map_err(|cause| format!("{cause}; see `cosnotify qos get`"))?;
         Ok(Self(known.name, value.to_owned()))
     }

@@ -147,6 +147,9 @@ pub(super) async fn replay(target: Target, JsonBody(letters): JsonBody<Letters>)
             Err(Error::NotConnected) => {
                 Err(ApiError::bad_request("only a connected consumer can be sent them"))
             }
+            Err(error @ Error::NobodyWants(_)) => {
+                Err(ApiError::not_found(format!("{error}; `cosnotify dead-letter replay --to` names one")))
+            }
             outcome => Ok(outcome?),
         }
     };

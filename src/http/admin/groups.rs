@@ -56,7 +56,8 @@ pub(super) async fn declare(
     operator.check(Right::Administer, Scope::SERVICE)?;
     let JsonBody(settings) = request?;
     let detail = serde_json::json!(settings).to_string();
-    let action = Action { name: "declare_group", object: Some(&name), detail: Some(&detail), channel: None };
+    let action =
+        Action { name: "declare_group", object: Some(&name), detail: Some(&detail), ..Action::default() };
     let group = settings.group(&name).map_err(ApiError::bad_request);
     operator.change(action, async { Ok(operator.broker.declare_group(group?).await?) }).await?;
     show(operator, Path(name)).await

@@ -13,6 +13,7 @@ use crate::broker::{Broker, Channel, Error};
 use crate::http::caller::Caller;
 use crate::http::error::ApiError;
 use crate::http::request::Path;
+use crate::model::ChannelId;
 
 pub(super) type Result<T> = std::result::Result<T, ApiError>;
 
@@ -77,7 +78,9 @@ impl Operator {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Action<'a> {
     pub name: &'a str,
+    /// Its label, by which rights are given.
     pub channel: Option<&'a str>,
+    pub channel_id: Option<ChannelId>,
     pub object: Option<&'a str>,
     pub detail: Option<&'a str>,
 }
@@ -91,9 +94,10 @@ struct Audit<'a> {
 
 impl Drop for Audit<'_> {
     fn drop(&mut self) {
-        let Action { name: action, channel, object, detail } = self.action;
+        let Action { name: action, channel: channel_name, channel_id: channel, object, detail } = self.action;
         let (user, from) = (self.caller.principal.user(), self.caller.connection.peer);
-        tracing::info!(user, %from, action, channel, object, detail, outcome = self.outcome, "operator action");
+        let outcome = &self.outcome;
+        tracing::info!(user, %from, action, channel, channel_name, object, detail, outcome, "operator action");
     }
 }
 
@@ -142,7 +146,13 @@ impl Target {
     ) -> Result<T> {
         let (label, detail) = (self.channel.label(), detail.to_string());
         let detail = Some(detail.as_str()).filter(|text| !text.is_empty());
-        let action = Action { name, channel: Some(&label), object: self.object.id.as_deref(), detail };
+        let action = Action {
+            name,
+            channel: Some(&label),
+            channel_id: Some(self.channel.id()),
+            object: self.object.id.as_deref(),
+            detail,
+        };
         self.operator.change(action, change).await
     }
 }

@@ -59,7 +59,8 @@ pub(super) async fn declare(
     JsonBody(settings): JsonBody<TypeSettings>,
 ) -> Result<Json<TypeView>> {
     let detail = serde_json::json!(settings).to_string();
-    let action = Action { name: "declare_type", object: Some(&name), detail: Some(&detail), channel: None };
+    let action =
+        Action { name: "declare_type", object: Some(&name), detail: Some(&detail), ..Action::default() };
     let change = async {
         let declared = settings.document_type(&name).map_err(ApiError::bad_request)?;
         operator.broker.declare_document_type(declared.clone()).await?;

@@ -9,6 +9,8 @@ use super::{ClientCertificates, Config, LOCAL_ADMIN, ServiceTable};
 use crate::access::Method;
 use crate::net::Service;
 
+const LEAST_MAX_MEMORY: usize = 1 << 20;
+
 impl Config {
     pub(super) fn check(&self) -> Result<(), Problem> {
         if let Some(name) = self.instance.as_ref().filter(|name| !is_word(name.get_ref())) {
@@ -16,6 +18,12 @@ impl Config {
         }
         if let Some(bind) = self.bind.as_ref().filter(|bind| bind.get_ref().port.is_some()) {
             return Err(Problem::at(bind, "bind takes a host alone; a port belongs in a service's `listen`"));
+        }
+        if let Some(size) = self.max_memory.as_ref().filter(|size| size.get_ref().0 < LEAST_MAX_MEMORY) {
+            return Err(Problem::at(
+                size,
+                "max_memory is at least 1MiB; a number without a unit counts bytes",
+            ));
         }
         if self.enabled().next().is_none() {
             return Err(Problem::general("no service is enabled"));

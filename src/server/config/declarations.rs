@@ -94,9 +94,9 @@ impl Properties {
         let mut written: Vec<_> = self.0.iter().collect();
         written.sort_by_key(|(key, _)| key.span().start);
         let mut entries = Vec::<(_, Setting)>::new();
-        for (key, Scalar(text)) in written {
+        for (key, value) in written {
             let setting =
-                Setting::parse(property_named(key)?.name(), text).map_err(|cause| Problem::at(key, cause))?;
+                value.setting(property_named(key)?.name()).map_err(|cause| Problem::at(key, cause))?;
             entries.retain(|(_, earlier)| earlier.name != setting.name);
             entries.push((key, setting));
         }

@@ -20,7 +20,7 @@ use toml::Spanned;
 use declarations::{ChannelTable, Properties};
 use habits::{CleanupTable, CompatibilityTable};
 pub(crate) use services::{ClientCertificates, ServiceTable, TlsTable};
-pub(crate) use source::Sources;
+pub(crate) use source::{Sources, VARIABLE_PREFIX};
 use values::{Address, Interval, Size};
 
 use crate::access::secret::TokenHash;
@@ -49,7 +49,7 @@ pub(crate) struct Config {
     pub advertise: Address,
     pub log_format: LogFormat,
     pub log_level: LogLevel,
-    max_memory: Size,
+    max_memory: Option<Spanned<Size>>,
     pub max_message_size: Size,
     pub request_timeout: Interval,
     pub drain_timeout: Interval,
@@ -88,7 +88,7 @@ impl Default for Config {
             advertise: Address::default(),
             log_format: LogFormat::Text,
             log_level: LogLevel::Info,
-            max_memory: Size(broker::Options::default().max_memory),
+            max_memory: None,
             max_message_size: Size(64 << 20),
             request_timeout: Interval::seconds(30),
             drain_timeout: Interval::seconds(10),
@@ -160,7 +160,10 @@ impl Config {
 
     pub fn broker_options(&self, endpoints: &[super::Endpoint]) -> broker::Options {
         broker::Options {
-            max_memory: self.max_memory.0,
+            max_memory: self
+                .max_memory
+                .as_ref()
+                .map_or(broker::Options::default().max_memory, |size| size.get_ref().0),
             default_qos: self.default_qos.over(&Qos::default()).unwrap_or_default(),
             create_on_first_use: self.create_channels,
             membership: self.membership(endpoints),

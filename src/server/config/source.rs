@@ -21,7 +21,7 @@ const PATH_KEYS: [&str; 7] = [
     "tls.key_file",
     "tls.ca_file",
 ];
-const VARIABLE_PREFIX: &str = "COSNOTIFY__";
+pub(crate) const VARIABLE_PREFIX: &str = "COSNOTIFY__";
 
 /// Everything that a configuration is made from. It is kept, so that the file can be read again.
 #[derive(Clone, Debug, Default)]

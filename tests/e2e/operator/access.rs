@@ -104,7 +104,10 @@ fn an_operator_of_one_channel_sees_no_other() {
         assert_eq!(failure_of(&mut as_ann(line)).0, DENIED, "{line}");
     }
     output_of(&mut as_ann("client suspend logs own"));
-    site.0.wait_for_log(&["operator action user=ann", "action=suspend_client channel=logs object=c0.1"]);
+    site.0.wait_for_log(&[
+        "operator action user=ann",
+        "action=suspend_client channel=1 channel_name=logs object=c0.1",
+    ]);
 }
 
 #[test]

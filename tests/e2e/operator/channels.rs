@@ -26,7 +26,7 @@ fn a_channel_is_created_listed_shown_and_destroyed() {
     assert_eq!(column(&site.json("teardown list 0 --search archive"), "/reason"), ["channel_destroyed"]);
     site.0.wait_for_log(&[
         "operator action user=local-admin",
-        "action=destroy_channel channel=alarms outcome=done",
+        "action=destroy_channel channel=0 channel_name=alarms outcome=done",
     ]);
 }
 
@@ -60,15 +60,15 @@ fn qos_is_set_at_each_level_and_reaches_existing_children_only_when_asked() {
     assert_eq!(interval(&site, "alarms --client archive"), json!(["1s", 10_000_000, "default"]));
     site.run("qos set alarms --admin c0 ReconnectInterval=2s --recursive");
     assert_eq!(interval(&site, "alarms --client archive"), json!(["2s", 20_000_000, "admin"]));
-    site.run("qos set alarms --client c0.1 ReconnectInterval=30000");
+    site.run("qos set alarms --client c0.1 ReconnectInterval=3ms");
     site.0.restart();
     assert_eq!(interval(&site, "alarms --client archive"), json!(["3ms", 30_000, "client"]));
     assert_eq!(interval(&site, "alarms"), json!(["500ms", 5_000_000, "channel"]));
-    site.run("qos set alarms -r ReconnectInterval=18446744073709551615");
+    site.run("qos set alarms -r ReconnectInterval=60000years");
     assert_eq!(interval(&site, "alarms --client archive")[1], u64::MAX);
     site.0.wait_for_log(&[
-        "action=set_qos channel=alarms object=c0.1",
-        "ReconnectInterval=30000",
+        "action=set_qos channel=0 channel_name=alarms object=c0.1",
+        "ReconnectInterval=3ms",
         "outcome=done",
     ]);
 }
@@ -77,9 +77,10 @@ fn qos_is_set_at_each_level_and_reaches_existing_children_only_when_asked() {
 fn refused_qos_changes_nothing_and_says_why() {
     let site = Site::start();
     site.fails("qos set alarms Priority=5 MaxConsumers=-1", USAGE, "\"MaxConsumers\" is out of range");
-    site.fails("qos set alarms MaxConsumers=5 PingInterval=5", USAGE, "\"PingInterval\" does not support");
+    site.fails("qos set alarms MaxConsumers=5 PingInterval=5us", USAGE, "\"PingInterval\" does not support");
     site.fails("qos set alarms --admin c0 DiskQuota=1GiB", USAGE, "cannot be set at this level");
     site.fails("qos set alarms Timeout=soon", USAGE, "a duration such as 500ms");
+    site.fails("qos set alarms Timeout=30", USAGE, "a duration such as 500ms");
     site.fails("qos set alarms Speed=1", USAGE, "not a known property");
     for name in ["Priority", "MaxConsumers"] {
         assert_eq!(property(&site, "alarms", name), json!(["0", 0, "default"]));

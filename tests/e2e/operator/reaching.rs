@@ -55,6 +55,8 @@ fn an_absent_service_gives_advice() {
     site.fails(&format!("status --server {}", site.0.address("admin")), UNREACHABLE, "put http://");
     site.fails("status --server tcp://localhost:1", USAGE, "--server takes");
     site.0.kill();
+    site.fails("subscribe alarms", UNREACHABLE, "check that the service runs");
+    assert_line(&site.run("store check"), &["the store is sound"]);
     site.fails("channel list", UNREACHABLE, "check that the service runs");
     site.fails("channel list --data-dir nowhere", UNREACHABLE, "start one with `cosnotify serve`");
     Site(Service::start("native")).fails("status", UNREACHABLE, "neither admin nor ssladmin");
