@@ -5,15 +5,21 @@ use std::fmt::Display;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Failed = 1,
-    /// A bad flag, configuration or input.
     Usage = 2,
     Unreachable = 3,
-    /// No credential, a wrong one, or too few rights.
     Denied = 4,
     NotFound = 5,
 }
 
 impl Exit {
+    pub const MEANINGS: [(Self, &str); 5] = [
+        (Self::Failed, "The command failed, as with a port in use or an unwritable file."),
+        (Self::Usage, "A bad flag, configuration or input."),
+        (Self::Unreachable, "The service cannot be reached, or another node of its cluster must be asked."),
+        (Self::Denied, "No credential, a wrong one, or too few rights."),
+        (Self::NotFound, "No such channel, client or other object."),
+    ];
+
     pub fn because(self, cause: impl Display) -> Failure {
         Failure { exit: self, message: cause.to_string() }
     }

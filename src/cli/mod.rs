@@ -11,11 +11,14 @@ mod failure;
 mod ior;
 mod logging;
 mod login;
+mod man;
 mod node;
 mod operator;
 mod output;
 mod serve;
 mod store;
+#[cfg(test)]
+mod tests;
 
 #[cfg(any(test, feature = "unstable-fuzzing"))]
 pub(crate) use drop_in::fuzzing;
@@ -66,7 +69,12 @@ enum Command {
     /// List or drain the nodes of a cluster
     Node(node::Arguments),
     /// Print a script that completes commands and flags in a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page; `cosnotify man | man -l -` shows it
+    Man,
 }
 
 impl Command {
@@ -84,6 +92,7 @@ impl Command {
             Self::Credential(command) => command.run(),
             Self::Store(command) => command.run(),
             Self::Node(arguments) => arguments.run(),
+            Self::Man => output::print(man::page(Cli::command()).trim_end()),
             Self::Completions { shell } => {
                 // Buffered, since the generator panics if it cannot write.
                 let mut script = Vec::new();

@@ -30,13 +30,17 @@ enum Command {
     },
     /// Move a node's channels to the others, and wait until it has none. Best-effort state on it is lost
     Drain {
+        /// The node's name
         name: String,
         /// How long to wait
         #[arg(long, default_value = "60s", value_name = "DURATION")]
         timeout: humantime::Duration,
     },
     /// Let a drained node take channels again, as a restart does
-    Resume { name: String },
+    Resume {
+        /// The node's name
+        name: String,
+    },
 }
 
 impl Arguments {

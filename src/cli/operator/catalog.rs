@@ -15,7 +15,10 @@ pub(in crate::cli) enum GroupVerb {
     /// List the client groups
     List(Limit),
     /// Show one group
-    Show { name: String },
+    Show {
+        /// Its name
+        name: String,
+    },
     /// Create a group
     Create {
         #[command(flatten)]
@@ -44,8 +47,11 @@ pub(in crate::cli) enum GroupVerb {
 pub(in crate::cli) enum TypeVerb {
     /// List the declared document types
     List(Limit),
-    /// Show one type, named DOMAIN/TYPE
-    Show { name: String },
+    /// Show one type
+    Show {
+        /// Its name, DOMAIN/TYPE
+        name: String,
+    },
     /// Declare a type, named DOMAIN/TYPE
     Create {
         #[command(flatten)]
@@ -63,6 +69,7 @@ pub(in crate::cli) enum TypeVerb {
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct NewEntry {
+    /// Its name
     name: String,
     /// Replace one of that name
     #[arg(long)]
@@ -71,6 +78,7 @@ pub(in crate::cli) struct NewEntry {
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct OldEntry {
+    /// Its name
     name: String,
     #[command(flatten)]
     consent: Consent,

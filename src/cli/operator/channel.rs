@@ -22,10 +22,14 @@ pub(in crate::cli) enum Verb {
         #[command(flatten)]
         limit: Limit,
     },
-    /// Show one channel, by its name or id
-    Show { channel: String },
+    /// Show one channel
+    Show {
+        /// A channel's name or id
+        channel: String,
+    },
     /// Create a channel, which is persistent unless ConnectionReliability=BestEffort
     Create {
+        /// Its name, which may not be a number
         name: String,
         /// QoS and admin properties
         #[arg(value_name = "PROPERTY=VALUE")]
@@ -33,12 +37,14 @@ pub(in crate::cli) enum Verb {
     },
     /// Destroy a channel with its clients, events and dead letters
     Destroy {
+        /// A channel's name or id
         channel: String,
         #[command(flatten)]
         consent: Consent,
     },
     /// Print events as they arrive, without being a consumer or holding anyone up
     Tap {
+        /// A channel's name or id
         channel: String,
         /// Only events of this type; * stands for anything
         #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE")]
@@ -168,15 +174,23 @@ pub(super) fn contents(event: &Value) -> String {
 pub(in crate::cli) enum AdminVerb {
     /// List a channel's admins: c0 is consumer admin 0, and s0 supplier admin 0
     List {
+        /// A channel's name or id
         channel: String,
         #[command(flatten)]
         limit: Limit,
     },
-    /// Show one admin, by its id or name
-    Show { channel: String, admin: String },
+    /// Show one admin
+    Show {
+        /// A channel's name or id
+        channel: String,
+        /// An admin's id or name
+        admin: String,
+    },
     /// Destroy an admin with its clients
     Destroy {
+        /// A channel's name or id
         channel: String,
+        /// An admin's id or name
         admin: String,
         #[command(flatten)]
         consent: Consent,

@@ -23,7 +23,12 @@ pub(in crate::cli) enum Verb {
         limit: Limit,
     },
     /// Show one dead letter
-    Show { channel: String, id: u64 },
+    Show {
+        /// A channel's name or id
+        channel: String,
+        /// Its id
+        id: u64,
+    },
     /// Send dead letters again, to the consumer that missed them or, if that is gone, to all that want them
     Replay {
         #[command(flatten)]

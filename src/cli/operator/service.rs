@@ -42,7 +42,10 @@ pub(in crate::cli) enum Verb {
     /// List the services that run, with their connections and threads
     List,
     /// Show one service
-    Show { name: String },
+    Show {
+        /// Its name, such as iiop
+        name: String,
+    },
     /// Read users and access rules from the configuration file again
     Reload,
 }
