@@ -10,6 +10,7 @@ from pathlib import Path
 
 import CosNotifyChannelAdmin
 
+from child import Child
 from clients import ORB, eventually
 from service import free_port
 
@@ -57,9 +58,10 @@ class Relay:
             sink.shutdown(socket.SHUT_WR)
 
 
-class Node:
+class Node(Child):
     def __init__(self, name, url, folder):
-        self.name, self.folder, self.process = name, folder / name, None
+        super().__init__(folder / f"{name}.log")
+        self.name, self.folder = name, folder / name
         self.ports = {service: free_port() for service in SERVICES}
         self.store = ["--store", url, "--node", name]
         self.folder.mkdir()
@@ -81,22 +83,9 @@ class Node:
     def start(self):
         ready = self.folder / "addresses.json"
         ready.unlink(missing_ok=True)
-        with (self.folder / "log").open("ab") as log:
-            self.process = subprocess.Popen(self.command(), stdout=log, stderr=log, cwd=self.folder)
-        eventually(lambda: ready.exists() or self.process.poll() is not None, PATIENCE)
+        self.spawn(self.command(), cwd=self.folder)
+        eventually(lambda: ready.exists() or not self.alive(), PATIENCE)
         assert ready.exists(), self.log()
-
-    def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-
-    def stop(self):
-        self.process.terminate()
-        assert self.process.wait(PATIENCE) == 0
-
-    def log(self):
-        return (self.folder / "log").read_text() if self.process else ""
 
     def resolve(self, key, interface):
         return ORB.string_to_object(f"corbaloc::1.2@127.0.0.1:{self.ports['iiop']}/{key}")._narrow(interface)

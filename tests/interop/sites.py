@@ -8,6 +8,7 @@ import CosNaming
 import CosNotifyChannelAdmin as Admin
 from omniORB import CORBA
 
+from child import Child
 from clients import ORB, eventually
 from service import free_port
 
@@ -15,37 +16,25 @@ FACTORY = Admin.EventChannelFactory
 PATIENCE = 20
 
 
-class Program:
+class Program(Child):
     """A process that can be started again."""
 
     def __init__(self, site, command, ready_file, variables):
+        super().__init__(site.folder / f"program-{len(site.programs)}.log")
         self.site, self.command, self.ready_file = site, command, site.folder / ready_file
-        self.variables, self.process = site.variables | variables, None
-        self._log_file = site.folder / f"program-{len(site.programs)}.log"
+        self.variables = site.variables | variables
         site.programs.append(self)
 
     def start(self):
         """Waits as start scripts do, until the file holds a reference."""
         self.ready_file.unlink(missing_ok=True)
-        with self._log_file.open("ab") as log:
-            self.process = subprocess.Popen(
-                self.command, stdout=log, stderr=log, cwd=self.site.folder, env=self.variables
-            )
-        eventually(lambda: self._is_ready() or self.process.poll() is not None, PATIENCE)
+        self.spawn(self.command, cwd=self.site.folder, env=self.variables)
+        eventually(lambda: self._is_ready() or not self.alive(), PATIENCE)
         assert self._is_ready(), f"it did not start:\n{self.log()}"
         return self
 
     def _is_ready(self):
         return self.ready_file.exists() and "IOR:" in self.ready_file.read_text()
-
-    def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
-
-    def stop(self):
-        self.process.terminate()
-        assert self.process.wait(PATIENCE) == 0
 
     def restart(self):
         self.kill()
@@ -62,9 +51,6 @@ class Program:
     @property
     def factory(self):
         return self.site.read_ior(self.ready_file, FACTORY)
-
-    def log(self):
-        return self._log_file.read_text(errors="replace")
 
     def lines(self, *pieces):
         return [line for line in self.log().splitlines() if all(piece in line for piece in pieces)]

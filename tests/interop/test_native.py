@@ -39,12 +39,8 @@ class Site:
 @pytest.fixture
 def site(tmp_path):
     port = free_port()
-    service = Service(tmp_path, "--services", "native", "--native", f"127.0.0.1:{port}")
-    try:
-        service.start()
+    with Service(tmp_path, "--services", "native", "--native", f"127.0.0.1:{port}") as service:
         yield Site(service, port)
-    finally:
-        service.kill()
 
 
 @pytest.mark.parametrize("style", [STRUCTURED, ANY])

@@ -58,13 +58,9 @@ def test_a_certificate_gives_only_its_users_rights(visit):
 
 @pytest.mark.parametrize(("allowed", "delivered"), [("127.0.0.0/8", [1]), ("127.0.0.1:1", [])])
 def test_only_allowed_addresses_are_called_back(tmp_path, allowed, delivered):
-    service = Service(tmp_path, "--set", f"allow_callbacks=['{allowed}']")
-    try:
-        service.start()
+    with Service(tmp_path, "--set", f"allow_callbacks=['{allowed}']") as service:
         channel = service.channel()
         consumer = push_consumer(channel)
         push_supplier(channel).send(1)
         assert eventually(lambda: consumer.events or "not in allow_callbacks" in service.log())
         assert consumer.settle() == delivered
-    finally:
-        service.kill()
