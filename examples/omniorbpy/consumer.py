@@ -17,7 +17,9 @@ class Consumer(CosNotifyComm__POA.StructuredPushConsumer):
         self.disconnected = threading.Event()
 
     def push_structured_event(self, event: CN.StructuredEvent) -> None:
-        print(event.header.fixed_header.event_name, event.remainder_of_body.value(), flush=True)
+        fields = {field.name: field.value.value() for field in event.filterable_data}
+        body = event.remainder_of_body.value()
+        print(*filter(None, [event.header.fixed_header.event_name, fields, body]), flush=True)
 
     def offer_change(self, added: list[CN.EventType], removed: list[CN.EventType]) -> None:
         pass

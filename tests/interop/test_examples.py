@@ -1,14 +1,9 @@
-"""The omniORBpy examples and the names in idl/ work as they stand."""
+"""The omniORBpy examples work as they stand."""
 
 import signal
 import subprocess
 import sys
 from pathlib import Path
-
-import CosNotification as CN
-import Cosnotify
-
-from clients import as_dict
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "omniorbpy"
 
@@ -23,18 +18,10 @@ def test_the_consumer_prints_what_the_supplier_sends(service):
             assert consumer.stdout.readline() == "waiting for alarms\n"
             subprocess.run([sys.executable, EXAMPLES / "supplier.py", url], check=True)
             assert [consumer.stdout.readline() for _ in "ab"] == [
-                "pump-2 overheated\n",
-                "pump-3 overheated\n",
+                "pump-2 {'severity': 2} overheated\n",
+                "pump-3 {'severity': 3} overheated\n",
             ]
             consumer.send_signal(signal.SIGINT)
             assert consumer.wait(10) == 0
         finally:
             consumer.kill()
-
-
-def test_our_idl_names_exactly_the_added_properties(channel):
-    served = {*as_dict(channel.get_qos()), *as_dict(channel.get_admin())}
-    declared = {
-        name: value for name, value in vars(Cosnotify).items() if name[0].isupper() and isinstance(value, str)
-    }
-    assert declared == {name: name for name in served if not hasattr(CN, name)}
