@@ -15,21 +15,30 @@ const REOFFER_PAUSE: Duration = Duration::from_millis(100);
 
 impl Session {
     pub(super) async fn drive(self, kind: ProxyKind, peer: Peer) {
-        let mut link = self.channel().broker().peers().await.link(kind, &peer);
+        let peers = self.channel().broker().peers().await;
+        let Ok(maker) = self.channel().maker_of(self.proxy()) else { return };
+        let (mut link, permit) = (peers.link(kind, &peer), || peers.permits(&maker));
         // Each ends only with the session, and the engine has logged why.
         match kind.side() {
-            Side::Consumer => self.push_forever(link.as_mut()).await.ok(),
-            Side::Supplier => Box::pin(self.poll_forever(link.as_mut())).await.ok(),
+            Side::Consumer => self.push_forever(link.as_mut(), permit).await.ok(),
+            Side::Supplier => Box::pin(self.poll_forever(link.as_mut(), permit)).await.ok(),
         };
     }
 
-    async fn push_forever(&self, link: &mut dyn Link) -> Result<()> {
+    async fn push_forever(
+        &self,
+        link: &mut dyn Link,
+        permit: impl Fn() -> Result<(), Failure>,
+    ) -> Result<()> {
         let mut batch = Batch::default();
         loop {
             self.take(Demand { events: None, bytes: MAX_PUSH_BYTES, paced: true }, &mut batch).await?;
-            let pushed = self.within_deadline(link.push(&batch.events)).await?;
+            let pushed = match permit() {
+                Ok(()) => self.within_deadline(link.push(&batch.events)).await?.ok_or_else(Failure::timeout),
+                Err(refusal) => Err(refusal),
+            };
             let pushed =
-                pushed.unwrap_or_else(|| Pushed { failure: Some(Failure::timeout()), ..Pushed::default() });
+                pushed.unwrap_or_else(|failure| Pushed { failure: Some(failure), ..Pushed::default() });
             self.with(|state, key, now| {
                 pushed.return_left_out(&batch, state, key, now)?;
                 match pushed.failure {
@@ -42,14 +51,22 @@ impl Session {
         }
     }
 
-    async fn poll_forever(&self, link: &mut dyn Link) -> Result<()> {
+    async fn poll_forever(
+        &self,
+        link: &mut dyn Link,
+        permit: impl Fn() -> Result<(), Failure>,
+    ) -> Result<()> {
         loop {
             self.under_lease().await?;
             let Some(max) = self.with(ChannelState::begin_poll)? else {
                 self.signal.wake.notified().await;
                 continue;
             };
-            match self.within_deadline(link.poll(max)).await?.unwrap_or_else(|| Err(Failure::timeout())) {
+            let poll = async {
+                permit()?;
+                link.poll(max).await
+            };
+            match self.within_deadline(poll).await?.unwrap_or_else(|| Err(Failure::timeout())) {
                 Ok(events) if events.is_empty() => {
                     self.with(|state, key, now| state.poll_answered(key, false, now))?
                 }

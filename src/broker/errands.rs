@@ -50,7 +50,12 @@ impl Channel {
 
     /// Works through the events that await this consumer's remote filters, in order.
     pub(super) async fn judge_backlog(self, proxy: Uid) {
+        let (peers, Ok(maker)) = (self.broker().peers().await, self.maker_of(proxy)) else { return };
         while let Some(position) = self.update(|state, _| state.next_unjudged(proxy)) {
+            if peers.permits(&maker).is_err() {
+                tokio::time::sleep(REREAD_PAUSE).await;
+                continue;
+            }
             let verdict = match self.fetch(position).await {
                 Ok(Some(event)) => self.judge(proxy, &event).await,
                 Err(Error::Store(_)) => {

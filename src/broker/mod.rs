@@ -34,7 +34,7 @@ pub(crate) use self::admission::NotAdmitted;
 pub(crate) use self::channel::Channel;
 pub(crate) use self::cluster::Membership;
 pub(crate) use self::filters::NewFilter;
-pub(crate) use self::peers::{Link, Peers, Pushed};
+pub(crate) use self::peers::{Link, Maker, Peers, Pushed};
 pub(crate) use self::publish::{Publishing, Tapped};
 pub(crate) use self::registry::NewChannel;
 pub(crate) use self::session::Session;

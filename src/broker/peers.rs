@@ -4,11 +4,16 @@
 
 use async_trait::async_trait;
 
-use super::{Answer, Batch, ChannelState, Delivery, Error, Failure, Question, SessionKey};
-use crate::model::{Event, EventType, Now, Peer, ProxyKind};
+use super::{Answer, Batch, Channel, ChannelState, Delivery, Error, Failure, Question, SessionKey};
+use crate::model::{Event, EventType, Now, Peer, ProxyKind, Side, Uid};
 
 #[async_trait]
 pub(crate) trait Peers: Send + Sync {
+    /// Asked before each call that moves an event, since a client that is called has no call to be refused.
+    fn permits(&self, _: &Maker) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// For all the pushes to one consumer, or all the polls of one supplier.
     fn link(&self, kind: ProxyKind, peer: &Peer) -> Box<dyn Link>;
 
@@ -29,6 +34,23 @@ pub(crate) trait Peers: Send + Sync {
 
     /// Calls a remote filter's `match` or `match_structured`.
     async fn ask(&self, question: &Question, event: &Event) -> Result<Answer, Failure>;
+}
+
+/// Who made a proxy, and where.
+pub(crate) struct Maker {
+    pub user: Option<String>,
+    pub side: Side,
+    /// As access rules name it.
+    pub channel: String,
+}
+
+impl Channel {
+    pub(super) fn maker_of(&self, proxy: Uid) -> Result<Maker, Error> {
+        let (user, side) = self.read(|state, _| {
+            state.proxy_record(proxy).map(|proxy| (proxy.owner.clone(), proxy.kind.side()))
+        })?;
+        Ok(Maker { user, side, channel: self.label().into() })
+    }
 }
 
 #[async_trait]

@@ -3,7 +3,7 @@
 use super::channel::OPERATORS;
 use super::dispatch::{Outcome, Target, Visitor};
 use super::faults::{omg, system_exception};
-use super::interface::{Axes, Interface, opposite};
+use super::interface::{Axes, Interface};
 use super::marshal::{read_enum, write_ids};
 use super::qos::{only_reads, read_settings};
 use crate::access::Right;
@@ -27,7 +27,7 @@ impl Visitor<'_> {
     pub async fn admin(&self, target: &Target, side: Side, call: &mut Call<'_>) -> Outcome {
         let Target { channel, uid } = target;
         // The two interfaces differ in one word, which `*` stands for here.
-        let operation = call.operation.replacen(opposite(side).name(), "*", 1);
+        let operation = call.operation.replacen(side.opposite().name(), "*", 1);
         let flow = if operation.contains("pull") { Flow::Pull } else { Flow::Push };
         let obtain = match operation.as_str() {
             "obtain_push_*" | "obtain_pull_*" => Some(Obtain::Plain),

@@ -1,23 +1,14 @@
 //! What admins and proxies have alike: `FilterAdmin`, mapping filters, and offers or subscriptions.
 
-use std::time::Duration;
-
 use super::Corba;
 use super::dispatch::{Outcome, Target, Visitor};
-use super::faults::no_such_operation;
 use super::interface::Interface;
 use super::key::Object;
-use super::marshal::{
-    read_event_types, read_reference, read_type_changes, sole_reference, unpack_reference, write_ids,
-};
-use super::peers::call;
+use super::marshal::{read_reference, read_type_changes, unpack_reference, write_ids};
 use super::qos::qos_admin;
 use crate::broker::{ChannelState, Error, Held, Mapping};
-use crate::cdr::{self, Reader};
-use crate::model::{EventType, FilterRef, ObjectRef, Rules, Side};
+use crate::model::{FilterRef, ObjectRef, Rules, Side};
 use crate::orb::{Call, ExceptionKind, write_object};
-
-const WATCH_TIMEOUT: Duration = Duration::from_secs(60);
 
 impl Visitor<'_> {
     pub async fn holder(&self, target: &Target, side: Side, call: &mut Call<'_>) -> Outcome {
@@ -31,7 +22,7 @@ impl Visitor<'_> {
                     .hold(target, &filter, Interface::Filter, |state, held| state.add_filter(*uid, held))
                     .await?;
                 if side == Side::Consumer && self.corba.references.recognise(&filter).is_none() {
-                    self.corba.watch(target, id, filter);
+                    self.corba.watch_filter(target, id, filter);
                 }
                 call.out.u32(id);
             }
@@ -96,18 +87,6 @@ impl Visitor<'_> {
             }
         })
     }
-
-    /// The callback that [`Corba::watch`] attaches. Only the filter has its key, so it takes no right.
-    pub async fn filter_watcher(&self, holder: &Target, id: u32, call: &mut Call<'_>) -> Outcome {
-        if call.operation != "subscription_change" {
-            return Err(no_such_operation());
-        }
-        let (added, removed) = read_type_changes(&mut call.args)?;
-        Ok(holder
-            .channel
-            .change(|state, _| state.remote_filter_types(holder.uid, id, &added, &removed))
-            .await?)
-    }
 }
 
 fn look<T>(holder: &Target, look: impl FnOnce(&Rules) -> T) -> Result<T, Error> {
@@ -124,29 +103,4 @@ impl Corba {
             }
         }
     }
-
-    /// Learns a remote filter's event types, now and as they change, so that suppliers can be told of them.
-    /// Many filters cannot say; they filter all the same.
-    fn watch(&self, holder: &Target, id: u32, filter: ObjectRef) {
-        let (channel, uid) = (holder.channel.clone(), holder.uid);
-        let watcher =
-            self.reference(Object { interface: Interface::FilterWatcher(id), channel: channel.id(), uid });
-        let filter = self.client.remote(filter);
-        let ask = async move {
-            call(&filter, "attach_callback", sole_reference(&watcher), |_| Ok(())).await.ok();
-            if let Ok(types) = call(&filter, "get_all_constraints", |_| Ok(()), read_constraint_types).await {
-                channel.update(|state, _| state.remote_filter_types(uid, id, &types, &[])).ok();
-            }
-        };
-        self.broker.spawn(async { drop(tokio::time::timeout(WATCH_TIMEOUT, ask).await) });
-    }
-}
-
-/// The event types in a `ConstraintInfoSeq`.
-fn read_constraint_types(input: &mut Reader<'_>) -> cdr::Result<Vec<EventType>> {
-    let lists = input.sequence(12, |input| {
-        let (types, _expression, _id) = (read_event_types(input)?, input.octets()?, input.u32()?);
-        Ok::<_, cdr::Error>(if types.is_empty() { vec![EventType::wildcard()] } else { types })
-    });
-    Ok(lists?.concat())
 }

@@ -104,14 +104,6 @@ fn title(side: Side) -> &'static str {
     }
 }
 
-/// A proxy plays the other side to its client.
-pub(super) fn opposite(side: Side) -> Side {
-    match side {
-        Side::Consumer => Side::Supplier,
-        Side::Supplier => Side::Consumer,
-    }
-}
-
 impl Axes {
     /// `None` for a native client.
     pub fn of(kind: ProxyKind) -> Option<Self> {
@@ -179,7 +171,7 @@ impl Axes {
     }
 
     fn names(self) -> Vec<String> {
-        let (style, role) = (self.by_style(["", "Structured", "Sequence"]), title(opposite(self.side)));
+        let (style, role) = (self.by_style(["", "Structured", "Sequence"]), title(self.side.opposite()));
         let flow = if self.flow == Flow::Push { "Push" } else { "Pull" };
         let untyped = format!("omg.org/CosEventComm/{flow}{role}");
         if self.style == Style::Plain {

@@ -57,6 +57,12 @@ impl Object {
     }
 }
 
+/// Never 0. It is drawn at random, so that nodes need not agree and a destroyed object's reference never finds
+/// a new one.
+pub(super) fn fresh_id() -> u64 {
+    getrandom::u64().expect("the operating system provides random numbers").max(1)
+}
+
 pub(super) struct Keys(SipHasher24);
 
 impl Keys {
@@ -121,6 +127,36 @@ mod tests {
     use super::*;
 
     const CHANNEL: Object = Object { interface: Interface::Channel, channel: 3, uid: Uid(0x0102) };
+    const RELEASED_CODES: [&str; 28] = [
+        "00 NotifyChannelAdmin/EventChannelFactory",
+        "01 Notification/NotificationServiceMonitorControl",
+        "02 NotifyChannelAdmin/EventChannel",
+        "03 NotifyFilter/FilterFactory",
+        "04 NotifyFilter/Filter",
+        "05 NotifyFilter/MappingFilter",
+        "06 NotifyChannelAdmin/ConsumerAdmin",
+        "07 NotifyChannelAdmin/SupplierAdmin",
+        "08 NotifyComm/NotifySubscribe",
+        "09 Naming/NamingContextExt",
+        "0a Naming/BindingIterator",
+        "0b NotifyComm/StructuredPushConsumer",
+        "10 NotifyChannelAdmin/ProxyPushSupplier",
+        "11 NotifyChannelAdmin/StructuredProxyPushSupplier",
+        "12 NotifyChannelAdmin/SequenceProxyPushSupplier",
+        "13 EventChannelAdmin/ProxyPushSupplier",
+        "14 NotifyChannelAdmin/ProxyPullSupplier",
+        "15 NotifyChannelAdmin/StructuredProxyPullSupplier",
+        "16 NotifyChannelAdmin/SequenceProxyPullSupplier",
+        "17 EventChannelAdmin/ProxyPullSupplier",
+        "18 NotifyChannelAdmin/ProxyPushConsumer",
+        "19 NotifyChannelAdmin/StructuredProxyPushConsumer",
+        "1a NotifyChannelAdmin/SequenceProxyPushConsumer",
+        "1b EventChannelAdmin/ProxyPushConsumer",
+        "1c NotifyChannelAdmin/ProxyPullConsumer",
+        "1d NotifyChannelAdmin/StructuredProxyPullConsumer",
+        "1e NotifyChannelAdmin/SequenceProxyPullConsumer",
+        "1f EventChannelAdmin/ProxyPullConsumer",
+    ];
 
     #[test]
     fn every_interface_has_a_key_that_reads_back() {
@@ -138,6 +174,14 @@ mod tests {
     fn the_layout_is_as_released() {
         let key = Keys::new(&[7; 16]).encode(CHANNEL);
         assert_eq!(key, b"\xf8\x02\0\0\0\x03\0\0\0\0\0\0\x01\x02\x7e\x54\x23\xae\x78\x17\xdb\xa1");
+    }
+
+    #[test]
+    fn each_code_names_the_interface_that_it_was_released_with() {
+        let name = |code| Some(interface_of(code)?.type_id().rsplit_once("/Cos")?.1.replace(":1.0", ""));
+        let named: Vec<_> =
+            (0..=255).filter_map(|code| Some(format!("{code:02x} {}", name(code)?))).collect();
+        assert_eq!(named, RELEASED_CODES);
     }
 
     #[test]

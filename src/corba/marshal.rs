@@ -21,13 +21,19 @@ pub(super) fn write_sequence<T>(
 ) -> cdr::Result<()> {
     let (position, mut count) = (out.reserve_u32(), 0);
     for item in items {
-        if out.position() > MAX_REPLY_BYTES {
-            return Err(cdr::Error::Limit("a list takes more than 64 MiB"));
-        }
+        check_room(out)?;
         write(out, item)?;
         count += 1;
     }
     out.patch_u32(position, count);
+    Ok(())
+}
+
+/// Before each item of a list.
+pub(super) fn check_room(out: &Writer) -> cdr::Result<()> {
+    if out.position() > MAX_REPLY_BYTES {
+        return Err(cdr::Error::Limit("a list takes more than 64 MiB"));
+    }
     Ok(())
 }
 

@@ -16,6 +16,7 @@ mod faults;
 mod filter;
 mod filter_admin;
 mod filter_factory;
+mod filter_watch;
 mod generic_factory;
 mod interface;
 mod key;
@@ -46,9 +47,9 @@ pub(crate) use self::naming::{Announced, Locator, Name, Plan as NamingPlan};
 pub(crate) use self::references::Addresses;
 use self::references::References;
 pub(crate) use self::settings::Settings;
-use crate::access::Credential;
+use crate::access::{Access, Credential};
 use crate::broker::Broker;
-use crate::model::ObjectRef;
+use crate::model::{ObjectRef, Utc};
 use crate::net::{Connection, Dialer, FrontEnd, Stream};
 use crate::orb::{self, Client, ServeOptions};
 
@@ -58,6 +59,7 @@ const REFUSAL_PERIOD: Duration = Duration::from_secs(2);
 /// What the front end is made from.
 pub(crate) struct Setup {
     pub broker: Broker,
+    pub access: Access,
     pub dialer: Dialer,
     pub addresses: Addresses,
     pub settings: Settings,
@@ -78,16 +80,22 @@ pub(crate) struct Corba {
     bridges: Vec<bridge::Bridge>,
     stop: CancellationToken,
     baselines: statistics::Baselines,
-    /// Held while a reconnection callback is given its id.
+    started: Utc,
+    /// Held while the reconnection callbacks are read and changed.
     registering: tokio::sync::Mutex<()>,
 }
 
 impl Corba {
     /// From now on the broker can call CORBA clients, even if none can call in.
     pub fn start(setup: Setup) -> Arc<Self> {
-        let Setup { broker, dialer, addresses, settings, naming, bridges, max_message_bytes, stop } = setup;
+        let Setup { broker, access, dialer, addresses, settings, naming, bridges, max_message_bytes, stop } =
+            setup;
         let client = Client::new(dialer, max_message_bytes);
-        broker.set_peers(Arc::new(peers::Caller(client.clone())));
+        broker.set_peers(Arc::new(peers::Caller {
+            client: client.clone(),
+            access,
+            services: addresses.services(),
+        }));
         let is_reachable = addresses != Addresses::default();
         let references = References::new(&broker.store().secret(), addresses);
         let (baselines, registering) = Default::default();
@@ -95,6 +103,7 @@ impl Corba {
         let bridges =
             bridges.into_iter().map(|(name, settings)| bridge::Bridge::new(name, settings)).collect();
         let corba = Arc::new(Self {
+            started: broker.now().utc,
             broker,
             client,
             references,

@@ -1,10 +1,11 @@
 //! TAO's `NotificationServiceMonitorControl`.
 
+use tokio::task::yield_now;
 use tracing::info;
 
 use super::dispatch::{Outcome, Visitor};
 use super::faults::no_such_operation;
-use super::marshal::write_sequence;
+use super::marshal::{check_room, write_sequence};
 use super::statistics::{Reading, Statistic};
 use crate::access::{Right, Scope};
 use crate::broker::Named;
@@ -31,14 +32,19 @@ impl Visitor<'_> {
                 let statistics: Option<Vec<_>> = names.iter().map(|name| corba.statistic(name)).collect();
                 let unknown = || invalid(names.iter().filter(|name| corba.statistic(name).is_none()));
                 let statistics = statistics.ok_or_else(unknown)?;
+                // One statistic may cost a pass over every channel, and a request can name millions.
                 if call.operation != "clear_statistics" {
-                    write_sequence(
-                        &mut call.out,
-                        names.iter().zip(&statistics),
-                        |out, (name, statistic)| self.write_statistic(out, name, statistic),
-                    )?;
+                    call.out.count(names.len());
+                    for (name, statistic) in names.iter().zip(&statistics) {
+                        check_room(&call.out)?;
+                        self.write_statistic(&mut call.out, name, statistic)?;
+                        yield_now().await;
+                    }
                 }
-                statistics.iter().filter(|_| !reads).for_each(|statistic| corba.clear_statistic(statistic));
+                for statistic in statistics.iter().filter(|_| !reads) {
+                    corba.clear_statistic(statistic);
+                    yield_now().await;
+                }
             }
             "shutdown_event_channel"
             | "remove_consumer"

@@ -1,9 +1,10 @@
-//! The calls that the service makes to its clients.
+//! The calls that the service makes: to its clients, and to other services.
 
 use std::time::Duration;
 
 use async_trait::async_trait;
 use rustix::io::Errno;
+use tokio::time::timeout;
 use tracing::debug;
 
 use super::Corba;
@@ -12,10 +13,11 @@ use super::events::{read_events, write_events};
 use super::faults::DISCONNECTED;
 use super::interface::Axes;
 use super::marshal::{pack_reference, unpack_reference, write_event_types};
-use crate::broker::{Answer, Delivery, Failure, FailureKind, Link, Peers, Pushed, Question};
+use crate::access::{Access, Right, Scope};
+use crate::broker::{Answer, Delivery, Failure, FailureKind, Link, Maker, Peers, Pushed, Question};
 use crate::cdr::{self, Reader, Writer};
-use crate::model::{Contents, Event, EventType, Flow, ObjectRef, Peer, ProxyKind, Shape, Style};
-use crate::orb::{CallError, Client, ExceptionKind, Remote};
+use crate::model::{Contents, Event, EventType, Flow, ObjectRef, Peer, ProxyKind, Service, Shape, Style};
+use crate::orb::{CallError, Client, ExceptionKind, Remote, Reply};
 
 /// The largest reference that the service keeps.
 const MAX_REFERENCE_BYTES: usize = 16 << 10;
@@ -34,16 +36,30 @@ impl Corba {
     }
 }
 
-pub(super) struct Caller(pub Client);
+pub(super) struct Caller {
+    pub client: Client,
+    pub access: Access,
+    /// Those whose rules say what the maker of a proxy may do.
+    pub services: Vec<Service>,
+}
 
 impl Caller {
     fn remote(&self, peer: &Peer) -> Remote {
-        self.0.remote(unpack_reference(&peer.reference))
+        self.client.remote(unpack_reference(&peer.reference))
     }
 }
 
 #[async_trait]
 impl Peers for Caller {
+    fn permits(&self, Maker { user, side, channel }: &Maker) -> Result<(), Failure> {
+        let (right, scope) = (Right::to_be(*side), Scope::channel(channel));
+        if self.services.iter().any(|&service| self.access.maker_has(service, user.as_deref(), right, scope))
+        {
+            return Ok(());
+        }
+        Err(Failure::new(FailureKind::Unreachable, ExceptionKind::NoPermission.name()))
+    }
+
     fn link(&self, kind: ProxyKind, peer: &Peer) -> Box<dyn Link> {
         let axes =
             Axes::of(kind).unwrap_or(Axes { side: kind.side(), flow: Flow::Push, style: Style::Structured });
@@ -149,6 +165,22 @@ pub(super) async fn call<T>(
         }
         Box::pin(tokio::time::sleep(SHORTAGE_PAUSE)).await;
     }
+}
+
+/// A call to a service that the configuration names.
+pub(super) async fn call_within(
+    patience: Duration,
+    remote: &Remote,
+    operation: &str,
+    arguments: impl FnMut(&mut Writer) -> cdr::Result<()> + Send,
+) -> Result<Reply, CallError> {
+    let late = |_| CallError::System(ExceptionKind::Timeout.because("no answer"));
+    timeout(patience, remote.call(operation, arguments)).await.map_err(late)?
+}
+
+/// Whether the error is the user exception with this unscoped name.
+pub(super) fn raised(error: &CallError, exception: &str) -> bool {
+    matches!(error, CallError::User { id, .. } if id.rsplit([':', '/']).nth(1) == Some(exception))
 }
 
 impl From<CallError> for Failure {

@@ -2,7 +2,7 @@
 
 use super::dispatch::{Outcome, Target, Visitor};
 use super::faults::{no_such_object, no_such_operation};
-use super::interface::{Axes, opposite};
+use super::interface::Axes;
 use super::marshal::{read_enum, read_reference, write_event_types};
 use super::qos::{only_reads, read_settings, write_ranges};
 use crate::model::{Reason, Side, Style};
@@ -22,9 +22,14 @@ impl Visitor<'_> {
         match (call.operation, axes.side) {
             (operation, _) if operation == axes.connect_operation() => {
                 let peer = read_reference(&mut call.args)?.map(|peer| self.corba.peer(peer)).transpose()?;
-                channel.change(|state, now| state.connect(*uid, peer, now)).await?;
+                let caller = self.peer.to_string();
+                channel
+                    .change(|state, now| {
+                        state.connect(*uid, peer, now).map(|()| state.note_caller(*uid, &caller))
+                    })
+                    .await?;
             }
-            (operation, side) if operation == axes.disconnect_operation(opposite(side)) => {
+            (operation, side) if operation == axes.disconnect_operation(side.opposite()) => {
                 channel.change(|state, now| state.destroy_proxy(*uid, Reason::ClientRequest, now)).await?;
             }
             _ if axes.style == Style::Plain => return Err(no_such_operation()),

@@ -9,6 +9,7 @@ use tracing::{info, warn};
 
 use super::Corba;
 use super::dispatch::{Outcome, Visitor};
+use super::key::fresh_id;
 use super::marshal::{read_reference, sole_reference, unpack_reference};
 use crate::access::{Right, Scope};
 use crate::broker::Error;
@@ -20,8 +21,6 @@ const TABLE: Table = Table::ReconnectionCallbacks;
 /// An entry's key is its id in decimal. Its value is this byte, the length of its owner's name as a
 /// big-endian `u32`, that name, and the encapsulation of its reference.
 const VERSION: u8 = 1;
-/// The key of the entry that has, after the version, the highest id so far as a big-endian `u32`.
-const LAST_ID: &str = "last";
 const MAX_CALLBACKS: usize = 10_000;
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// A client that cannot be reached in this many tries is taken to have exited. The pause doubles after each.
@@ -36,6 +35,20 @@ fn decode(entry: &[u8]) -> Option<(&str, ObjectRef)> {
     let (length, rest) = entry.strip_prefix(&[VERSION])?.split_first_chunk()?;
     let (owner, callback) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;
     Some((str::from_utf8(owner).ok()?, unpack_reference(callback)))
+}
+
+/// A positive IDL long. It is drawn at random, so that the nodes of a cluster need not agree.
+fn unused_id(entries: &[(String, Vec<u8>)]) -> Result<u32, Error> {
+    if entries.len() >= MAX_CALLBACKS {
+        return Err(Error::TooMany { what: "reconnection callbacks", limit: MAX_CALLBACKS });
+    }
+    loop {
+        let id = (fresh_id() >> 33) as u32;
+        let key = id.to_string();
+        if id != 0 && entries.iter().all(|(taken, _)| *taken != key) {
+            return Ok(id);
+        }
+    }
 }
 
 impl Visitor<'_> {
@@ -53,25 +66,16 @@ impl Visitor<'_> {
             self.principal.check(Right::Observe, Scope::SERVICE)?;
         }
         let (store, _turn) = (self.corba.broker.store(), self.corba.registering.lock().await);
-        let entries = store.entries(TABLE).await.map_err(Error::from)?;
-        let last =
-            entries.iter().find(|(key, _)| key == LAST_ID).and_then(|(_, value)| value.last_chunk().copied());
-        let id = last.map_or(0, u32::from_be_bytes) + 1;
-        if entries.len() > MAX_CALLBACKS || id > i32::MAX.cast_unsigned() {
-            return Err(Error::TooMany { what: "reconnection callbacks", limit: MAX_CALLBACKS }.into());
-        }
-        let counter = (LAST_ID.to_owned(), [&[VERSION][..], &id.to_be_bytes()].concat());
-        for (key, value) in
-            [counter, (id.to_string(), encode(self.principal.user().unwrap_or(""), &callback))]
-        {
-            store.put_entry(TABLE, &key, Some(value)).await.map_err(Error::from)?;
-        }
+        let id = unused_id(&store.entries(TABLE).await.map_err(Error::from)?)?;
+        let entry = encode(self.principal.user().unwrap_or(""), &callback);
+        store.put_entry(TABLE, &id.to_string(), Some(entry)).await.map_err(Error::from)?;
         call.out.u32(id);
         Ok(())
     }
 
     pub async fn unregister_callback(&self, call: &mut Call<'_>) -> Outcome {
         let (store, id) = (self.corba.broker.store(), call.args.u32()?.to_string());
+        let _turn = self.corba.registering.lock().await;
         let entries = store.entries(TABLE).await.map_err(Error::from)?;
         if let Some((owner, _)) =
             entries.iter().find(|(key, _)| *key == id).and_then(|(_, entry)| decode(entry))
@@ -91,8 +95,7 @@ impl Corba {
             Ok(entries) => entries,
             Err(cause) => return warn!(%cause, "cannot read the reconnection callbacks"),
         };
-        let callbacks = entries.iter().filter(|(key, _)| key != LAST_ID);
-        join_all(callbacks.filter_map(|(id, entry)| Some(self.reconnect(id, decode(entry)?.1)))).await;
+        join_all(entries.iter().filter_map(|(id, entry)| Some(self.reconnect(id, decode(entry)?.1)))).await;
     }
 
     async fn reconnect(&self, id: &str, callback: ObjectRef) {
@@ -135,5 +138,12 @@ mod tests {
         let reference = ObjectRef { type_id: String::new(), profiles: vec![(7, b"x".into())] };
         assert_eq!(encode("al", &pack_reference(&reference)), entry);
         assert_eq!(decode(entry), Some(("al", reference)));
+    }
+
+    #[test]
+    fn the_registry_takes_only_so_many() {
+        let entries: Vec<_> = (0..MAX_CALLBACKS).map(|id| (id.to_string(), Vec::new())).collect();
+        assert!(i32::try_from(unused_id(&entries[1..]).unwrap()).unwrap() > 0);
+        assert!(matches!(unused_id(&entries), Err(Error::TooMany { limit: 10_000, .. })));
     }
 }

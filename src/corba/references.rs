@@ -2,7 +2,7 @@
 
 use super::key::{Keys, Object};
 use super::marshal::iiop_profiles;
-use crate::model::ObjectRef;
+use crate::model::{ObjectRef, Service};
 use crate::net::HostPort;
 use crate::orb::{CodeSetOffer, Component, IiopProfile, SslPort, ior_text};
 
@@ -17,6 +17,15 @@ pub(crate) struct Addresses {
 }
 
 impl Addresses {
+    /// The services that listen, or both if neither does.
+    pub(super) fn services(&self) -> Vec<Service> {
+        match (&self.iiop, &self.ssliop) {
+            (Some(_), None) => vec![Service::Iiop],
+            (None, Some(_)) => vec![Service::Ssliop],
+            _ => vec![Service::Iiop, Service::Ssliop],
+        }
+    }
+
     /// A reference to this node, which lists as many of the other `nodes` as leave its text short enough.
     pub(super) fn reference(&self, type_id: String, key: Vec<u8>, nodes: &[HostPort]) -> ObjectRef {
         let host = self.iiop.as_ref().or(self.ssliop.as_ref()).map(|address| address.host.clone());

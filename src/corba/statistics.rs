@@ -8,9 +8,12 @@ use super::Corba;
 use crate::broker::{Channel, ChannelState, Failure, Named};
 use crate::model::{AdminId, DropReason, Now, ProxyId, Side, Uid, Utc};
 
-const OF_FACTORY: [&str; 4] = [
+/// The one statistic whose name has no path.
+const FACTORY_NAMES: &str = "FactoryNames";
+const OF_FACTORY: [&str; 5] = [
     "ActiveEventChannelCount",
     "ActiveEventChannelNames",
+    "CreationTime",
     "InactiveEventChannelCount",
     "InactiveEventChannelNames",
 ];
@@ -31,6 +34,8 @@ const OF_CHANNEL: [&str; 15] = [
     "SupplierNames",
     "TimedoutConsumerNames",
 ];
+/// Of a channel.
+const MAX_NAME_BYTES: usize = 1024;
 const TICKS_PER_SECOND: f64 = 1e7;
 
 pub(super) enum Reading {
@@ -58,12 +63,15 @@ impl Corba {
         let own = OF_FACTORY.map(|name| format!("{}/{name}", self.settings.factory_name));
         let paths = self.broker.channels().into_iter().map(|channel| self.path_of(&channel));
         own.into_iter()
+            .chain([FACTORY_NAMES.into()])
             .chain(paths.flat_map(|path| OF_CHANNEL.map(|name| format!("{path}/{name}"))))
             .collect()
     }
 
     pub(super) fn statistic<'a>(&self, name: &'a str) -> Option<Statistic<'a>> {
-        let (path, statistic) = name.rsplit_once('/')?;
+        let Some((path, statistic)) = name.rsplit_once('/') else {
+            return (name == FACTORY_NAMES).then_some(Statistic::OfFactory(FACTORY_NAMES));
+        };
         if path == self.settings.factory_name {
             return OF_FACTORY.contains(&statistic).then_some(Statistic::OfFactory(statistic));
         }
@@ -78,7 +86,8 @@ impl Corba {
 
     /// The admin or proxy that `FACTORY/CHANNEL/NAME` names. Each of the three may have slashes of its own.
     pub(super) fn member_at(&self, path: &str, kind: Named, side: Side) -> Option<(Channel, Uid)> {
-        path.match_indices('/').find_map(|(slash, _)| {
+        let last_slash = self.settings.factory_name.len() + 1 + MAX_NAME_BYTES;
+        path.match_indices('/').take_while(|&(slash, _)| slash <= last_slash).find_map(|(slash, _)| {
             let channel = self.channel_at(&path[..slash])?;
             let members = channel.read(|state, _| members(state, kind, side));
             let (_, uid) = members.into_iter().find(|(name, _)| *name == path[slash + 1..])?;
@@ -88,6 +97,10 @@ impl Corba {
 
     pub(super) fn read_statistic(&self, statistic: &Statistic<'_>) -> Reading {
         let (names, name) = match statistic {
+            Statistic::OfFactory(FACTORY_NAMES) => {
+                return Reading::Names(vec![self.settings.factory_name.clone()]);
+            }
+            Statistic::OfFactory("CreationTime") => return Reading::Number(unix_seconds(self.started.0)),
             Statistic::OfFactory(name) => {
                 let is_active = |channel: &Channel| channel.read(ChannelState::status).proxies != [0, 0];
                 let chosen = self
@@ -138,7 +151,6 @@ impl Corba {
     fn figure(&self, channel: &Channel, name: &str) -> Option<f64> {
         let (status, created, now) =
             channel.read(|state, now| (state.status(now), state.record().created, now.utc));
-        let unix_seconds = |ticks: u64| ticks.saturating_sub(Utc::UNIX_EPOCH.0) as f64 / TICKS_PER_SECOND;
         Some(match name {
             "CreationTime" => unix_seconds(created.0),
             "OldestEvent" => status.oldest.map_or(0.0, |age| unix_seconds(now.0.saturating_sub(age.0))),
@@ -178,6 +190,10 @@ impl Corba {
             own.map(|proxy| proxy_name(proxy.name.as_ref(), proxy.admin, proxy.proxy)).collect()
         })
     }
+}
+
+fn unix_seconds(ticks: u64) -> f64 {
+    ticks.saturating_sub(Utc::UNIX_EPOCH.0) as f64 / TICKS_PER_SECOND
 }
 
 fn proxy_name(given: Option<&String>, admin: AdminId, id: ProxyId) -> String {

@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::config::Config;
 use super::port_mapper::PortMapper;
 use super::{Endpoint, Error, Service};
+use crate::access::Access;
 use crate::broker::Broker;
 use crate::corba::{self, Corba};
 use crate::http::admin::Control;
@@ -22,6 +23,7 @@ pub(super) struct Parts<'a> {
     pub broker: &'a Broker,
     /// Cancelling it stops the service.
     pub shutdown: &'a CancellationToken,
+    pub access: &'a Access,
     pub dialer: Dialer,
     pub control: Arc<dyn Control>,
 }
@@ -76,6 +78,7 @@ fn start_corba(parts: &Parts<'_>) -> (Arc<Corba>, Option<String>) {
     let is_served = addresses != corba::Addresses::default();
     let corba = Corba::start(corba::Setup {
         broker: parts.broker.clone(),
+        access: parts.access.clone(),
         dialer: parts.dialer.clone(),
         addresses,
         settings: parts.config.corba.clone(),

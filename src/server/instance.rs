@@ -85,7 +85,15 @@ impl Instance {
         config.declare(broker).await?;
         let control =
             Arc::new(Controls { rules: rules.clone(), main: main.clone(), listeners: OnceLock::new() });
-        let parts = Parts { config, endpoints, broker, dialer, shutdown, control: control.clone() };
+        let parts = Parts {
+            config,
+            endpoints,
+            broker,
+            access: &rules.access,
+            dialer,
+            shutdown,
+            control: control.clone(),
+        };
         let front_ends = FrontEnds::start(parts).await?;
         for bound in bound {
             let service = bound.endpoint.service;

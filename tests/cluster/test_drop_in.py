@@ -1,6 +1,10 @@
-"""The built-in Naming Service and bridges, where there are several nodes."""
+"""The built-in Naming Service, reconnection callbacks and bridges, where there are several nodes."""
+
+from concurrent.futures import ThreadPoolExecutor
 
 import CosNotifyChannelAdmin
+import NotifyExt
+import NotifyExt__POA
 
 from clients import eventually, push_consumer, push_supplier
 from cluster import PATIENCE
@@ -16,6 +20,14 @@ def test_every_node_has_the_same_names(cluster):
             assert root.resolve_str(name)._narrow(
                 CosNotifyChannelAdmin.EventChannel
             ).get_all_consumeradmins() == [0]
+
+
+def test_callbacks_that_register_at_several_nodes_at_once_get_different_ids(cluster):
+    factories = [node.factory()._narrow(NotifyExt.EventChannelFactory) for node in cluster.start()]
+    callback = NotifyExt__POA.ReconnectionCallback()._this()
+    with ThreadPoolExecutor(len(factories)) as pool:
+        ids = set(pool.map(lambda factory: factory.register_callback(callback), factories * 20))
+    assert len(ids) == 60
 
 
 def test_a_bridge_follows_its_channel_to_other_nodes(cluster, tmp_path_factory):

@@ -104,6 +104,21 @@ def test_after_a_crash_here_the_bridge_gets_what_was_queued_for_it_and_leaves_no
     assert set(proxies[1]) < set(pair.far_proxies()[1]) and len(pair.far_proxies()[1]) == 3
 
 
+@pytest.mark.parametrize("may_reconnect", [True, False])
+def test_at_a_new_address_the_bridge_keeps_its_queue_if_the_other_service_allows(site, may_reconnect):
+    pair = Pair(site, there=f"compatibility.allow_reconnect = {str(may_reconnect).lower()}\n[channels.old]")
+    consumer, here = push_consumer(pair.new), pair.here
+    here.kill()
+    push_supplier(pair.old).send(1)
+    here.command[here.command.index("--iiop") + 1] = str(free_port())
+    assert here.start().logs("bridge connected", times=2)
+    push_supplier(pair.old).send(2)
+    expected = [1, 2] if may_reconnect else [2]
+    assert consumer.take(len(expected), PATIENCE) == expected
+    assert len(here.lines("queued for it is lost")) == (not may_reconnect)
+    assert len(pair.far_proxies()[0]) == 1
+
+
 def test_a_crash_over_there_in_mid_stream_loses_nothing(site):
     pair = Pair(site)
     consumer = push_consumer(pair.old)

@@ -123,7 +123,8 @@ def test_reconnection_callbacks_hear_of_each_restart(service, factory):
         assert eventually(lambda: service.log().count("reconnection callback dropped") == 1)
     assert withdrawn.channels == []
     assert factory.is_alive()
-    assert factory.register_callback(withdrawn._this()) > max(ids)
+    ids.append(factory.register_callback(withdrawn._this()))
+    assert len(set(ids)) == 4 and min(ids) > 0
     with pytest.raises(CORBA.BAD_PARAM):
         factory.register_callback(None)
 
@@ -132,14 +133,10 @@ def test_a_client_stops_the_service_only_where_that_is_allowed(service, factory,
     with pytest.raises(CORBA.NO_PERMISSION):
         factory.destroy()
     assert factory.is_alive()
-    stoppable = Service(tmp_path_factory.mktemp("stoppable"), "--set", "corba.allow_shutdown=true")
-    try:
-        stoppable.start()
+    with Service(tmp_path_factory.mktemp("stoppable"), "--set", "corba.allow_shutdown=true") as stoppable:
         stoppable.factory._narrow(NotifyExt.EventChannelFactory).destroy()
         assert eventually(lambda: not stoppable.alive())
         assert "service stopped" in stoppable.log()
-    finally:
-        stoppable.kill()
 
 
 def test_the_generic_factory_creates_a_channel_under_a_key(service):

@@ -37,9 +37,11 @@ def read(monitor, path, *statistics):
 
 def test_every_listed_statistic_can_be_read(monitor, alarms, channel):
     names = monitor.get_statistic_names()
-    assert len(names) == 4 + 2 * 15
+    assert len(names) == 6 + 2 * 15
     assert [data.itemname for data in monitor.get_statistics(names)] == names
-    assert abs(value_of(monitor.get_statistic(f"{FACTORY}/1/CreationTime")) - time.time()) < 30
+    for path in (FACTORY, f"{FACTORY}/1"):
+        assert abs(value_of(monitor.get_statistic(f"{path}/CreationTime")) - time.time()) < 30
+    assert value_of(monitor.get_statistic("FactoryNames")) == [FACTORY]
 
 
 def test_channels_with_clients_are_active(monitor, alarms, channel):
@@ -107,6 +109,16 @@ def test_unknown_names_are_given_back(monitor, alarms):
         with pytest.raises(Control.InvalidName) as refusal:
             operation(unknown[0])
         assert refusal.value.names == unknown[:1]
+
+
+def test_a_path_is_searched_only_as_far_as_a_channels_name_can_reach(service, monitor):
+    name = "/" * 1024
+    channel, _ = service.factory._narrow(Named.EventChannelFactory).create_named_channel([], [], name)
+    consumer = pull_consumer(channel)
+    with pytest.raises(Control.InvalidName):
+        monitor.remove_consumer(FACTORY + "/" * (4 << 20))
+    monitor.remove_consumer(f"{FACTORY}/{name}/0.{consumer.id}")
+    assert is_gone(consumer.proxy)
 
 
 def test_shutdown_is_refused_and_logged(service):

@@ -29,7 +29,7 @@ class Remote(CosNotifyFilter__POA.Filter):
 
     def __init__(self, decide, constraints=()):
         self.decide, self.constraints = decide, constraints
-        self.asked, self.callbacks = [], []
+        self.asked, self.callbacks, self.detached = [], [], []
 
     def match(self, value):
         self.asked.append("match")
@@ -44,10 +44,10 @@ class Remote(CosNotifyFilter__POA.Filter):
 
     def attach_callback(self, callback):
         self.callbacks.append(callback)
-        return 1
+        return len(self.callbacks)
 
-    def detach_callback(self, _):
-        self.callbacks.clear()
+    def detach_callback(self, callback):
+        self.detached.append(callback)
 
 
 def odd(body):
@@ -123,6 +123,17 @@ def test_the_types_of_a_remote_filter_are_tracked_through_its_callback(channel):
     assert eventually(lambda: supplier.told() == set())
 
 
+def test_the_callback_is_detached_when_its_holder_lets_go_or_goes(channel):
+    remote, holders = Remote(odd), []
+    for count in (1, 2, 3):
+        holders.append(push_consumer(channel, filters=[remote._this()]).proxy)
+        assert eventually(lambda count=count: len(remote.callbacks) == count)
+    holders[1].remove_all_filters()
+    assert eventually(lambda: remote.detached == [2], 20)
+    holders[2].disconnect_structured_push_supplier()
+    assert eventually(lambda: remote.detached == [2, 3], 20)
+
+
 def test_a_remote_mapping_filter(channel):
     class ByBody(CosNotifyFilter__POA.MappingFilter):
         default_value = CORBA.Any(CORBA.TC_short, 2)
@@ -131,8 +142,9 @@ def test_a_remote_mapping_filter(channel):
             hit = body_of(event) != 0
             return hit, CORBA.Any(CORBA.TC_short, body_of(event)) if hit else self.default_value
 
-    consumer = pull_consumer(channel)
-    consumer.proxy.priority_filter = ByBody()._this()
+    consumer, remote = pull_consumer(channel), ByBody()._this()
+    consumer.proxy.priority_filter = remote
+    assert consumer.proxy.priority_filter._is_equivalent(remote)
     push_supplier(channel).send(1, 0, 3)
     time.sleep(1)
     assert consumer.take(3) == [3, 0, 1]

@@ -13,9 +13,9 @@ use tracing::{debug, warn};
 use super::Bridge;
 use crate::cdr::{self, Reader, Writer};
 use crate::corba::Corba;
-use crate::corba::interface::{Axes, opposite};
+use crate::corba::interface::Axes;
 use crate::corba::marshal::{iiop_profiles, sole_reference};
-use crate::corba::naming::{call_within, raised};
+use crate::corba::peers::{call_within, raised};
 use crate::corba::references::leads_to;
 use crate::model::{Any, Encoding, Flow, ObjectRef, Property, QosName, Side, Style};
 use crate::orb::{CallError, Component, ExceptionKind, Remote, read_object, write_object};
@@ -86,19 +86,28 @@ impl Bridge {
         ping(&far_channel).await.map_err(|cause| cause.to_string())?;
         let mut record = self.load(store).await?;
         for role in ROLES {
-            let is_outdated = !leads_to(&record.channel, &channel)
-                || (role == Role::Receiving && !leads_to(&record.consumer, &consumer));
-            if is_outdated && role == Role::Receiving && !record.proxies[role as usize].profiles.is_empty() {
+            let proxy = &mut record.proxies[role as usize];
+            let is_usable = self.plays(role)
+                && leads_to(&record.channel, &channel)
+                && (role != Role::Receiving
+                    || leads_to(&record.consumer, &consumer)
+                    || redirect(&corba.client.remote(proxy.clone()), &consumer).await);
+            if is_usable {
+                continue;
+            }
+            if role == Role::Receiving && self.plays(role) && !proxy.profiles.is_empty() {
                 warn!(
                     bridge = self.name,
                     "an end of the bridge has moved; what the other service queued for it is lost"
                 );
             }
-            if is_outdated || !self.plays(role) {
-                disconnect(corba, role, std::mem::take(&mut record.proxies[role as usize])).await;
-            }
+            disconnect(corba, role, std::mem::take(proxy)).await;
         }
+        let has_moved = !leads_to(&record.consumer, &consumer);
         (record.channel, record.consumer) = (channel, consumer);
+        if has_moved {
+            self.save(store, &record).await?;
+        }
         for role in ROLES.into_iter().filter(|&role| self.plays(role)) {
             match probe(&corba.client.remote(record.proxies[role as usize].clone()), role).await {
                 Ok(()) => {}
@@ -182,12 +191,19 @@ async fn obtain(corba: &Corba, channel: &Remote, role: Role) -> Result<ObjectRef
         out.u32(u32::from(style == Style::Structured));
         Ok(())
     };
-    let operation = format!("obtain_notification_push_{}", opposite(side).name());
+    let operation = format!("obtain_notification_push_{}", side.opposite().name());
     Ok(read_object(&mut call_within(CALL_TIMEOUT, &admin, &operation, client_type).await?.reader())?)
 }
 
+/// Has a proxy push to the bridge's new address, with its queue. Only a service that is set to allow a second
+/// connect does so, as TAO is by `-AllowReconnect`.
+async fn redirect(proxy: &Remote, consumer: &ObjectRef) -> bool {
+    let operation = Role::Receiving.axes().connect_operation();
+    call_within(CALL_TIMEOUT, proxy, &operation, sole_reference(consumer)).await.is_ok()
+}
+
 async fn disconnect(corba: &Corba, role: Role, proxy: ObjectRef) {
-    let operation = role.axes().disconnect_operation(opposite(role.axes().side));
+    let operation = role.axes().disconnect_operation(role.axes().side.opposite());
     call_within(FAREWELL_TIMEOUT, &corba.client.remote(proxy), &operation, |_| Ok(())).await.ok();
 }
 

@@ -11,7 +11,7 @@ use super::far::{CALL_TIMEOUT, Far, Role, is_gone};
 use crate::broker::{Batch, Delivery, Demand, Session};
 use crate::cdr;
 use crate::corba::Corba;
-use crate::corba::naming::call_within;
+use crate::corba::peers::call_within;
 use crate::model::{Event, EventType, Position, Shape};
 use crate::orb::{CallError, ExceptionKind};
 

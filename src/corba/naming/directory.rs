@@ -12,6 +12,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::name::Component;
 use super::{Announced, Name};
+use crate::corba::key::fresh_id;
 use crate::store::{Store, StoreError, Table};
 
 pub(super) const ROOT: u64 = 0;
@@ -215,11 +216,6 @@ impl Tree {
         self.is_loaded = true;
         Ok(())
     }
-}
-
-/// Drawn at random, so that nodes need not agree and a destroyed object's reference never finds a new one.
-pub(super) fn fresh_id() -> u64 {
-    getrandom::u64().expect("the operating system provides random numbers").max(ROOT + 1)
 }
 
 fn key_of((context, component): &Place) -> String {

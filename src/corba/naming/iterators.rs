@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use parking_lot::Mutex;
 
-use super::directory::{Tree, fresh_id};
+use super::directory::Tree;
 use super::name::{Component, write_components};
 use crate::cdr::{self, Writer};
 use crate::corba::dispatch::{Outcome, Visitor};
 use crate::corba::faults::{no_such_object, no_such_operation};
 use crate::corba::interface::Interface;
-use crate::corba::key::Object;
+use crate::corba::key::{Object, fresh_id};
 use crate::corba::marshal::write_sequence;
 use crate::model::{ObjectRef, Uid};
 use crate::orb::{Call, ExceptionKind, write_object};

@@ -6,7 +6,8 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use super::{CALL_TIMEOUT, KEY, Name, call_within};
+use super::{CALL_TIMEOUT, KEY, Name};
+use crate::corba::peers::call_within;
 use crate::model::ObjectRef;
 use crate::orb::{Client, read_object, resolve_url};
 

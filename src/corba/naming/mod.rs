@@ -9,16 +9,12 @@ mod registrar;
 
 use std::time::Duration;
 
-use tokio::time::timeout;
-
 pub(crate) use self::locator::Locator;
 pub(crate) use self::name::Name;
 use super::Corba;
 use super::interface::Interface;
 use super::key::Object;
-use crate::cdr::{self, Writer};
 use crate::model::{ObjectRef, Uid};
-use crate::orb::{CallError, ExceptionKind, Remote, Reply};
 
 pub(super) const KEY: &str = "NameService";
 pub(super) const ROOT: Object = context_object(directory::ROOT);
@@ -78,20 +74,4 @@ impl Corba {
 
 const fn context_object(id: u64) -> Object {
     Object { interface: Interface::NamingContext, channel: 0, uid: Uid(id) }
-}
-
-/// A call to a service that the configuration names.
-pub(super) async fn call_within(
-    patience: Duration,
-    remote: &Remote,
-    operation: &str,
-    arguments: impl FnMut(&mut Writer) -> cdr::Result<()> + Send,
-) -> Result<Reply, CallError> {
-    let late = |_| CallError::System(ExceptionKind::Timeout.because("no answer"));
-    timeout(patience, remote.call(operation, arguments)).await.map_err(late)?
-}
-
-/// Whether the error is the user exception with this unscoped name.
-pub(super) fn raised(error: &CallError, exception: &str) -> bool {
-    matches!(error, CallError::User { id, .. } if id.rsplit([':', '/']).nth(1) == Some(exception))
 }

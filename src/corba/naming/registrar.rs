@@ -8,9 +8,10 @@ use tokio::time::{sleep, timeout};
 use tracing::{debug, info, warn};
 
 use super::name::write_components;
-use super::{CALL_TIMEOUT, Locator, Name, call_within, raised};
+use super::{CALL_TIMEOUT, Locator, Name};
 use crate::cdr::Writer;
 use crate::corba::Corba;
+use crate::corba::peers::{call_within, raised};
 use crate::corba::references::leads_to;
 use crate::model::ObjectRef;
 use crate::orb::{CallError, ExceptionKind, Remote, read_object, write_object};

@@ -123,6 +123,13 @@ impl ChannelState {
         Ok(())
     }
 
+    /// A client that connects as nil is known by the address that it called from.
+    pub fn note_caller(&mut self, uid: Uid, address: &str) {
+        if let Some(proxy) = self.proxies.get_mut(&uid) {
+            proxy.address.get_or_insert_with(|| address.into());
+        }
+    }
+
     fn begin_connection(&mut self, uid: Uid, first: bool, now: Now) {
         let Some(proxy) = self.proxies.get_mut(&uid) else { return };
         if first && proxy.side() == Side::Consumer {

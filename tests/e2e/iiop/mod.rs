@@ -102,7 +102,8 @@ fn teardowns_are_logged_with_their_reasons() {
 
     let idle = out().properties(&[("MaxInactivityInterval", 100_000)]);
     route.peer.call(&route.supplier, "set_qos", idle).unwrap();
-    service.wait_for_log(&["proxy destroyed", "kind=structured_push_consumer", "reason=inactivity"]);
+    let caller = format!("peer={}", route.peer.stream.local_addr().unwrap());
+    service.wait_for_log(&["proxy destroyed", "kind=structured_push_consumer", "reason=inactivity", &caller]);
     assert!(route.try_push(out().event(2)).unwrap_err().contains("OBJECT_NOT_EXIST"));
 }
 
