@@ -62,8 +62,8 @@ impl Log {
         page.disk.chunks += 1;
         // The page before has just been completed.
         if page.disk.chunks == 1
-            && let Some((&earlier, page)) = self.pages.range(..number).next_back()
-            && page.disk.chunks > MAX_CHUNKS
+            && let Some(&earlier) = self.order.range(..number).next_back()
+            && self.pages[&earlier].disk.chunks > MAX_CHUNKS
         {
             self.touched.insert(earlier);
         }

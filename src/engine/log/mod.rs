@@ -17,7 +17,9 @@ const PAGE_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Default)]
 pub(super) struct Log {
-    pages: BTreeMap<PageNumber, Page>,
+    /// Each event is looked up several times, and the pages' order is seldom needed.
+    pages: HashMap<PageNumber, Page>,
+    order: BTreeSet<PageNumber>,
     next: Position,
     open_page_bytes: usize,
     /// How many dead letters name each position.
@@ -118,6 +120,7 @@ impl Log {
         let number = page_of(position);
         let page = self.pages.entry(number).or_insert_with(|| {
             let page = Page::new(at);
+            self.order.insert(number);
             self.usage.bookkeeping += page.bookkeeping();
             page
         });
@@ -153,6 +156,7 @@ impl Log {
         }
     }
 
+    #[inline]
     pub fn get(&self, position: Position) -> Option<Entry<'_>> {
         let page = self.pages.get(&page_of(position))?;
         let index = page.find(position as u8)?;
@@ -168,8 +172,8 @@ impl Log {
     }
 
     pub fn oldest_held(&self) -> Option<Position> {
-        self.pages.iter().find_map(|(number, page)| {
-            let held = page.slots.iter().find(|slot| slot.holders > 0)?;
+        self.order.iter().find_map(|number| {
+            let held = self.pages[number].slots.iter().find(|slot| slot.holders > 0)?;
             Some(number * PAGE_POSITIONS + u64::from(held.offset))
         })
     }
@@ -193,7 +197,9 @@ impl Log {
                 self.usage.disk -= share;
                 self.stored.remove(position);
             }
-            if !stored || !self.pins.contains_key(&position) {
+            if !stored && page.is_crowded() {
+                page.free(index);
+            } else if !stored || !self.pins.contains_key(&position) {
                 self.free(number, index);
             }
         }
@@ -222,10 +228,9 @@ impl Log {
 
     fn free(&mut self, number: PageNumber, index: usize) {
         let Some(page) = self.pages.get_mut(&number) else { return };
-        if std::mem::replace(&mut page.slots[index].state, State::Free) == State::Stored {
+        if page.free(index) == State::Stored {
             self.touched.insert(number);
         }
-        page.live -= 1;
         if page.live == 0 && page.disk.events == 0 {
             self.remove_page(number);
         } else {
@@ -237,8 +242,12 @@ impl Log {
 
     fn remove_page(&mut self, number: PageNumber) {
         if let Some(page) = self.pages.remove(&number) {
+            self.order.remove(&number);
             self.usage.bookkeeping -= page.bookkeeping();
             page.resident_since.and_then(|since| self.resident.remove(&since));
+            if self.pages.len() < self.pages.capacity() / 8 {
+                self.pages.shrink_to_fit();
+            }
         }
     }
 }

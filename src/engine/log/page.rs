@@ -6,6 +6,8 @@ use crate::model::{Event, Moment, Source};
 
 /// What a page takes beside its slots.
 const PAGE_OVERHEAD: usize = 256;
+/// A page is squeezed when at most one slot in this many is live.
+const SPARSE: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
@@ -81,10 +83,12 @@ impl Page {
     }
 
     /// The memory that it takes without its events.
+    #[inline]
     pub fn bookkeeping(&self) -> usize {
         PAGE_OVERHEAD + self.slots.len() * size_of::<Slot>() + size_of_val(self.origins.as_slice())
     }
 
+    #[inline]
     pub fn push(
         &mut self,
         offset: u8,
@@ -107,6 +111,7 @@ impl Page {
     }
 
     /// The index of the live slot at `offset`.
+    #[inline]
     pub fn find(&self, offset: u8) -> Option<usize> {
         let guess = usize::from(offset.checked_sub(self.slots.first()?.offset)?);
         let index = match self.slots.get(guess) {
@@ -116,17 +121,20 @@ impl Page {
         (self.slots[index].state != State::Free).then_some(index)
     }
 
+    #[inline]
     pub fn origin(&self, index: usize) -> (&Arc<Source>, u64) {
         let slot = self.slots[index];
         let (source, base) = &self.origins[usize::from(slot.origin)];
         (source, base + u64::from(slot.step))
     }
 
+    #[inline]
     pub fn body(&self, index: usize) -> Option<&Body> {
         self.bodies.get(index)?.as_ref()
     }
 
     /// Estimates, for an event that is not in memory.
+    #[inline]
     pub fn size_and_arrival(&self, index: usize) -> (u64, Moment) {
         match self.body(index) {
             Some(body) => (body.event.size() as u64, body.arrival),
@@ -134,20 +142,36 @@ impl Page {
         }
     }
 
+    #[inline]
     pub fn set_body(&mut self, index: usize, body: Body) {
-        if self.bodies.len() <= index {
-            self.bodies.resize(index + 1, None);
+        if self.bodies.len() < index {
+            self.bodies.resize(index, None);
         }
-        self.bodies[index] = Some(body);
+        match self.bodies.get_mut(index) {
+            Some(place) => *place = Some(body),
+            None => self.bodies.push(Some(body)),
+        }
     }
 
+    #[inline]
     pub fn take_body(&mut self, index: usize) -> Option<Body> {
         self.bodies.get_mut(index)?.take()
     }
 
+    /// Returns what the slot was.
+    pub fn free(&mut self, index: usize) -> State {
+        self.live -= 1;
+        std::mem::replace(&mut self.slots[index].state, State::Free)
+    }
+
+    /// Whether it would need no squeezing with one slot fewer.
+    pub fn is_crowded(&self) -> bool {
+        (self.live - 1) * SPARSE > self.slots.len()
+    }
+
     /// Drops the free slots once they are most of the page, so that one old event does not pin them all.
     pub fn squeeze(&mut self) {
-        if self.live * 16 > self.slots.len() {
+        if self.live * SPARSE > self.slots.len() {
             return;
         }
         let mut slots = self.slots.iter();

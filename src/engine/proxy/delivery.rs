@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::{Loss, Outcome, Proxy};
 use crate::engine::common::Common;
+use crate::engine::log::Entry;
 use crate::engine::queue::{Next, Ticket};
 use crate::model::{
     DropReason, Event, Flow, Level, Moment, Now, Pick, Position, ProxyKind, QosName, Sharing, Source, TimeT,
@@ -143,48 +144,81 @@ impl Proxy {
     ) -> Option<Take> {
         let (id, by_publisher) = (self.sessions[index].id, self.sharing() == Sharing::ByPublisher);
         let size = size.min(self.fair_share());
-        let mut room = bytes;
-        for _ in 0..TAKE_BUDGET {
+        let (mut room, mut budget) = (bytes, TAKE_BUDGET);
+        while budget > 0 {
             let next = self.next_for(id).filter(|_| batch.events.len() < size)?;
-            let position = next.ticket.position;
-            let entry = common.log.get(position)?;
             let consumer = &mut self.consumer;
-            if by_publisher
-                && consumer.holders.get(&entry.source.uid).is_some_and(|&(holder, _)| holder != id)
-            {
-                consumer.queue.park(next, entry.source.uid);
-                continue;
-            }
-            let Some(event) = entry.event else { return Some(Take::Load(position)) };
-            // An event that was refused goes alone, so that it cannot take others down with it.
-            let suspect = self.record.kind.is_called() && consumer.strikes.contains_key(&position);
-            if !batch.events.is_empty() && (suspect || event.bytes().len() > room) {
-                return None;
-            }
-            room = room.saturating_sub(event.bytes().len());
-            consumer.queue.take(next);
+            let mut wanted = consumer.queue.run_from(next).min(budget.min(size - batch.events.len()) as u64);
+            let mut holder = None;
             if by_publisher {
-                consumer.holders.entry(entry.source.uid).or_insert((id, 0)).1 += 1;
+                let source = common.log.get(next.ticket.position)?.source.uid;
+                if consumer.holders.get(&source).is_some_and(|&(holder, _)| holder != id) {
+                    consumer.queue.park(next, source);
+                    budget -= 1;
+                    continue;
+                }
+                (wanted, holder) = (1, Some(source));
             }
-            self.sessions[index].in_flight.push_back((next.ticket, entry.source.uid));
-            batch.events.push(Delivery {
-                position,
-                event: event.clone(),
-                source: entry.source.clone(),
-                sequence: entry.sequence,
-                stored: entry.stored,
-                redelivered: consumer.sent.contains(position),
-            });
-            if entry.stored && self.stored && self.record.kind.is_native() {
-                common.dirty.progress.insert(self.record.uid);
-            }
-            common.in_flight += 1;
-            common.made_room();
-            if suspect {
+            // An event that was refused goes alone, so that it cannot take others down with it.
+            let has_suspects = self.record.kind.is_called() && !consumer.strikes.is_empty();
+            let suspect = has_suspects && consumer.strikes.contains_key(&next.ticket.position);
+            if suspect && !batch.events.is_empty() {
                 return None;
             }
+            wanted = if has_suspects { 1 } else { wanted };
+            let taken = self.hand_out(index, next, wanted, &mut room, batch, common);
+            if let Some(source) = holder.filter(|_| taken > 0) {
+                self.consumer.holders.entry(source).or_insert((id, 0)).1 += 1;
+            }
+            if taken < wanted {
+                let position = next.ticket.position + taken;
+                return common.log.get(position)?.event.is_none().then_some(Take::Load(position));
+            } else if suspect {
+                return None;
+            }
+            budget -= taken as usize;
         }
         Some(Take::Again)
+    }
+
+    /// Moves up to `count` events from `next` on into flight, for as long as they are in memory and there is room.
+    /// Returns how many.
+    fn hand_out(
+        &mut self,
+        index: usize,
+        next: Next,
+        count: u64,
+        room: &mut usize,
+        batch: &mut Batch,
+        common: &mut Common,
+    ) -> u64 {
+        let (in_flight, consumer) = (&mut self.sessions[index].in_flight, &mut self.consumer);
+        let (before, mut any_stored) = (batch.events.len(), false);
+        for position in next.ticket.position..next.ticket.position + count {
+            let Some(Entry { event: Some(event), source, sequence, stored, .. }) = common.log.get(position)
+            else {
+                break;
+            };
+            if event.bytes().len() > *room && !batch.events.is_empty() {
+                break;
+            }
+            *room = room.saturating_sub(event.bytes().len());
+            any_stored |= stored;
+            in_flight.push_back((Ticket { position, ..next.ticket }, source.uid));
+            let redelivered = !consumer.sent.is_empty() && consumer.sent.contains(position);
+            let (event, source) = (event.clone(), source.clone());
+            batch.events.push(Delivery { position, event, source, sequence, stored, redelivered });
+        }
+        let taken = (batch.events.len() - before) as u64;
+        consumer.queue.take_run(next, taken);
+        common.in_flight += taken;
+        if taken > 0 {
+            common.made_room();
+        }
+        if any_stored && self.stored && self.record.kind.is_native() {
+            common.dirty.progress.insert(self.record.uid);
+        }
+        taken
     }
 
     /// Sessions that wait together divide what there is, whatever room each has.
@@ -236,9 +270,9 @@ impl Proxy {
             && elsewhere.all(|position| position >= head)
     }
 
-    /// Removes the event at `at` from those that the session at `index` has in flight.
-    fn land(&mut self, index: usize, at: usize, common: &mut Common) -> Option<Ticket> {
-        let (ticket, source) = self.sessions[index].in_flight.remove(at)?;
+    /// Accounts for an event of this source that is no longer in flight.
+    #[inline]
+    fn land(&mut self, source: Uid, common: &mut Common) {
         common.in_flight -= 1;
         if !self.consumer.holders.is_empty()
             && let Some((_, held)) = self.consumer.holders.get_mut(&source)
@@ -248,7 +282,6 @@ impl Proxy {
                 self.consumer.holders.remove(&source);
             }
         }
-        Some(ticket)
     }
 
     pub fn find_in_flight(&self, index: usize, position: Position) -> Option<usize> {
@@ -264,15 +297,17 @@ impl Proxy {
         common: &mut Common,
         now: Now,
     ) {
-        for _ in places.clone() {
-            if let Some(ticket) = self.land(index, places.start, common) {
-                self.settle(ticket.position, outcome, common, now);
-            }
+        let mut in_flight = std::mem::take(&mut self.sessions[index].in_flight);
+        for (ticket, source) in in_flight.drain(places) {
+            self.land(source, common);
+            self.settle(ticket.position, outcome, common, now);
         }
+        self.sessions[index].in_flight = in_flight;
     }
 
     pub fn give_back(&mut self, index: usize, at: usize, common: &mut Common) {
-        if let Some(ticket) = self.land(index, at, common) {
+        if let Some((ticket, source)) = self.sessions[index].in_flight.remove(at) {
+            self.land(source, common);
             self.consumer.sent.insert(ticket.position);
             self.consumer.queue.give_back(ticket);
         }

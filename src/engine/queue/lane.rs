@@ -32,6 +32,19 @@ impl Lane {
         self.rest.max().or(self.front.back().map(|run| run.end - 1))
     }
 
+    /// How many positions follow each other from the least on, or fewer.
+    pub fn first_run(&self) -> u64 {
+        self.front.front().map_or(0, |run| run.end - run.start)
+    }
+
+    /// `count` is at most [`Self::first_run`].
+    pub fn remove_first(&mut self, count: u64) {
+        self.front[0].start += count;
+        if self.front.pop_front_if(|run| run.is_empty()).is_some() && self.front.is_empty() {
+            self.refill();
+        }
+    }
+
     pub fn contains(&self, position: Position) -> bool {
         self.find(position).is_ok() || self.rest.contains(position)
     }
@@ -51,8 +64,11 @@ impl Lane {
 
     #[inline]
     pub fn remove(&mut self, position: Position) -> bool {
-        let found = if self.min() == Some(position) { Ok(0) } else { self.find(position) };
-        let Ok(index) = found else { return self.rest.remove(position) };
+        if self.min() == Some(position) {
+            self.remove_first(1);
+            return true;
+        }
+        let Ok(index) = self.find(position) else { return self.rest.remove(position) };
         let before = self.front[index].start..position;
         self.front[index].start = position + 1;
         if self.front[index].is_empty() {
@@ -60,8 +76,6 @@ impl Lane {
         }
         if !before.is_empty() {
             self.add_run(index, before);
-        } else if self.front.is_empty() {
-            self.refill();
         }
         true
     }

@@ -34,6 +34,17 @@ impl Lanes {
         removed
     }
 
+    /// With a single priority in use, how many positions follow each other from the oldest on. Otherwise 1.
+    pub fn first_run(&self) -> u64 {
+        self.lanes.first_key_value().filter(|_| self.ends.is_empty()).map_or(1, |(_, only)| only.first_run())
+    }
+
+    /// Removes the oldest of a priority. `count` is at most [`Self::first_run`].
+    pub fn remove_first(&mut self, priority: i16, count: u64) {
+        self.edit(priority, |lane| lane.remove_first(count));
+        self.len -= count;
+    }
+
     /// The position that `pick` selects, with its priority. Ties go to the oldest, and so do deadlines.
     pub fn first(&self, pick: Pick) -> Option<(Position, i16)> {
         let end = |(&position, &priority): (&Position, &i16)| (position, priority);

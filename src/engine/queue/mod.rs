@@ -99,6 +99,23 @@ impl Queue {
         parked.chain(ready).min_by_key(|next| next.ticket.rank(order))
     }
 
+    /// How many events would come from `next` on with consecutive positions and tickets otherwise alike, or fewer.
+    pub fn run_from(&self, next: Next) -> u64 {
+        let is_plain =
+            matches!(next.place, Place::Ready) && self.parked.is_empty() && self.ready.deadlines.is_empty();
+        let is_oldest = || self.oldest_ready() == Some(next.ticket.position);
+        if is_plain && is_oldest() { self.ready.lanes.first_run() } else { 1 }
+    }
+
+    /// Takes `count` events from `next` on, which is at most [`Self::run_from`].
+    pub fn take_run(&mut self, next: Next, count: u64) {
+        match count {
+            0 => {}
+            1 => self.take(next),
+            _ => self.ready.lanes.remove_first(next.ticket.priority, count),
+        }
+    }
+
     pub fn take(&mut self, next: Next) {
         let Ticket { position, priority, .. } = next.ticket;
         let shelf = match next.place {

@@ -25,6 +25,10 @@ struct Entry {
 }
 
 impl TimeIndex {
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     pub fn bytes(&self) -> usize {
         const BLOCK_OVERHEAD: usize = 160;
         self.len * size_of::<Entry>() + self.blocks.len() * BLOCK_OVERHEAD

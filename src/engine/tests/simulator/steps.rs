@@ -74,8 +74,10 @@ impl World {
     }
 
     fn new_event(&mut self, source: Uid, guaranteed: bool) -> u64 {
-        let (number, now, priority) = (self.sent.len() as u64, self.now(), self.rng.i16(0..3));
-        let mut sometime = || (self.rng.u8(..6) == 0).then(|| now + TimeT::from_millis(self.rng.u64(1..500)));
+        let (number, now) = (self.sent.len() as u64, self.now());
+        let priority = if self.plain { 0 } else { self.rng.i16(0..3) };
+        let mut sometime =
+            || (!self.plain && self.rng.u8(..6) == 0).then(|| now + TimeT::from_millis(self.rng.u64(1..500)));
         self.sent.insert(
             number,
             Sent { number, source, priority, guaranteed, start: sometime(), stop: sometime() },

@@ -53,6 +53,8 @@ pub struct World {
     pub rng: Rng,
     pub rig: Rig,
     pub fault: Option<Fault>,
+    /// Events have no priorities or times of their own, so that queues move in runs.
+    pub plain: bool,
     pub clients: BTreeMap<Uid, Client>,
     pub sent: BTreeMap<u64, Sent>,
     pub pending: VecDeque<Pending>,
@@ -77,7 +79,7 @@ impl World {
         let mut rig = Rig::new(&qos);
         rig.commits = false;
         let (clients, sent, pending, commit, skew) = Default::default();
-        Self { rng, rig, fault, clients, sent, pending, commit, skew }
+        Self { plain: rng.u8(..4) == 0, rng, rig, fault, clients, sent, pending, commit, skew }
     }
 
     /// The time as the clients know it.
