@@ -90,10 +90,6 @@ fn shown_values_are_read_back() {
         assert_eq!(read, Ok(Setting::new(property, value.number())));
     }
     assert_eq!(Setting::parse("ping_interval", "500ms"), Ok(Setting::new(PingInterval, 5_000_000)));
-    assert!(Setting::parse("Timeout", "9999").unwrap_err().contains("needs a unit, as in 9999s"));
-    for (text, ticks) in [("0", 0), ("3us", 30), ("10000", 10_000)] {
-        assert_eq!(Setting::parse("Timeout", text), Ok(Setting::new(Timeout, ticks)));
-    }
     assert_eq!(Setting::parse("OrderPolicy", "FifoOrder"), Ok(Setting::new(OrderPolicy, 1)));
     assert!(Setting::parse("OrderPolicy", "random").unwrap_err().contains("Any, Fifo, Priority, Deadline"));
 }

@@ -25,15 +25,7 @@ impl Setting {
             _ => None,
         };
         let number = text.parse().ok().filter(|number| domain != Domain::Flag || matches!(number, 0 | 1));
-        let too_short = 1..i128::from(Domain::SHORTEST_INTERVAL.0);
         match number.or_else(worded) {
-            // Whoever writes `Timeout=30` does not mean 3 µs.
-            Some(_) if domain == Domain::Time && number.is_some_and(|ticks| too_short.contains(&ticks)) => {
-                Err(format!(
-                    "{} needs a unit, as in {text}s or {text}ms: a bare number counts 100 ns",
-                    property.name()
-                ))
-            }
             Some(number) => Ok(Self::new(property, number)),
             None => Err(format!("{} takes {}, not {text:?}", property.name(), expectation(domain))),
         }
