@@ -45,12 +45,13 @@ class Ledger:
 class Printer:
     """A consumer in a process of its own, which prints a line for each event."""
 
-    def __init__(self, *command):
-        self.ledger, self._command = Ledger(), command
+    def __init__(self, log, *command):
+        self.ledger, self._log, self._command = Ledger(), log, command
         self._start()
 
     def _start(self):
-        self._process = subprocess.Popen(self._command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        with self._log.open("ab") as log:
+            self._process = subprocess.Popen(self._command, stdout=subprocess.PIPE, stderr=log)
         self._reader = threading.Thread(target=self._read, args=[self._process.stdout], daemon=True)
         self._reader.start()
 
@@ -79,7 +80,8 @@ class Printer:
 
     def _await_event(self):
         before = dict(self.ledger.due)
-        wait_for(lambda: self.ledger.due != before, f"an event for {self._command}")
+        wait_for(lambda: self.ledger.due != before or self._process.poll(), f"an event for {self._command}")
+        assert not self._process.poll(), self._log.read_text()[-2000:]
 
 
 class HttpConsumer:
@@ -136,7 +138,7 @@ class Regulars:
         omniORB.setClientCallTimeout(PATIENCE * 1000)
         self._channel = self._find(CHANNEL)
         self._server = ["--server", f"tcp://{subject.addresses['native']}?retry_interval=200ms", CHANNEL]
-        self.consumers = {}
+        self._log, self.consumers = subject.folder / "consumers.log", {}
         for name, start in {
             "corba push": self._push_consumer,
             "corba pull": self._pull_consumer,
@@ -157,7 +159,7 @@ class Regulars:
         return proxy
 
     def _corba_consumer(self, *arguments):
-        return Printer(sys.executable, Path(__file__).with_name("durable_consumer.py"), *arguments)
+        return Printer(self._log, sys.executable, Path(__file__).with_name("durable_consumer.py"), *arguments)
 
     def _push_consumer(self):
         port = lasting_port()
@@ -185,7 +187,7 @@ class Regulars:
             *self._server,
         ]
         subprocess.run([*command, "--count", "0"], check=True, capture_output=True)
-        return Printer(*command)
+        return Printer(self._log, *command)
 
     def fill_teardown_history(self):
         """The history grows up to its limit, which would pass for a leak."""

@@ -129,9 +129,9 @@ def run(subject, regulars, seconds, seed):
     """Returns the faults that were found."""
     soak = Soak(subject, regulars, seed)
     regulars.fill_teardown_history()
-    soak.churn(seconds / 6)
+    soak.churn(seconds / 15)
     # The longer a rest, the more of its free memory the allocator gives back.
-    rest = min(max(seconds / 20, 8), 90)
+    rest = max(seconds / 45, 8)
     before = soak.rest(rest)
     earlier, log_start = subject.teardowns(), len(subject.log())
     visits = soak.churn(seconds)
