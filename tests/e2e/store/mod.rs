@@ -4,6 +4,7 @@ mod commands;
 mod crashes;
 #[cfg(target_os = "linux")]
 mod full_disk;
+mod released;
 
 use cosnotify::client::{Client, Consumer, Publisher};
 use serde::{Deserialize, Serialize};
