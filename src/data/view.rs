@@ -1,14 +1,13 @@
 //! How an IDL value reads when the reader asks for no particular type, as JSON does.
 
 use std::collections::HashSet;
-use std::fmt::Write;
 
 use serde::de::value::SeqDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer, Visitor};
 
 use super::Error;
-use crate::cdr::Writer;
-use crate::model::{Any, Encoding, Kind, ObjectRef, Value};
+use crate::cdr::ior_text;
+use crate::model::{Any, Kind, Value};
 
 /// IDL allows no more. A TypeCode may claim thousands, which would be written out for every value.
 const MAX_PLACES: u16 = 31;
@@ -133,7 +132,7 @@ pub(super) fn visit_value<'a, V: Visitor<'a>>(value: &'a Value, visitor: V) -> R
             kind => format!("{kind:?}").chars().take_while(char::is_ascii_alphabetic).collect(),
         }),
         Value::Object(object) if object.profiles.is_empty() => visitor.visit_unit(),
-        Value::Object(object) => visitor.visit_string(stringified(object)),
+        Value::Object(object) => visitor.visit_string(ior_text(object)),
         Value::Shared(_) => visitor.visit_borrowed_str("(shared value)"),
     }
 }
@@ -153,20 +152,6 @@ pub(super) fn decimal(units: i128, scale: i16) -> String {
 
 pub(super) fn parsed<T: std::str::FromStr>(text: &str) -> Result<T, Error> {
     text.parse().map_err(|_| Error::new(format!("{text:?} is not a {}", std::any::type_name::<T>())))
-}
-
-fn stringified(object: &ObjectRef) -> String {
-    let mut out = Writer::encapsulated(Encoding::NATIVE);
-    out.string_bytes(object.type_id.as_bytes());
-    out.count(object.profiles.len());
-    for (tag, profile) in &object.profiles {
-        out.u32(*tag);
-        out.octets(profile);
-    }
-    out.as_bytes().iter().fold("IOR:".into(), |mut text, byte| {
-        write!(text, "{byte:02x}").ok();
-        text
-    })
 }
 
 struct Record<'a> {

@@ -69,7 +69,10 @@ impl ClientTls {
     }
 }
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but is far lighter to build")]
+/// rustls recommends aws-lc-rs, whose gain here would be post-quantum key exchange. It has some ten times as many
+/// C and assembly files to compile, for every program that uses the client too. No public type names the
+/// provider, so any release may change it.
+#[expect(deprecated, reason = "ring is deprecated only for having no post-quantum algorithms")]
 pub(crate) fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

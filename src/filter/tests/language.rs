@@ -51,7 +51,7 @@ fn assert_cases(table: &str) {
 }
 
 #[test]
-fn the_81_cases() {
+fn common_cases() {
     assert_eq!(cases(CASES).count(), 81);
     assert_cases(CASES);
 }
