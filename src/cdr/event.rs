@@ -2,6 +2,7 @@
 
 use super::encoder::{Encoder, TOO_LARGE};
 use super::input::Input;
+use super::instance::Follow;
 use super::walk::Skip;
 use super::{Error, Reader, Result, Writer, flat};
 use crate::model::{Contents, Encoding, Event, Form, Shape};
@@ -70,8 +71,12 @@ pub(super) fn walk_event(reader: &mut Reader<'_>, shape: Shape) -> Result<Option
         input.contents.add(Contents::OTHER_SHAPE);
     }
     let needs_rewriting = input.irregular || input.unportable && !input.has_unknown_state;
-    let contents = input.contents;
+    let (contents, has_unknown_state) = (input.contents, input.has_unknown_state);
     if !needs_rewriting {
+        if has_unknown_state {
+            reader.seek(start)?;
+            Input::new(reader).event(&mut Follow::default(), shape)?;
+        }
         reader.check_event_steps(start, steps)?;
     }
     Ok((!needs_rewriting && !reader.is_fragmented()).then(|| Event::new(form, contents, reader.since(start))))

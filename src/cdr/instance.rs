@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use foldhash::HashSet;
+
 use super::input::{Chunks, Input, VALUE_TAG};
 use super::walk::{Sink, Skip, Whole};
 use super::{Error, Reader, Result};
@@ -20,6 +22,21 @@ pub(super) struct InstanceHeader<'a> {
     /// The repository ids of its type and of the bases that it may be truncated to.
     pub ids: Vec<Cow<'a, str>>,
     pub chunked: bool,
+}
+
+/// Checks what references lead to, too. Only an instance within unknown state has not been checked by then.
+#[derive(Default)]
+pub(super) struct Follow(HashSet<usize>);
+
+impl Sink for Follow {
+    fn begin_instance(&mut self, number: usize, _: &InstanceHeader<'_>) -> Result<()> {
+        self.0.insert(number);
+        Ok(())
+    }
+
+    fn knows_instance(&self, number: usize) -> bool {
+        self.0.contains(&number)
+    }
 }
 
 impl<'a> Input<'_, 'a> {

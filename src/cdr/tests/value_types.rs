@@ -132,6 +132,32 @@ fn a_derived_value_is_copied_whole_and_truncated_when_re_encoded() {
 }
 
 #[test]
+fn a_reference_into_truncated_state_is_checked_by_its_type() {
+    let with_hidden_label = |label: &[u8]| {
+        let sent = bytes(|out| {
+            ["", "", ""].into_iter().for_each(|name| out.string(name).unwrap());
+            words(out, &[0, 1, 1, 0]);
+            node_type(out, 0);
+            words(out, &[TRUNCATABLE, 2]);
+            out.string_bytes(b"IDL:Derived:1.0");
+            out.string_bytes(NODE);
+            chunk(out, |out| words(out, &[1, 0, 0]));
+            let hidden = header(out, CHUNKED, NODE);
+            chunk(out, |out| {
+                out.octets(label);
+                out.u32(0);
+            });
+            out.i32(-1);
+            node_type(out, 0);
+            out.indirection(hidden);
+        });
+        read_event(&mut reader(&sent), Shape::Structured)
+    };
+    assert!(crate::cdr::StructuredEvent::decode(&with_hidden_label(b"ok\0").unwrap()).is_ok());
+    assert_eq!(with_hidden_label(b"no"), Err(Error::Malformed("a string does not end with a NUL")));
+}
+
+#[test]
 fn a_value_shared_with_an_earlier_event_of_the_batch_is_brought_in() {
     let batch = bytes(|out| {
         node_type(out, 0);

@@ -164,7 +164,11 @@ impl Field for Qos {
         let mut qos = Self::default();
         for Property { name, value, set_at } in input.take::<Vec<_>>()? {
             let unknown = || StoreError::NewerFormat(format!("unknown QoS property {name:?}"));
-            Self::put(&mut qos, QosName::named(&name).ok_or_else(unknown)?, value, set_at);
+            let property = QosName::named(&name).ok_or_else(unknown)?;
+            Self::put(&mut qos, property, value, set_at);
+            if qos.get(property).number() != value {
+                return Err(damaged(format!("{name} cannot be {value}")));
+            }
         }
         qos.foreign = input.take()?;
         Ok(qos)

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::samples::{assert_filled, fill, fill_channel, fill_rest};
 use super::transfer::backup_of;
-use crate::model::{FilterRecord, Progress, ProxyRecord};
+use crate::model::{FilterRecord, Progress, ProxyRecord, Qos};
 use crate::store::format::{self, Field, seal, seal_with, unseal};
 use crate::store::rows::{Batch, Change};
 use crate::store::{Location, Missing, Store, identity_row, memory};
@@ -68,6 +68,16 @@ async fn write_fixtures() {
     let padding = frames.iter().rev().take_while(|&&byte| byte == 0).count();
     std::fs::write(journal, &frames[..frames.len() - padding.saturating_sub(64)]).unwrap();
     std::fs::remove_file(dir.join("lock")).unwrap();
+}
+
+#[test]
+fn a_property_beyond_its_type_is_damage_and_is_not_cut_to_fit() {
+    let with_priority = |value: i128| {
+        let (unset, no_foreign) = (false, 0_u32);
+        unseal::<Qos>(&seal(vec![1], &(vec![(("Priority".to_owned(), value), unset)], no_foreign)))
+    };
+    assert_eq!(with_priority(-7).unwrap().priority(), -7);
+    assert!(with_priority(70_000).unwrap_err().to_string().ends_with("Priority cannot be 70000"));
 }
 
 fn round_trip<T: Field>(value: &T) -> T {
