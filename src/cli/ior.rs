@@ -14,7 +14,7 @@ const MAX_INPUT_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub(super) struct Command {
-    /// `IOR:…`, a corbaloc, iioploc or file URL, or the path of a file. Without it, standard input is read
+    /// A stringified IOR, a corbaloc, iioploc or file URL, or the path of a file. Without it, standard input is read
     reference: Option<String>,
     /// Print JSON
     #[arg(long)]

@@ -21,14 +21,29 @@ pub(super) enum Format {
     CloudEvents,
 }
 
+/// An event's contents.
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes what `Contents::to_json` makes")]
+pub(super) struct EventContents {
+    /// `DOMAIN/TYPE`.
+    r#type: String,
+    name: Option<String>,
+    /// The variable header.
+    #[schema(value_type = Option<Object>)]
+    header: Option<Value>,
+    /// Its filterable fields or, if it has none, its body.
+    data: Value,
+    /// The body of an event that has fields too.
+    body: Option<Value>,
+}
+
 /// An event, as a consumer gets it.
 #[derive(Serialize, ToSchema)]
 pub(super) struct Delivered {
     /// What acknowledges it.
     id: String,
-    /// `type` and `data`, and where the event has them `name`, `header` and `body`.
     #[serde(flatten)]
-    #[schema(value_type = Object)]
+    #[schema(value_type = EventContents)]
     contents: Map<String, Value>,
     source: String,
     /// Counts the events of its source.

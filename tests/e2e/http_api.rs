@@ -139,9 +139,12 @@ fn a_sessions_stream_pauses_while_16_mib_are_unacknowledged() {
     let service = Service::new("http").config("services.http.ping_interval = '50ms'").started();
     let http = service.http("http");
     let session = http.open_session("a", "");
-    for n in 1..=5 {
-        http.post(EVENTS, format!(r#"{{"n": {n}, "text": "{}"}}"#, "x".repeat(4 << 20))).json(200);
-    }
+    // As plain text, since JSON of this size is slow in a debug build.
+    let attributes = [("ce-specversion", "1.0"), ("ce-type", "x"), ("ce-source", "/"), ("ce-id", "1")];
+    let binary = attributes.iter().fold(http.clone(), |http, (name, value)| http.header(name, value));
+    let binary = binary.header("Content-Type", "text/plain");
+    (0..4).for_each(|_| drop(binary.post(EVENTS, "x".repeat(4 << 20)).json(200)));
+    http.post(EVENTS, r#"{"n": 5}"#).json(200);
     let mut stream = http.get(&format!("{session}/stream"));
     let ids: Vec<_> = (0..4).map(|_| stream.message().1["id"].clone()).collect();
     let mut lines = std::io::BufRead::lines(&mut stream.body).map(Result::unwrap);

@@ -71,6 +71,7 @@ fn every_argument_is_explained() {
 fn the_packaged_manual_page_is_the_one_that_the_program_prints() {
     let (file, page) =
         (concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/cosnotify.1"), man::page(Cli::command()));
+    assert!(page.is_ascii(), "not every roff reads other letters");
     if is_updating() {
         std::fs::write(file, &page).unwrap();
     }

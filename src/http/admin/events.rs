@@ -10,6 +10,7 @@ use crate::broker::Channel;
 use crate::cdr::{self, StructuredEvent};
 use crate::data::{Contents, Header, event_from_json};
 use crate::http::error::ApiError;
+use crate::http::render::EventContents;
 use crate::model::{Event, EventType, Offered, Position, Property, Setting, StoredEvent, TimeT};
 
 /// A page of a queue or of dead letters ends with the event that takes it over this size.
@@ -20,25 +21,25 @@ type Encoded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// An event's decoded contents.
 #[derive(Serialize, ToSchema)]
 pub(super) struct EventView {
-    /// `type` and `data`, and where the event has them `name`, `header` and `body`. One that has no form in
-    /// JSON has `undecodable` instead, with the cause.
     #[serde(flatten)]
-    #[schema(value_type = Object)]
+    #[schema(value_type = EventContents)]
     contents: Map<String, Value>,
+    /// Why it has no form in JSON. Its `data` is then null.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undecodable: Option<String>,
     pub bytes: usize,
 }
 
 impl EventView {
     pub fn of(event: &Event) -> Self {
-        let contents = Contents::of(event).and_then(|contents| contents.to_json()).unwrap_or_else(|cause| {
+        let decoded = Contents::of(event).and_then(|contents| contents.to_json());
+        let undecodable = decoded.as_ref().err().map(ToString::to_string);
+        let contents = decoded.unwrap_or_else(|_| {
             let names = cdr::event_names(event);
-            let fields = [
-                ("type", EventType::new(names.domain, names.type_name).to_string()),
-                ("undecodable", cause.to_string()),
-            ];
-            fields.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect()
+            let event_type = EventType::new(names.domain, names.type_name).to_string();
+            Map::from_iter([("type".to_owned(), event_type.into()), ("data".to_owned(), Value::Null)])
         });
-        Self { contents, bytes: event.size() }
+        Self { contents, undecodable, bytes: event.size() }
     }
 }
 

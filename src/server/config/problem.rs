@@ -41,7 +41,10 @@ fn reword(message: &str) -> String {
         Some((_, expected)) if expected.starts_with("struct") || expected == "a map" => {
             "expected a table".to_owned()
         }
-        Some((_, "usize" | "u64" | "u32" | "a nonzero usize")) => "expected a whole number".to_owned(),
+        Some((_, "usize" | "u64" | "u32" | "a nonzero usize")) => {
+            "expected a whole number, without quotes".to_owned()
+        }
+        Some((_, "a boolean")) => "expected true or false, without quotes".to_owned(),
         Some((_, expected)) => format!("expected {expected}"),
         None => message.replace("a nonzero usize", "a number above 0").replace("usize", "a whole number"),
     }

@@ -138,7 +138,10 @@ impl Sources {
             return format!("{}: {message}", setting.origin);
         }
         let line = 1 + text.bytes().take(position).filter(|&byte| byte == b'\n').count();
-        format!("{}, line {line}: {message}", self.file.as_deref().unwrap_or(Path::new("")).display())
+        // Text that is copied from a web page has them, and no editor shows them.
+        let has_no_break_space = text.lines().nth(line - 1).is_some_and(|text| text.contains('\u{a0}'));
+        let hint = if has_no_break_space { "; the line has a no-break space" } else { "" };
+        format!("{}, line {line}: {message}{hint}", self.file.as_deref().unwrap_or(Path::new("")).display())
     }
 }
 
