@@ -5,9 +5,13 @@ COPY . .
 RUN cargo install --locked --path . --root /installed
 
 FROM debian:bookworm-slim
-RUN useradd --system cosnotify && install -d -o cosnotify -m 0700 /var/lib/cosnotify
+# A fixed id keeps a volume readable by the next image.
+RUN useradd --uid 10001 --user-group --no-create-home cosnotify \
+    && install -d -o cosnotify -g cosnotify -m 0700 /var/lib/cosnotify
+# The slim image has no authorities, and a database's certificate is checked against them.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /installed/bin/cosnotify /usr/local/bin/
-USER cosnotify
+USER 10001:10001
 VOLUME /var/lib/cosnotify
 # A container can publish only fixed ports. The admin API stays on its own loopback.
 ENV COSNOTIFY_DATA_DIR=/var/lib/cosnotify \
