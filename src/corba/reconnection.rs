@@ -110,9 +110,10 @@ impl Corba {
                     sleep(FIRST_PAUSE * (1 << (tried - 1))).await;
                 }
                 Ok(Err(cause)) if is_final(&cause) => {
-                    info!(id, %cause, "reconnection callback dropped");
-                    self.broker.store().put_entry(TABLE, id, None).await.ok();
-                    return;
+                    return match self.broker.store().put_entry(TABLE, id, None).await {
+                        Ok(()) => info!(id, %cause, "reconnection callback dropped"),
+                        Err(cause) => warn!(id, %cause, "cannot drop a reconnection callback"),
+                    };
                 }
                 Ok(Err(cause)) => return warn!(id, %cause, "a reconnection callback failed"),
                 Err(_) => return warn!(id, "a reconnection callback did not answer in time"),
