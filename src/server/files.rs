@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::fd::AsFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -80,6 +81,9 @@ pub(crate) fn write_whole(file: &Path, text: &str, mode: u32) -> Result<(), Erro
 }
 
 fn replace(file: &Path, text: &str, mode: u32) -> io::Result<()> {
+    if let Some(mut stream) = open_stream(file)? {
+        return stream.write_all(text.as_bytes());
+    }
     // A pipe or a terminal must stay what it is, and so must a symbolic link.
     if file.metadata().is_ok_and(|about| !about.is_file()) {
         return fs::write(file, text);
@@ -91,6 +95,19 @@ fn replace(file: &Path, text: &str, mode: u32) -> io::Result<()> {
     let written =
         File::options().write(true).create_new(true).mode(mode).open(&draft)?.write_all(text.as_bytes());
     written.and_then(|()| fs::rename(&draft, &file)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// `/dev/stdout` and the like may lead to a log, which must be neither replaced nor cut short.
+fn open_stream(file: &Path) -> io::Result<Option<File>> {
+    let Ok(target) = file.metadata() else { return Ok(None) };
+    for own in [io::stdout().as_fd().try_clone_to_owned(), io::stderr().as_fd().try_clone_to_owned()] {
+        let own = File::from(own?);
+        if own.metadata().is_ok_and(|about| (about.dev(), about.ino()) == (target.dev(), target.ino())) {
+            return Ok(Some(own));
+        }
+    }
+    let is_descriptor = file.starts_with("/dev/fd") || file.starts_with("/proc");
+    is_descriptor.then(|| File::options().append(true).open(file)).transpose()
 }
 
 fn from_here(bound: SocketAddr) -> SocketAddr {

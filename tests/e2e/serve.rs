@@ -82,6 +82,15 @@ fn what_prevents_a_start_is_named_in_one_line() {
 }
 
 #[test]
+fn a_reference_for_standard_output_is_added_to_the_log_that_it_leads_to() {
+    let service = Service::new("iiop").args(&["--set", "ior_file=/dev/stdout"]);
+    std::fs::write(service.path("service.log"), "an earlier run\n").unwrap();
+    let service = service.started();
+    service.wait_for_log(&["service started"]);
+    assert!(service.log().starts_with("an earlier run\n") && service.log().contains("\nIOR:"));
+}
+
+#[test]
 fn a_second_process_leaves_the_first_ones_files_alone() {
     let first = Service::start("admin");
     let data_dir = format!("data_dir={}", first.data_dir().display());
