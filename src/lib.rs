@@ -38,5 +38,7 @@ mod http;
 mod orb;
 #[cfg(feature = "server")]
 pub mod server;
+#[cfg(all(test, feature = "server"))]
+mod stated_limits;
 #[cfg(feature = "server")]
 mod store;

@@ -7,11 +7,16 @@ use crate::model::{Event, Style};
 
 /// The fewest bytes that a structured event takes: three strings, two lists and a TypeCode.
 const MIN_EVENT_BYTES: usize = 24;
+/// A batch is routed and accepted in one step, which takes memory and time for each event.
+const MAX_BATCH_EVENTS: usize = 65_536;
 /// omniORB refuses a message over 2 MiB. A single larger event is still sent, alone.
 pub(super) const MAX_BATCH_BYTES: usize = (2 << 20) - (16 << 10);
 
 pub(super) fn read_events(input: &mut Reader<'_>, axes: Axes) -> cdr::Result<Vec<Event>> {
     let count = if axes.style == Style::Sequence { input.count(MIN_EVENT_BYTES)? } else { 1 };
+    if count > MAX_BATCH_EVENTS {
+        return Err(cdr::Error::Limit("a batch has more than 65,536 events"));
+    }
     let mut events = Vec::with_capacity(count);
     for _ in 0..count {
         events.push(cdr::read_event(input, axes.shape())?);

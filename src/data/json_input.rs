@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Cursor, Read};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::json_values::Counted;
 use super::text::{decode_text, utf16_is_big_endian};
 
 /// The most bytes of one object, and of a whole input in UTF-16, which is converted in memory.
@@ -105,7 +106,9 @@ impl<'a> JsonInput<'a> {
             self.place = Place::AfterElement;
         }
         let mut bounded = (&mut self.input).take(MAX_OBJECT_BYTES);
-        let error = match Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut bounded)) {
+        let error = match Value::deserialize(&mut serde_json::Deserializer::from_reader(Counted::new(
+            &mut bounded,
+        ))) {
             Ok(object) => return Ok(Some((line, object))),
             Err(error) => error,
         };

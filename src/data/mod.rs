@@ -9,6 +9,8 @@ mod encode;
 mod json;
 #[cfg(feature = "server")]
 mod json_input;
+#[cfg(feature = "server")]
+mod json_values;
 mod sharing;
 #[cfg(test)]
 mod tests;
@@ -24,6 +26,8 @@ pub(crate) use contents::{Contents, Header, write_event};
 pub(crate) use json::{Json, event_from_json};
 #[cfg(feature = "server")]
 pub(crate) use json_input::{BadJson, JsonInput};
+#[cfg(feature = "server")]
+pub(crate) use json_values::parse_json;
 pub(crate) use text::decode_text;
 
 /// The type of JSON events whose publisher states none.

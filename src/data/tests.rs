@@ -245,3 +245,19 @@ proptest! {
         prop_assert_eq!(Contents::of(&event).unwrap().data::<JsonValue>(), Ok(data));
     }
 }
+
+#[test]
+fn a_shared_value_is_copied_up_to_each_bound() {
+    let is_copied = |state| {
+        let instance = Value::Instance { number: 0, state: Box::new(state) };
+        let mut pair = Value::Sequence(vec![instance, Value::Shared(0)]);
+        Expansion::run(vec![&mut pair], 1 << 20);
+        !matches!(&pair, Value::Sequence(both) if matches!(both[1], Value::Shared(_)))
+    };
+    // The instance and the integer are a level each.
+    let deep = |levels| (2..levels).fold(Value::Integer(1), |inner, _| Value::Sequence(vec![inner]));
+    assert_eq!([64, 65].map(deep).map(is_copied), [true, false]);
+    // One copy is kept to make the others from.
+    let large = |bytes: usize| Value::Octets(vec![0; bytes / 2 - 2 * size_of::<Value>()]);
+    assert_eq!([16 << 20, (16 << 20) + 2].map(large).map(is_copied), [true, false]);
+}

@@ -73,6 +73,7 @@ impl Http {
             .timer(TokioTimer::new())
             .header_read_timeout(connection.request_timeout)
             .max_buf_size(MAX_HEAD_BYTES)
+            .max_header_size(MAX_HEAD_BYTES)
             .serve_connection(
                 TokioIo::new(Impatient::new(stream, connection.request_timeout)),
                 service_fn(|request| self.answer(request, connection, &upgrade)),

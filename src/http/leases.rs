@@ -127,4 +127,18 @@ mod tests {
         sleep(term * 11 / 10).await;
         assert!(leases.get(&1).is_none());
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_full_table_serves_its_leases_and_takes_no_new_one() {
+        let broker = Broker::open(Store::in_memory(), Options::default(), Handle::current()).await.unwrap();
+        let leases = Leases::new("tests");
+        let lease = |key| leases.get_or_insert(key, (), Duration::from_secs(10), &broker).map(drop);
+        (0..MAX_LEASES).try_for_each(lease).unwrap();
+        assert_eq!(
+            [0, MAX_LEASES].map(lease),
+            [Ok(()), Err(Error::TooMany { what: "tests", limit: MAX_LEASES })]
+        );
+        leases.remove(&0);
+        lease(MAX_LEASES).unwrap();
+    }
 }

@@ -11,6 +11,8 @@ use crate::cdr::StructuredEvent;
 use crate::data::{Header, JsonInput, event_from_json};
 use crate::model::{self, Any, Event, EventType, Property, TypeCode};
 
+/// How much larger than the body its events may be. Each repeats the query's names, and has TypeCodes.
+const MAX_GROWTH_BYTES: usize = 128 << 20;
 /// So that one request holds a channel, and memory, only so long.
 const MAX_EVENTS_PER_REQUEST: usize = 10_000;
 /// A larger body is parsed on another thread, so that other connections do not wait for it.
@@ -64,7 +66,7 @@ impl Common {
         if body.trim_ascii().is_empty() {
             return Err(ApiError::bad_request("the body is empty; send one JSON object for each event"));
         }
-        let mut events = Vec::new();
+        let (mut events, mut bytes) = (Vec::new(), 0);
         for object in JsonInput::new(&body[..]) {
             let (line, object) = object.map_err(ApiError::bad_request)?;
             if events.len() == MAX_EVENTS_PER_REQUEST {
@@ -74,7 +76,14 @@ impl Common {
             }
             let draft = if structured { cloud_events::from_object(object) } else { Ok(self.plain(object)) };
             let event = draft.and_then(|draft| self.encode(draft));
-            events.push(event.map_err(|cause| ApiError::bad_request(format!("line {line}: {cause}")))?);
+            let event = event.map_err(|cause| ApiError::bad_request(format!("line {line}: {cause}")))?;
+            bytes += event.bytes().len();
+            if bytes > body.len() + MAX_GROWTH_BYTES {
+                return Err(ApiError::too_large(format!(
+                    "the events would take over {MAX_GROWTH_BYTES} bytes more than the request; send fewer at a time"
+                )));
+            }
+            events.push(event);
         }
         Ok(events)
     }

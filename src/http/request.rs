@@ -84,7 +84,7 @@ impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let Body(bytes) = Body::read_at_most(request, MAX_JSON_BYTES).await?;
         let text = crate::data::decode_text(&bytes).map_err(ApiError::bad_request)?;
-        serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
+        crate::data::parse_json(if text.trim().is_empty() { "{}" } else { &text })
             .map(Self)
             .map_err(ApiError::bad_request)
     }

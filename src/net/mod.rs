@@ -3,6 +3,8 @@
 #[cfg(feature = "server")]
 mod connection;
 #[cfg(feature = "server")]
+mod descriptors;
+#[cfg(feature = "server")]
 mod dialer;
 pub(crate) mod port_mapper;
 #[cfg(feature = "server")]
@@ -15,6 +17,8 @@ pub(crate) use crate::model::HostPort;
 pub use crate::model::Service;
 #[cfg(feature = "server")]
 pub(crate) use connection::{Connection, FrontEnd};
+#[cfg(feature = "server")]
+pub(crate) use descriptors::Reserve;
 #[cfg(feature = "server")]
 pub(crate) use dialer::Dialer;
 #[cfg(feature = "server")]

@@ -20,12 +20,14 @@ use super::pool::{Pool, Worker};
 use super::tls::ServerTls;
 use crate::access::{Access, Origin};
 use crate::http::admin::ServiceStatus;
-use crate::net::{Connection, FrontEnd, Service, Stream};
+use crate::net::{Connection, FrontEnd, Reserve, Service, Stream};
 
 /// A flood of refused connections writes one warning in this time.
 const WARNING_INTERVAL: Duration = Duration::from_secs(1);
 /// The wait for a descriptor to come free.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+/// What the runtime of a new thread opens.
+const DESCRIPTORS_OF_A_THREAD: usize = 4;
 /// What the kernel accepts as a keep-alive time.
 const KEEPALIVE_RANGE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(32_767));
 
@@ -129,9 +131,24 @@ impl Listener {
             return Err(io::Error::other(format!("max_connections is {}", self.max_connections)));
         }
         let (tcp, listener) = (tcp.into_std()?, self.clone());
+        self.check_descriptors(&tcp)?;
         self.pool.run(Box::pin(self.connections.track_future(async move {
             listener.cut_off.run_until_cancelled(listener.serve(tcp, peer)).await;
         })))
+    }
+
+    fn check_descriptors(&self, tcp: &std::net::TcpStream) -> io::Result<()> {
+        let is_admin = self.endpoint.service.is_admin();
+        let reserve = if is_admin { Reserve::FROM_OPERATORS } else { Reserve::FROM_CLIENTS };
+        // Copies of the socket show which descriptors its thread would get.
+        let for_thread = if matches!(self.pool, Pool::Dedicated(_)) { DESCRIPTORS_OF_A_THREAD } else { 0 };
+        let copies = (0..for_thread).map(|_| tcp.try_clone()).collect::<io::Result<Vec<_>>>()?;
+        match copies.iter().chain([tcp]).find_map(|socket| reserve.breached_by(socket)) {
+            Some(limit) => {
+                Err(io::Error::other(format!("the process is near its limit of {limit} open files")))
+            }
+            None => Ok(()),
+        }
     }
 
     async fn serve(&self, tcp: std::net::TcpStream, peer: SocketAddr) {

@@ -175,7 +175,12 @@ fn every_http_route_refuses_no_credential_a_wrong_one_and_too_few_rights() {
                     || (who, route.as_str()) == ("alice", "/v1/ior");
                 for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
                     let status = http.request(&method, &path.join("/"), "{}").unwrap().status;
-                    let expected = if is_open { &[200] } else { refusals };
+                    let expected = match route.as_str() {
+                        // The credential follows the upgrade, in the native protocol's `Hello`.
+                        "/v1/native" => &[426],
+                        _ if is_open => &[200],
+                        _ => refusals,
+                    };
                     assert!(expected.contains(&status), "{name}: {who}: {method} {route}: {status}");
                 }
             }

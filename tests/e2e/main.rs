@@ -10,6 +10,8 @@ mod embedding;
 mod getting_started;
 mod http_api;
 mod iiop;
+#[cfg(target_os = "linux")]
+mod limits;
 mod native;
 mod operator;
 mod pools;

@@ -151,21 +151,6 @@ fn silent_connections_are_closed_on_every_service() {
     }
 }
 
-#[cfg(target_os = "linux")]
-#[test]
-fn running_out_of_descriptors_is_survived() {
-    use rustix::process::{Resource, Rlimit, prlimit};
-
-    let service = Service::start("native,admin");
-    let few = Rlimit { current: Some(40), maximum: Some(40) };
-    let before = prlimit(Some(service.pid()), Resource::Nofile, few).unwrap();
-    assert_eq!(before.current, before.maximum, "the soft limit was not raised");
-    let crowd: Vec<_> = (0..60).map(|_| service.connect("native")).collect();
-    service.wait_for_log(&["cannot accept connections", "Too many open files"]);
-    drop(crowd);
-    eventually(|| (service.status_of("native")["connections"] == 0).then_some(())).unwrap();
-}
-
 #[test]
 fn references_hold_the_advertised_address() {
     let service = Service::new("iiop").args(&["--advertise", "notify.example:4711"]).started();

@@ -2,6 +2,7 @@
 
 mod calls;
 mod filters;
+mod limits;
 mod storage;
 
 use std::collections::{BTreeMap, VecDeque};

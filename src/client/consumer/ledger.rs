@@ -216,4 +216,18 @@ mod tests {
         ledger.settle(tickets[1], Verdict::Ack);
         assert!([1, 2].into_iter().all(|sequence| admit(&mut ledger, sequence, false, true).is_some()));
     }
+
+    #[test]
+    fn only_the_newest_runs_are_remembered() {
+        for (runs, first_is_repeated) in [(MAX_REMEMBERED_RUNS, false), (MAX_REMEMBERED_RUNS + 1, true)] {
+            let mut ledger = ledger();
+            for run in 1..=runs as u64 {
+                let ticket = admit(&mut ledger, 2 * run, true, false).unwrap();
+                ledger.settle(ticket, Verdict::Ack);
+            }
+            ledger.start_session(1);
+            let handed = [2, 4].map(|sequence| admit(&mut ledger, sequence, true, true).is_some());
+            assert_eq!(handed, [first_is_repeated, false]);
+        }
+    }
 }

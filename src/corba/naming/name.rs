@@ -8,6 +8,9 @@ use serde::Deserialize;
 use crate::cdr::{self, Reader, Writer};
 use crate::corba::marshal::{read_string_pairs, write_string_pairs};
 
+/// Each takes far more memory than the two bytes of text that can make it.
+const MAX_COMPONENTS: usize = 256;
+
 /// An id and a kind.
 pub(super) type Component = (String, String);
 
@@ -22,6 +25,9 @@ impl Name {
     }
 
     pub(super) fn read(input: &mut Reader<'_>) -> cdr::Result<Self> {
+        if input.clone().count(1)? > MAX_COMPONENTS {
+            return Err(cdr::Error::Limit("a name has more than 256 components"));
+        }
         read_string_pairs(input).map(Self)
     }
 
@@ -51,7 +57,8 @@ impl FromStr for Name {
                     components.push((std::mem::take(&mut id), kind.take().unwrap_or_default()));
                     match end {
                         None => return Ok(Self(components)),
-                        Some(_) => continue,
+                        Some(_) if components.len() < MAX_COMPONENTS => continue,
+                        Some(_) => return Err(format!("a name has at most {MAX_COMPONENTS} components")),
                     }
                 }
                 Some('.') if kind.is_some() => return Err(malformed()),

@@ -11,6 +11,19 @@ use crate::model::{
 
 const MAX_CONSTRAINTS: usize = 100_000;
 const MAX_CALLBACKS: usize = 10_000;
+/// The text of one filter, or of one client's subscriptions. Compiled, it can take dozens of times as much.
+const MAX_TEXT_BYTES: usize = 8 << 20;
+/// What an event type is charged beside its names.
+const TYPE_OVERHEAD_BYTES: usize = 16;
+
+fn text_bytes(types: &[EventType], expression: &str, result: Option<&MappedValue>) -> usize {
+    let names = types.iter().map(|one| TYPE_OVERHEAD_BYTES + one.domain.len() + one.name.len());
+    names.sum::<usize>() + expression.len() + result.map_or(0, |result| result.any.len())
+}
+
+fn at_most(what: &'static str, amount: usize, limit: usize) -> Result<()> {
+    if amount <= limit { Ok(()) } else { Err(Error::TooMany { what, limit }) }
+}
 
 /// A constraint as a client gives it.
 #[derive(Clone, Debug)]
@@ -91,6 +104,7 @@ impl Filter {
 
     /// Returns the new constraints' ids.
     pub fn add(&mut self, texts: Vec<ConstraintText>) -> Result<Vec<u32>> {
+        self.check_room(&BTreeSet::new(), texts.iter())?;
         let mut ids = Vec::new();
         for (index, text) in texts.into_iter().enumerate() {
             within("constraints in a filter", self.clauses.len(), MAX_CONSTRAINTS)?;
@@ -105,6 +119,8 @@ impl Filter {
         for &id in deleted {
             self.index_of(id)?;
         }
+        let leaving = deleted.iter().chain(replaced.iter().map(|(id, _)| id)).copied().collect();
+        self.check_room(&leaving, replaced.iter().map(|(_, text)| text))?;
         for (index, (id, text)) in replaced.into_iter().enumerate() {
             let at = self.index_of(id)?;
             self.clauses[at] = Clause::compile(id, text, index)?;
@@ -129,6 +145,19 @@ impl Filter {
         self.header.callbacks.remove(&id).map(drop).ok_or(Error::CallbackNotFound)
     }
 
+    /// Asked before anything is compiled.
+    fn check_room<'a>(
+        &self,
+        leaving: &BTreeSet<u32>,
+        coming: impl Iterator<Item = &'a ConstraintText>,
+    ) -> Result<()> {
+        let staying = self.clauses.iter().filter(|clause| !leaving.contains(&clause.id));
+        let old = staying
+            .map(|one| text_bytes(one.constraint.types(), one.constraint.expression(), one.result.as_ref()));
+        let new = coming.map(|one| text_bytes(&one.types, &one.expression, one.result.as_ref()));
+        at_most("bytes of constraints in a filter", old.chain(new).sum(), MAX_TEXT_BYTES)
+    }
+
     fn index_of(&self, id: u32) -> Result<usize> {
         self.clauses.binary_search_by_key(&id, |clause| clause.id).map_err(|_| Error::ConstraintNotFound(id))
     }
@@ -140,7 +169,10 @@ pub(crate) struct Subscriptions(pub Arc<[Constraint]>);
 
 impl Subscriptions {
     pub fn compile(list: &[Subscription]) -> Result<Self> {
-        within("subscriptions", list.len(), MAX_CONSTRAINTS + 1)?;
+        at_most("subscriptions", list.len(), MAX_CONSTRAINTS)?;
+        let bytes =
+            list.iter().map(|one| text_bytes(std::slice::from_ref(&one.event_type), &one.expression, None));
+        at_most("bytes of subscriptions", bytes.sum(), MAX_TEXT_BYTES)?;
         let compiled = list.iter().enumerate().map(|(index, one)| {
             Constraint::compile(vec![one.event_type.clone()], one.expression.clone())
                 .map_err(|cause| Error::InvalidConstraint { index, cause })

@@ -307,3 +307,16 @@ async fn idle_and_abandoned_connections_are_closed() {
     };
     assert_eq!(tokio::join!(server, remote.call("push", |_| Ok(()))).0, IDLE_TIMEOUT);
 }
+
+#[tokio::test(start_paused = true)]
+async fn only_so_many_connections_are_opened_at_once() {
+    let network = Network::default();
+    let (_listener, remote) = (network.listen("slow"), Arc::new(network.remote("corbaloc::slow/here")));
+    for remote in std::iter::repeat_n(remote, 9) {
+        tokio::spawn(async move { remote.call("hang", |_| Ok(())).await });
+    }
+    for dialed in [8, 9] {
+        sleep(Duration::from_millis(900)).await;
+        assert_eq!(network.dialed_hosts().len(), dialed);
+    }
+}

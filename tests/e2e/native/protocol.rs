@@ -152,3 +152,15 @@ async fn the_client_follows_a_redirection_but_not_for_ever_and_names_a_version_m
     let mismatch = open_at(redirecting(b"CNFY\x02\0\x03\0", None).await).await;
     assert!(matches!(mismatch, Err(Error::ProtocolMismatch(text)) if text.contains("versions 2 to 3")));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_client_follows_eight_redirections_and_not_nine() {
+    let (service, _) = start();
+    for (count, arrives) in [(8, true), (9, false)] {
+        let mut address = url(&service);
+        for _ in 0..count {
+            address = redirecting(PREAMBLE, Some(address)).await;
+        }
+        assert_eq!(factory(&address).client().consumer("plant").open().await.is_ok(), arrives);
+    }
+}

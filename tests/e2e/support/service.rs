@@ -15,6 +15,7 @@ pub struct Service {
     folder: TempDir,
     addresses: BTreeMap<String, SocketAddr>,
     arguments: Vec<String>,
+    prelude: Option<String>,
     process: Option<Child>,
 }
 
@@ -28,7 +29,14 @@ impl Service {
     pub fn new(services: &str) -> Self {
         let any_port = SocketAddr::from(([127, 0, 0, 1], 0));
         let addresses = services.split(',').map(|name| (name.to_owned(), any_port)).collect();
-        Self { folder: TempDir::new().unwrap(), addresses, arguments: Vec::new(), process: None }.config("")
+        Self {
+            folder: TempDir::new().unwrap(),
+            addresses,
+            arguments: Vec::new(),
+            prelude: None,
+            process: None,
+        }
+        .config("")
     }
 
     /// Sets the configuration file's text. Its relative paths are those of `path`.
@@ -42,6 +50,12 @@ impl Service {
         self
     }
 
+    /// Has a shell run these commands, such as `ulimit`, and then become the service.
+    pub fn after(mut self, commands: &str) -> Self {
+        self.prelude = Some(format!("set -e; {commands}; exec \"$@\""));
+        self
+    }
+
     pub fn started(mut self) -> Self {
         self.restart();
         self
@@ -49,7 +63,7 @@ impl Service {
 
     /// The command that `restart` runs.
     pub fn command(&self) -> Command {
-        let mut command = cosnotify();
+        let mut command = self.prelude.as_deref().map_or_else(cosnotify, through_shell);
         command.current_dir(self.folder.path());
         command.args(["serve", "--config", "cosnotify.toml", "--data-dir", "data"]);
         if self.addresses.keys().any(|name| name.ends_with("iop")) {
@@ -131,6 +145,18 @@ impl Service {
         eventually(|| self.log().lines().find(wanted).map(str::to_owned))
             .unwrap_or_else(|| panic!("no line with {pieces:?} in:\n{}", self.log()))
     }
+}
+
+fn through_shell(script: &str) -> Command {
+    let (mut shell, program) = (Command::new("sh"), cosnotify());
+    for (name, value) in program.get_envs() {
+        match value {
+            Some(value) => shell.env(name, value),
+            None => shell.env_remove(name),
+        };
+    }
+    shell.args(["-c", script, "sh"]).arg(program.get_program());
+    shell
 }
 
 impl Drop for Service {
