@@ -75,7 +75,7 @@ pub(super) async fn serve(peer: &Peer<'_>, stream: Stream, reader: FrameReader) 
     }
     let last_words = async {
         sessions.finish().await;
-        ended.iter().for_each(|failure| peer.output.put(CONNECTION, &Reply::Ended(failure.clone()), &[]));
+        ended.iter().for_each(|failure| peer.output.put(CONNECTION, &Reply::Ended(failure.clone())));
         peer.output.finish();
     };
     let writing = async { if writer.is_terminated() { Ok(()) } else { writer.await } };
@@ -100,7 +100,7 @@ impl Input {
             filled = self.reader.fill(&mut self.stream) => filled.map(|()| self.keepalive.heard()),
             silence = self.keepalive.silence() => match silence {
                 Silence::Ping => {
-                    peer.output.put(CONNECTION, &Reply::Ping, &[]);
+                    peer.output.put(CONNECTION, &Reply::Ping);
                     Ok(())
                 }
                 Silence::Dead => Err(io::Error::other("no answer to a ping")),
@@ -144,7 +144,7 @@ impl<'a> Sessions<'a> {
             // The client sent it before it learned that the session had ended.
             _ => return,
         };
-        self.peer.output.put(number, &reply, &[]);
+        self.peer.output.put(number, &reply);
     }
 
     /// Lets each session work through its mail, which may hold a client's last acknowledgements.

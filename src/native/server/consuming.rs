@@ -168,11 +168,11 @@ impl Consuming<'_> {
         }
         self.items -= (items.len() + ended_sources.len()) as i64;
         if !items.is_empty() {
-            self.session.send(&Reply::Deliver { sources: sources.list, items }, &payload);
+            self.session.send_with_payload(&Reply::Deliver { sources: sources.list, items }, payload);
         }
         for ended in ended_sources.chunks(MAX_LIST) {
             let items = ended.iter().map(|source| Item::EndOfSource { source_id: source.0 }).collect();
-            self.session.send(&Reply::Deliver { sources: Vec::new(), items }, &[]);
+            self.session.send(&Reply::Deliver { sources: Vec::new(), items });
         }
         Ok(())
     }

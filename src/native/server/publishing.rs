@@ -46,7 +46,7 @@ pub(super) async fn serve(session: &Session<'_>, mut mailbox: Mailbox<'_>) -> Re
                     }
                     Err(refusal) => {
                         unanswered.answer_all().await?;
-                        session.send(&Reply::Failed(refusal), &[]);
+                        session.send(&Reply::Failed(refusal));
                     }
                 }
             }

@@ -50,10 +50,10 @@ pub(super) async fn run<'a>(
     // Boxed, since it is large and needed only at the start.
     let session = match Box::pin(opening::open(peer, &open)).await {
         Ok((admitted, opened)) => {
-            peer.output.put(number, &Reply::Opened(opened), &[]);
+            peer.output.put(number, &Reply::Opened(opened));
             Session { peer, number, admitted }
         }
-        Err(refusal) => return peer.output.put(number, &Reply::Failed(refusal), &[]),
+        Err(refusal) => return peer.output.put(number, &Reply::Failed(refusal)),
     };
     let shared = match open.role {
         Role::Publisher { .. } => None,
@@ -65,7 +65,7 @@ pub(super) async fn run<'a>(
         None => Box::pin(publishing::serve(&session, mailbox)).await,
     };
     if let End::Announced(failure) = end {
-        session.send(&Reply::Ended(failure), &[]);
+        session.send(&Reply::Ended(failure));
     }
 }
 
@@ -74,8 +74,12 @@ impl Session<'_> {
         &self.admitted.session
     }
 
-    pub fn send(&self, reply: &Reply, payload: &[u8]) {
-        self.peer.output.put(self.number, reply, payload);
+    pub fn send(&self, reply: &Reply) {
+        self.peer.output.put(self.number, reply);
+    }
+
+    pub fn send_with_payload(&self, reply: &Reply, payload: Vec<u8>) {
+        self.peer.output.put_with_payload(self.number, reply, payload);
     }
 
     /// Waits until the service ends the session, or its user loses the right to it.
@@ -93,14 +97,14 @@ impl Session<'_> {
     /// Sends the answer to a request. An error that is about the session itself ends it instead.
     pub fn answer(&self, result: broker::Result<Reply>) -> Result<(), End> {
         match result.map_err(|error| self.inner().explain(error)) {
-            Ok(reply) => self.send(&reply, &[]),
+            Ok(reply) => self.send(&reply),
             Err(
                 error
                 @ (Error::Ended(_) | Error::Gone | Error::ShuttingDown | Error::Moving | Error::InDoubt),
             ) => {
                 return Err(error.into());
             }
-            Err(error) => self.send(&Reply::Failed(error.into()), &[]),
+            Err(error) => self.send(&Reply::Failed(error.into())),
         }
         Ok(())
     }

@@ -52,14 +52,19 @@ impl Header {
 }
 
 pub(crate) fn put_frame(out: &mut Vec<u8>, session: u32, message: &impl Message, payload: &[u8]) {
+    put_frame_head(out, session, message, payload.len());
+    out.extend_from_slice(payload);
+}
+
+/// All of a frame but its payload, which must follow.
+pub(crate) fn put_frame_head(out: &mut Vec<u8>, session: u32, message: &impl Message, payload_bytes: usize) {
     let start = out.len();
     out.extend_from_slice(&[0; 4]);
-    out.extend_from_slice(&(payload.len() as u32).to_le_bytes());
+    out.extend_from_slice(&(payload_bytes as u32).to_le_bytes());
     out.extend_from_slice(&session.to_le_bytes());
     let size = bincode::serde::encode_into_std_write(message, out, FORMAT)
         .expect("messages are plain data, and writing to a vector cannot fail");
     out[start..start + 4].copy_from_slice(&(size as u32).to_le_bytes());
-    out.extend_from_slice(payload);
 }
 
 /// Bytes after the last known field are ignored, so that a later release can add fields.

@@ -10,6 +10,8 @@ mod reader;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "server")]
+pub(crate) use codec::put_frame_head;
 pub(crate) use codec::{Frame, Message, put_frame};
 pub(crate) use events::{event_ranges, put_event};
 pub(crate) use failure::{Code, Failure};
