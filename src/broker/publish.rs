@@ -1,5 +1,6 @@
 //! A supplier's batch on its way in: checked, filtered outside the lock, and then handed to the engine.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::{Pin, pin};
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
@@ -91,8 +92,8 @@ impl Channel {
         let is_first = !self.0.intake.waiting.lock().contains_key(&submission.supplier);
         let prepared = match prepared {
             Prepared::Routed(routed) if is_first => match self.offer(submission, routed, true) {
-                Ok(publishing) => return publishing,
-                Err((routed, _)) => Prepared::Routed(routed),
+                Break(publishing) => return publishing,
+                Continue((routed, _)) => Prepared::Routed(routed),
             },
             other => other,
         };
@@ -162,24 +163,27 @@ impl Channel {
         submission: Submission,
         routed: Routed,
         may_wait: bool,
-    ) -> Result<Publishing, (Routed, TimeT)> {
+    ) -> ControlFlow<Publishing, (Routed, TimeT)> {
         let tap = self.0.intake.tap.lock().clone().filter(|tap| tap.receiver_count() > 0);
         let tapped: Vec<_> = tap.iter().flat_map(|_| &routed.events).map(|one| one.event.clone()).collect();
         let (result, aftermath) = self.run(true, |locked, now| {
             let state = &mut locked.state;
             if let Some(wait) = may_wait.then(|| state.wait_for_room(&routed)).flatten() {
-                return Err((routed, wait));
+                return Continue((routed, wait));
             }
             let pressure = self.broker().pressure(state.memory().0);
-            Ok((state.publish(submission, routed, pressure, now), now.utc))
+            Break((state.publish(submission, routed, pressure, now), now.utc))
         });
-        let (result, at) = result?;
+        let (result, at) = match result {
+            Break(published) => published,
+            Continue(not_yet) => return Continue(not_yet),
+        };
         if let (Some(tap), Ok(receipt)) = (tap, &result) {
             for event in tapped.into_iter().skip(receipt.duplicates) {
                 tap.send(Tapped { event, supplier: submission.supplier, at }).ok();
             }
         }
-        Ok(Publishing(match (result, aftermath.commit) {
+        Break(Publishing(match (result, aftermath.commit) {
             (Ok(receipt), Some(commit)) => Stage::Committing(receipt, commit),
             (result, _) => Stage::Done(result),
         }))
@@ -199,8 +203,8 @@ impl Channel {
             let room = pin!(self.0.intake.room.notified());
             let wait;
             (routed, wait) = match self.offer(submission, routed, may_wait) {
-                Ok(publishing) => return publishing,
-                Err(not_yet) => not_yet,
+                Break(publishing) => return publishing,
+                Continue(not_yet) => not_yet,
             };
             may_wait = tokio::time::timeout_at(began + bounded(wait), room).await.is_ok();
         }

@@ -1,4 +1,4 @@
-//! Reads an event's names and its QoS, and nothing else of it.
+//! Reads an event's type and its QoS, and nothing else of it.
 
 use std::borrow::Cow;
 
@@ -10,22 +10,21 @@ use crate::model::{Event, EventType, HeaderQos, TimeT};
 
 const BEST_EFFORT: i128 = 0;
 
-/// An event's fixed header.
+/// The names of an event's type.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Names<'a> {
     pub domain: Cow<'a, str>,
     pub type_name: Cow<'a, str>,
-    pub event_name: Cow<'a, str>,
 }
 
-/// A plain any has the type `%ANY` and no other name. So has an event whose bytes are damaged.
+/// A plain any has the type `%ANY` and no domain. So has an event whose bytes are damaged.
 pub(crate) fn event_names(event: &Event) -> Names<'_> {
     let read = || {
         let mut reader = structured_reader(event).ok()??;
         let mut next = || reader.string().ok();
-        Some(Names { domain: next()?, type_name: next()?, event_name: next()? })
+        Some(Names { domain: next()?, type_name: next()? })
     };
-    read().unwrap_or(Names { domain: "".into(), type_name: EventType::ANY.into(), event_name: "".into() })
+    read().unwrap_or(Names { domain: "".into(), type_name: EventType::ANY.into() })
 }
 
 /// Of values with the same name, the first that is well-formed counts.

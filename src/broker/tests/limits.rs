@@ -19,7 +19,7 @@ fn event_of(bytes: usize) -> Event {
     let named =
         |letters| StructuredEvent { name: "n".repeat(letters), ..Default::default() }.encode().unwrap();
     let event = named(bytes - named(0).size());
-    assert_eq!(event.size(), bytes);
+    assert_eq!((event.size(), event.bytes().len() + 32), (bytes, bytes));
     event
 }
 

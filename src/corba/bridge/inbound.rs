@@ -1,11 +1,11 @@
 //! The structured push consumer that the other service delivers to.
 
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use tokio::time::sleep;
 use tracing::warn;
 
+use super::REOFFER_PAUSE;
 use crate::access::Right;
 use crate::broker::{Error, Submission};
 use crate::cdr::{self, StructuredEvent};
@@ -13,8 +13,6 @@ use crate::corba::dispatch::{Outcome, Visitor};
 use crate::corba::faults::{no_such_object, no_such_operation};
 use crate::model::{Event, EventType, Shape, Uid, Value};
 use crate::orb::{Call, ExceptionKind};
-
-const REOFFER_PAUSE: Duration = Duration::from_millis(100);
 
 impl Visitor<'_> {
     pub async fn bridge_consumer(&self, uid: Uid, call: &mut Call<'_>) -> Outcome {

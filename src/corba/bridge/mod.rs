@@ -29,6 +29,8 @@ use crate::broker::{Channel, ClientRequest, Error, Session, SessionInfo};
 use crate::model::{EventType, Flow, Group, QosName, Setting, Side, Subscription, Uid};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// The pause before an event is offered again to a channel that was full, or rejected it.
+const REOFFER_PAUSE: Duration = Duration::from_millis(100);
 /// How often the other service may reject one event before that becomes a dead letter.
 const MAX_REJECTIONS: u32 = 5;
 

@@ -1,13 +1,12 @@
 //! Sends the channel's events to the other service. One leaves the queue only when that has taken it.
 
 use std::convert::Infallible;
-use std::time::Duration;
 
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-use super::Bridge;
 use super::far::{CALL_TIMEOUT, Far, Role, is_gone};
+use super::{Bridge, REOFFER_PAUSE};
 use crate::broker::{Batch, Delivery, Demand, Session};
 use crate::cdr;
 use crate::corba::Corba;
@@ -15,8 +14,6 @@ use crate::corba::peers::call_within;
 use crate::model::{Event, EventType, Position, Shape};
 use crate::orb::{CallError, ExceptionKind};
 
-/// The pause before an event is offered again to a channel that was full, or rejected it.
-const REOFFER_PAUSE: Duration = Duration::from_millis(100);
 const ONE_EVENT: Demand = Demand { events: Some(1), bytes: usize::MAX, paced: false };
 
 /// Returns an event to the head of the queue, unless it has been answered for.

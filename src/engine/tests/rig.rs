@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::disk::Disk;
-use crate::cdr::{StructuredEvent, event_names};
+use crate::cdr::StructuredEvent;
 pub(crate) use crate::engine::*;
 use crate::filter::Subject;
 pub(crate) use crate::model::QosName::*;
@@ -44,7 +44,7 @@ pub fn events(numbers: impl IntoIterator<Item = u64>) -> Vec<Event> {
 }
 
 pub fn number_of(event: &Event) -> u64 {
-    event_names(event).event_name.parse().unwrap()
+    StructuredEvent::decode(event).unwrap().name.parse().unwrap()
 }
 
 pub fn numbers(deliveries: &[Delivery]) -> Vec<u64> {
