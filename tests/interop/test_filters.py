@@ -184,6 +184,15 @@ def test_constraints_can_be_read_changed_and_removed(channel):
     assert not created.match_structured(SUBJECT)
 
 
+def test_a_constraint_that_is_both_deleted_and_modified_is_replaced(channel):
+    created = new_filter(channel)
+    ids = [info.constraint_id for info in created.add_constraints([constraint("$level == 1")] * 2)]
+    created.modify_constraints(ids, [Filter.ConstraintInfo(constraint("$level == 7"), ids[1])])
+    (left,) = created.get_all_constraints()
+    assert (left.constraint_id, left.constraint_expression.constraint_expr) == (ids[1], "$level == 7")
+    assert created.match_structured(SUBJECT)
+
+
 def test_filters_and_constraints_on_one_object_are_alternatives(channel):
     consumer = push_consumer(
         channel, filters=[new_filter(channel, "$n == 1", "$n == 2"), new_filter(channel, "$n == 4")]

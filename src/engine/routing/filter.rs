@@ -115,17 +115,19 @@ impl Filter {
         Ok(ids)
     }
 
+    /// A constraint that is in both lists is replaced, as in TAO and omniNotify.
     pub fn modify(&mut self, deleted: &[u32], replaced: Vec<(u32, ConstraintText)>) -> Result<()> {
         for &id in deleted {
             self.index_of(id)?;
         }
         let leaving = deleted.iter().chain(replaced.iter().map(|(id, _)| id)).copied().collect();
         self.check_room(&leaving, replaced.iter().map(|(_, text)| text))?;
+        let mut deleted: BTreeSet<_> = deleted.iter().collect();
         for (index, (id, text)) in replaced.into_iter().enumerate() {
             let at = self.index_of(id)?;
             self.clauses[at] = Clause::compile(id, text, index)?;
+            deleted.remove(&id);
         }
-        let deleted: BTreeSet<_> = deleted.iter().collect();
         self.clauses.retain(|clause| !deleted.contains(&clause.id));
         Ok(())
     }
