@@ -26,6 +26,7 @@ mod naming;
 mod peers;
 mod proxy;
 mod qos;
+mod queue_statistics;
 mod reconnection;
 mod references;
 mod settings;

@@ -1,5 +1,6 @@
 //! TAO's `NotificationServiceMonitorControl`.
 
+use tokio::task::coop::consume_budget;
 use tokio::task::yield_now;
 use tracing::info;
 
@@ -29,10 +30,18 @@ impl Visitor<'_> {
             }
             "get_statistics" | "get_and_clear_statistics" | "clear_statistics" => {
                 let names = call.args.sequence(4, cdr::Reader::string)?;
-                let statistics: Option<Vec<_>> = names.iter().map(|name| corba.statistic(name)).collect();
-                let unknown = || invalid(names.iter().filter(|name| corba.statistic(name).is_none()));
-                let statistics = statistics.ok_or_else(unknown)?;
                 // One statistic may cost a pass over every channel, and a request can name millions.
+                let (mut statistics, mut unknown) = (Vec::new(), Vec::new());
+                for name in &names {
+                    match corba.statistic(name) {
+                        Some(statistic) => statistics.push(statistic),
+                        None => unknown.push(name),
+                    }
+                    consume_budget().await;
+                }
+                if !unknown.is_empty() {
+                    return Err(invalid(unknown));
+                }
                 if call.operation != "clear_statistics" {
                     call.out.count(names.len());
                     for (name, statistic) in names.iter().zip(&statistics) {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 
 use super::Corba;
+use super::queue_statistics::{self, ClearedOverflows, QueueStatistic, admin_name};
 use crate::broker::{Channel, ChannelState, Failure, Named};
 use crate::model::{AdminId, DropReason, Now, ProxyId, Side, Uid, Utc};
 
@@ -47,36 +48,48 @@ pub(super) enum Reading {
 #[derive(Default)]
 pub(super) struct Baselines(Mutex<HashMap<Uid, Baseline>>);
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct Baseline {
     overflows: u64,
+    consumer_overflows: ClearedOverflows,
     timeouts_since: Utc,
 }
 
 pub(super) enum Statistic<'a> {
-    OfFactory(&'a str),
-    OfChannel(Channel, &'a str),
+    Factory(&'a str),
+    Channel(Channel, &'a str),
+    Queues(Channel, QueueStatistic),
 }
 
 impl Corba {
     pub(super) fn statistic_names(&self) -> Vec<String> {
         let own = OF_FACTORY.map(|name| format!("{}/{name}", self.settings.factory_name));
-        let paths = self.broker.channels().into_iter().map(|channel| self.path_of(&channel));
-        own.into_iter()
-            .chain([FACTORY_NAMES.into()])
-            .chain(paths.flat_map(|path| OF_CHANNEL.map(|name| format!("{path}/{name}"))))
-            .collect()
+        let of_channels = self.broker.channels().into_iter().flat_map(|channel| {
+            let (path, of_queues) =
+                (self.path_of(&channel), channel.read(|state, _| queue_statistics::names(state)));
+            OF_CHANNEL
+                .map(String::from)
+                .into_iter()
+                .chain(of_queues)
+                .map(move |name| format!("{path}/{name}"))
+        });
+        own.into_iter().chain([FACTORY_NAMES.into()]).chain(of_channels).collect()
     }
 
     pub(super) fn statistic<'a>(&self, name: &'a str) -> Option<Statistic<'a>> {
         let Some((path, statistic)) = name.rsplit_once('/') else {
-            return (name == FACTORY_NAMES).then_some(Statistic::OfFactory(FACTORY_NAMES));
+            return (name == FACTORY_NAMES).then_some(Statistic::Factory(FACTORY_NAMES));
         };
         if path == self.settings.factory_name {
-            return OF_FACTORY.contains(&statistic).then_some(Statistic::OfFactory(statistic));
+            return OF_FACTORY.contains(&statistic).then_some(Statistic::Factory(statistic));
         }
-        let channel = self.channel_at(path).filter(|_| OF_CHANNEL.contains(&statistic))?;
-        Some(Statistic::OfChannel(channel, statistic))
+        if !OF_CHANNEL.contains(&statistic) {
+            return None;
+        }
+        self.channel_at(path).map(|channel| Statistic::Channel(channel, statistic)).or_else(|| {
+            let find = |state: &ChannelState, owner: &str| QueueStatistic::find(state, owner, statistic);
+            self.find_below_channel(path, find).map(|(channel, found)| Statistic::Queues(channel, found))
+        })
     }
 
     /// The channel that `FACTORY/CHANNEL` names.
@@ -84,24 +97,34 @@ impl Corba {
         self.broker.find_channel(path.strip_prefix(&self.settings.factory_name)?.strip_prefix('/')?).ok()
     }
 
-    /// The admin or proxy that `FACTORY/CHANNEL/NAME` names. Each of the three may have slashes of its own.
+    /// The admin or proxy that `FACTORY/CHANNEL/NAME` names.
     pub(super) fn member_at(&self, path: &str, kind: Named, side: Side) -> Option<(Channel, Uid)> {
+        self.find_below_channel(path, |state, wanted| {
+            members(state, kind, side).into_iter().find(|(name, _)| name == wanted).map(|(_, uid)| uid)
+        })
+    }
+
+    /// Tries each reading of `FACTORY/CHANNEL/REST`, as all three may have slashes of their own.
+    fn find_below_channel<T>(
+        &self,
+        path: &str,
+        find: impl Fn(&ChannelState, &str) -> Option<T>,
+    ) -> Option<(Channel, T)> {
         let last_slash = self.settings.factory_name.len() + 1 + MAX_NAME_BYTES;
         path.match_indices('/').take_while(|&(slash, _)| slash <= last_slash).find_map(|(slash, _)| {
             let channel = self.channel_at(&path[..slash])?;
-            let members = channel.read(|state, _| members(state, kind, side));
-            let (_, uid) = members.into_iter().find(|(name, _)| *name == path[slash + 1..])?;
-            Some((channel, uid))
+            let found = channel.read(|state, _| find(state, &path[slash + 1..]))?;
+            Some((channel, found))
         })
     }
 
     pub(super) fn read_statistic(&self, statistic: &Statistic<'_>) -> Reading {
         let (names, name) = match statistic {
-            Statistic::OfFactory(FACTORY_NAMES) => {
+            Statistic::Factory(FACTORY_NAMES) => {
                 return Reading::Names(vec![self.settings.factory_name.clone()]);
             }
-            Statistic::OfFactory("CreationTime") => return Reading::Number(unix_seconds(self.started.0)),
-            Statistic::OfFactory(name) => {
+            Statistic::Factory("CreationTime") => return Reading::Number(unix_seconds(self.started.0)),
+            Statistic::Factory(name) => {
                 let is_active = |channel: &Channel| channel.read(ChannelState::status).proxies != [0, 0];
                 let chosen = self
                     .broker
@@ -110,7 +133,13 @@ impl Corba {
                     .filter(|one| is_active(one) == name.starts_with("Active"));
                 (chosen.map(|channel| self.path_of(&channel)).collect::<Vec<_>>(), name)
             }
-            Statistic::OfChannel(channel, name) => match self.figure(channel, name) {
+            Statistic::Queues(channel, statistic) => {
+                let figure = self.with_baseline(channel, |baseline| {
+                    channel.read(|state, now| statistic.read(state, now, &baseline.consumer_overflows))
+                });
+                return Reading::Number(figure as f64);
+            }
+            Statistic::Channel(channel, name) => match self.figure(channel, name) {
                 Some(figure) => return Reading::Number(figure),
                 None => {
                     let path = self.path_of(channel);
@@ -122,29 +151,36 @@ impl Corba {
     }
 
     pub(super) fn clear_statistic(&self, statistic: &Statistic<'_>) {
-        let Statistic::OfChannel(channel, name @ ("QueueOverflows" | "TimedoutConsumerNames")) = statistic
-        else {
-            return;
-        };
-        let overflows = channel.read(ChannelState::status).counters.dropped(DropReason::Overflow);
+        match statistic {
+            Statistic::Channel(channel, "QueueOverflows") => self.move_baseline(channel, |baseline| {
+                baseline.overflows =
+                    channel.read(ChannelState::status).counters.dropped(DropReason::Overflow);
+            }),
+            Statistic::Channel(channel, "TimedoutConsumerNames") => {
+                self.move_baseline(channel, |baseline| baseline.timeouts_since = self.broker.now().utc);
+            }
+            Statistic::Queues(channel, statistic) => self.move_baseline(channel, |baseline| {
+                channel.read(|state, now| statistic.clear(state, now, &mut baseline.consumer_overflows));
+            }),
+            _ => {}
+        }
+    }
+
+    fn move_baseline(&self, channel: &Channel, change: impl FnOnce(&mut Baseline)) {
         let mut baselines = self.baselines.0.lock();
         if !baselines.contains_key(&channel.uid()) {
             let live = self.broker.channels().into_iter().map(|channel| channel.uid());
-            *baselines = live.filter_map(|uid| Some((uid, *baselines.get(&uid)?))).collect();
+            *baselines = live.filter_map(|uid| baselines.remove_entry(&uid)).collect();
         }
-        let baseline = baselines.entry(channel.uid()).or_default();
-        match *name {
-            "QueueOverflows" => baseline.overflows = overflows,
-            _ => baseline.timeouts_since = self.broker.now().utc,
-        }
+        change(baselines.entry(channel.uid()).or_default());
     }
 
     fn path_of(&self, channel: &Channel) -> String {
         format!("{}/{}", self.settings.factory_name, channel.label())
     }
 
-    fn baseline(&self, channel: &Channel) -> Baseline {
-        self.baselines.0.lock().get(&channel.uid()).copied().unwrap_or_default()
+    fn with_baseline<T>(&self, channel: &Channel, read: impl FnOnce(&Baseline) -> T) -> T {
+        read(self.baselines.0.lock().get(&channel.uid()).unwrap_or(&Baseline::default()))
     }
 
     /// `None` for a statistic that is a list, or the length of one.
@@ -157,8 +193,8 @@ impl Corba {
             "QueueElementCount" => status.usage.events as f64,
             "QueueSize" => (status.usage.memory as u64).max(status.usage.disk) as f64,
             "QueueOverflows" => {
-                status.counters.dropped(DropReason::Overflow).saturating_sub(self.baseline(channel).overflows)
-                    as f64
+                let cleared = self.with_baseline(channel, |baseline| baseline.overflows);
+                status.counters.dropped(DropReason::Overflow).saturating_sub(cleared) as f64
             }
             _ => return None,
         })
@@ -179,7 +215,8 @@ impl Corba {
     }
 
     fn timed_out_consumers(&self, channel: &Channel) -> Vec<String> {
-        let (since, timeout) = (self.baseline(channel).timeouts_since, Some(Failure::timeout().name));
+        let since = self.with_baseline(channel, |baseline| baseline.timeouts_since);
+        let timeout = Some(Failure::timeout().name);
         self.broker.teardowns(|teardowns| {
             let timed_out = teardowns
                 .iter()
@@ -203,9 +240,7 @@ fn proxy_name(given: Option<&String>, admin: AdminId, id: ProxyId) -> String {
 fn members(state: &ChannelState, kind: Named, side: Side) -> Vec<(String, Uid)> {
     let admins = state.admins(side);
     match kind {
-        Named::Admin => {
-            admins.map(|one| (one.name.clone().unwrap_or_else(|| one.id.to_string()), one.uid)).collect()
-        }
+        Named::Admin => admins.map(|one| (admin_name(one.name.as_ref(), one.id), one.uid)).collect(),
         Named::Proxy => {
             let proxies = admins.filter_map(|admin| state.proxies_of(admin.uid).ok()).flatten();
             proxies.map(|one| (proxy_name(one.name.as_ref(), one.admin, one.id), one.uid)).collect()

@@ -36,8 +36,9 @@ def read(monitor, path, *statistics):
 
 
 def test_every_listed_statistic_can_be_read(monitor, alarms, channel):
+    pull_consumer(alarms)
     names = monitor.get_statistic_names()
-    assert len(names) == 6 + 2 * 15
+    assert len(names) == 6 + 2 * (15 + 2) + 2
     assert [data.itemname for data in monitor.get_statistics(names)] == names
     for path in (FACTORY, f"{FACTORY}/1"):
         assert abs(value_of(monitor.get_statistic(f"{path}/CreationTime")) - time.time()) < 30
@@ -62,6 +63,26 @@ def test_queues_are_measured(monitor, alarms):
     assert 5_000 < size < 10_000
     assert abs(oldest - time.time()) < 30
     assert slowest == [f"{ALARMS}/0.{slow.id}"]
+
+
+def test_each_consumer_admin_and_consumer_has_figures_of_its_own(monitor, alarms):
+    admin, _ = alarms.named_new_for_consumers(Admin.AND_OP, "hall/7")
+    short, longer = (pull_consumer(admin, MaxEventsPerConsumer=limit) for limit in (1, 3))
+    pull_consumer(alarms)
+    supplier = push_supplier(alarms)
+    supplier.send(1, 2, 3, 4, 5)
+    (admins,) = read(monitor, ALARMS, "ConsumerAdminNames")
+    assert [read(monitor, path, "QueueSize", "QueueOverflows") for path in admins] == [[5, 0], [4, 6]]
+    paths = [f"{ALARMS}/hall/7/{consumer.id}" for consumer in (short, longer)]
+    assert [read(monitor, path, "QueueElementCount", "QueueOverflows") for path in paths] == [[1, 4], [3, 2]]
+
+    monitor.clear_statistics([f"{paths[0]}/QueueOverflows", f"{paths[1]}/QueueElementCount"])
+    supplier.send(6)
+    overflows = [read(monitor, path, "QueueOverflows")[0] for path in [*paths, admins[1], ALARMS]]
+    assert overflows == [1, 3, 4, 8]
+    for wrong in [f"{paths[0]}/QueueSize", f"{admins[1]}/QueueElementCount", f"{admins[1]}/9/QueueOverflows"]:
+        with pytest.raises(Control.InvalidName):
+            monitor.get_statistic(wrong)
 
 
 def test_clearing_restarts_what_accumulates(monitor, alarms):
