@@ -37,7 +37,9 @@ impl Visitor<'_> {
                 self.reply_with_admin(call, channel, side, id).ok_or_else(not_found)?;
             }
             "get_all_consumeradmins" | "get_all_supplieradmins" => {
-                channel.read(|state, _| write_ids(&mut call.out, state.admins(side).map(|admin| admin.id)));
+                channel.read(|state, _| {
+                    write_ids(&mut call.out, state.listed_admins(side).map(|admin| admin.id))
+                });
             }
             "new_for_consumers"
             | "new_for_suppliers"

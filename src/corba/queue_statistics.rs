@@ -68,7 +68,7 @@ impl QueueStatistic {
 /// Without the channel's path.
 pub(super) fn names(state: &ChannelState) -> Vec<String> {
     let mut names = Vec::new();
-    for admin in state.admins(Side::Consumer) {
+    for admin in state.listed_admins(Side::Consumer) {
         let path = admin_name(admin.name.as_ref(), admin.id);
         names.extend([OVERFLOWS, ADMINS_LENGTH].map(|name| format!("{path}/{name}")));
         for proxy in state.proxies_of(admin.uid).into_iter().flatten() {

@@ -238,7 +238,7 @@ fn proxy_name(given: Option<&String>, admin: AdminId, id: ProxyId) -> String {
 }
 
 fn members(state: &ChannelState, kind: Named, side: Side) -> Vec<(String, Uid)> {
-    let admins = state.admins(side);
+    let admins = state.listed_admins(side);
     match kind {
         Named::Admin => admins.map(|one| (admin_name(one.name.as_ref(), one.id), one.uid)).collect(),
         Named::Proxy => {

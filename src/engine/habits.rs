@@ -17,6 +17,8 @@ pub(crate) struct Habits {
     pub allow_reconnect: bool,
     /// Under OR, an admin or a proxy without filters does not let everything through.
     pub ignore_unfiltered_under_or: bool,
+    /// When off, a default admin is listed only once it has had a proxy.
+    pub list_unused_default_admins: bool,
     /// The operators of the default admins, by [`crate::model::Side`].
     pub default_operators: [Operator; 2],
     /// Destroys a proxy that nobody has connected to for this long.
@@ -37,6 +39,7 @@ impl Default for Habits {
             updates: true,
             allow_reconnect: false,
             ignore_unfiltered_under_or: false,
+            list_unused_default_admins: true,
             default_operators: [Operator::And; 2],
             unconnected_proxy_limit: None,
             empty_admin_limit: None,

@@ -82,6 +82,14 @@ def test_default_admins_stay_and_under_every_name(site):
         )
 
 
+def test_unused_default_admins_can_be_left_out_of_lists(site):
+    channel = new_channel(site.serve("compatibility.list_unused_default_admins = false"))
+    _, own = channel.new_for_consumers(Admin.AND_OP)
+    assert (channel.get_all_consumeradmins(), channel.get_all_supplieradmins()) == ([own], [])
+    pull_consumer(channel).proxy.disconnect_structured_pull_supplier()
+    assert (channel.get_all_consumeradmins(), channel.get_all_supplieradmins()) == ([0, own], [])
+
+
 def test_a_second_connect_replaces_the_peer_only_if_allowed(site):
     for is_allowed in [True, False]:
         channel = new_channel(site.serve(f"compatibility.allow_reconnect = {str(is_allowed).lower()}"))

@@ -115,6 +115,12 @@ impl ChannelState {
         self.admin_ids.range((side, 0)..=(side, AdminId::MAX)).filter_map(|(_, &uid)| self.admin(uid).ok())
     }
 
+    /// Those of [`Self::admins`] that a CORBA client finds in lists.
+    pub fn listed_admins(&self, side: Side) -> impl Iterator<Item = &AdminRecord> {
+        let lists_all = self.common.habits.list_unused_default_admins;
+        self.admins(side).filter(move |admin| lists_all || admin.id != 0 || admin.last_proxy != 0)
+    }
+
     /// An admin's proxies of every kind, by rising id.
     pub fn proxies_of(&self, admin: Uid) -> Result<impl Iterator<Item = &ProxyRecord>> {
         let uids = self.admins.get(&admin).ok_or(Error::Gone)?.proxies.values();

@@ -16,6 +16,7 @@ pub(super) struct CompatibilityTable {
     updates: Option<bool>,
     allow_reconnect: Option<bool>,
     ignore_unfiltered_under_or: Option<bool>,
+    list_unused_default_admins: Option<bool>,
     default_consumer_admin_operator: OperatorName,
     default_supplier_admin_operator: OperatorName,
 }
@@ -55,6 +56,9 @@ impl CompatibilityTable {
             ignore_unfiltered_under_or: self
                 .ignore_unfiltered_under_or
                 .unwrap_or(usual.ignore_unfiltered_under_or),
+            list_unused_default_admins: self
+                .list_unused_default_admins
+                .unwrap_or(usual.list_unused_default_admins),
             default_operators,
             unconnected_proxy_limit: limit(cleanup.unconnected_proxies),
             empty_admin_limit: limit(cleanup.empty_admins),
