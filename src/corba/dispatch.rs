@@ -108,7 +108,7 @@ impl<'a> Visitor<'a> {
             Interface::Proxy(axes) => self.proxy(&target.await?, axes, call).await,
             Interface::NamingContext => self.naming_context(object.uid.0, call).await,
             Interface::BindingIterator => self.binding_iterator(object.uid, call).await,
-            Interface::BridgeConsumer => self.bridge_consumer(object.uid, call).await,
+            Interface::BridgeClient => self.bridge_client(object.uid, call).await,
         }
     }
 
@@ -123,7 +123,7 @@ impl<'a> Visitor<'a> {
             Interface::NamingContext | Interface::BindingIterator => {
                 return self.corba.find_in_naming(object).await;
             }
-            Interface::BridgeConsumer => self.corba.bridge(object.uid).is_some(),
+            Interface::BridgeClient => self.corba.bridge(object.uid).is_some(),
             Interface::Filter | Interface::MappingFilter => {
                 self.corba.has_filter(object)
                     || self.target(key, object).await.map(|_| self.corba.has_filter(object))?

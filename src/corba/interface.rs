@@ -16,8 +16,8 @@ pub(super) enum Interface {
     Proxy(Axes),
     NamingContext,
     BindingIterator,
-    /// Takes the events that another service pushes over a bridge.
-    BridgeConsumer,
+    /// A bridge as the other service sees it: its consumer and, if it asks for one, its supplier.
+    BridgeClient,
 }
 
 /// What a proxy's interface follows from. `side` is its client's.
@@ -68,9 +68,14 @@ impl Interface {
             Self::FilterWatcher(_) => &["omg.org/CosNotifyComm/NotifySubscribe"],
             Self::NamingContext => &["omg.org/CosNaming/NamingContextExt", "omg.org/CosNaming/NamingContext"],
             Self::BindingIterator => &["omg.org/CosNaming/BindingIterator"],
-            Self::BridgeConsumer => {
-                &["omg.org/CosNotifyComm/StructuredPushConsumer", "omg.org/CosNotifyComm/NotifyPublish"]
-            }
+            Self::BridgeClient => &[
+                "omg.org/CosNotifyComm/StructuredPushConsumer",
+                "omg.org/CosNotifyComm/NotifyPublish",
+                "omg.org/CosNotifyComm/StructuredPushSupplier",
+                "omg.org/CosNotifyComm/PushSupplier",
+                "omg.org/CosEventComm/PushSupplier",
+                "omg.org/CosNotifyComm/NotifySubscribe",
+            ],
             Self::Admin(side) => return admin_names(side),
             Self::Proxy(axes) => return axes.names(),
         };

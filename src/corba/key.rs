@@ -29,7 +29,7 @@ const FIXED: [Interface; 12] = [
     Interface::FilterWatcher(0),
     Interface::NamingContext,
     Interface::BindingIterator,
-    Interface::BridgeConsumer,
+    Interface::BridgeClient,
 ];
 /// A proxy's byte has this bit, then its side, its flow and, in two bits, its style.
 const PROXY: u8 = 0x10;
@@ -52,8 +52,8 @@ impl Object {
 
     /// For the others, `channel` means nothing.
     pub fn is_in_channel(self) -> bool {
-        use Interface::{BindingIterator, BridgeConsumer, NamingContext};
-        !self.is_public() && !matches!(self.interface, NamingContext | BindingIterator | BridgeConsumer)
+        use Interface::{BindingIterator, BridgeClient, NamingContext};
+        !self.is_public() && !matches!(self.interface, NamingContext | BindingIterator | BridgeClient)
     }
 }
 

@@ -1,9 +1,15 @@
 """A bridge, with a second process as the other service."""
 
+import CosEventComm
+import CosNotifyChannelAdmin as Admin
+import CosNotifyChannelAdmin__POA as Skeleton
+import CosNotifyComm
 import pytest
+from omniORB import CORBA
 
 from clients import (
     ANY,
+    ORB,
     SEQUENCE,
     as_dict,
     event,
@@ -174,6 +180,66 @@ def test_an_event_that_the_other_service_cannot_take_does_not_block_the_rest(sit
     consumer = push_consumer(pair.old)
     push_supplier(pair.new).send(1, "x" * 200_000, 2)
     assert consumer.take(2, PATIENCE) == [1, 2] and pair.here.logs("bridge:link", "rejected")
+
+
+class ExactingService(Skeleton.EventChannel):
+    """Like omniNotify, it refuses a nil supplier. It also fails the first connects that it is told to."""
+
+    def __init__(self, failures):
+        self.failures, self.suppliers, self.received, self.refused = failures, [], [], []
+
+    def _get_default_supplier_admin(self):
+        return ExactingAdmin(self)._this()
+
+
+class ExactingAdmin(Skeleton.SupplierAdmin):
+    def __init__(self, service):
+        self.service = service
+
+    def obtain_notification_push_consumer(self, client_type):
+        style = (
+            Skeleton.ProxyPushConsumer
+            if client_type == Admin.ANY_EVENT
+            else Skeleton.StructuredProxyPushConsumer
+        )
+        return type("Proxy", (ExactingProxy, style), {})(self.service)._this(), 1
+
+
+class ExactingProxy:
+    def __init__(self, service):
+        self.service, self.is_connected = service, False
+
+    def connect_any_push_supplier(self, supplier):
+        if supplier is None:
+            raise CORBA.BAD_PARAM
+        if self.service.failures:
+            raise self.service.failures.pop()
+        self.service.suppliers.append(supplier)
+        self.is_connected = True
+
+    def push(self, value):
+        if not self.is_connected:
+            self.service.refused.append(value)
+            raise CosEventComm.Disconnected
+        self.service.received.append(value.value())
+
+    def push_structured_event(self, structured):
+        self.push(structured.remainder_of_body)
+
+    connect_structured_push_supplier = connect_any_push_supplier
+
+
+@pytest.mark.parametrize("failures", [[], [CORBA.NO_RESOURCES]])
+def test_a_service_that_refuses_a_nil_supplier_is_given_one(site, failures):
+    far = ExactingService(list(failures))
+    here = start_bridge(site, ORB.object_to_string(far._this()), "out")
+    push_supplier(located(here.port, "new")).send(1)
+    push_supplier(located(here.port, "new"), ANY).send(2)
+    assert eventually(lambda: far.received == [1, 2], PATIENCE) and far.refused == []
+    structured, plain = far.suppliers
+    structured.subscription_change([], [])
+    structured.disconnect_structured_push_supplier()
+    plain._narrow(CosNotifyComm.PushSupplier).disconnect_push_supplier()
 
 
 @pytest.mark.parametrize(

@@ -151,20 +151,29 @@ impl Bridge {
             disconnect(corba, role, proxy).await;
             return Err(cause);
         }
-        let (proxy, mut peer) = (corba.client.remote(proxy), &ObjectRef::default());
-        if role == Role::Receiving {
-            peer = &record.consumer;
-            self.echoes.clear();
-            let persistent = [Property::new(QosName::ConnectionReliability.name(), Any::from(1_i16))];
-            let asked =
-                call_within(CALL_TIMEOUT, &proxy, "set_qos", |out| cdr::write_properties(out, &persistent));
-            if let Err(cause) = asked.await {
-                debug!(bridge = self.name, %cause, "the other service will not queue for an absent bridge");
-            }
+        let proxy = corba.client.remote(proxy);
+        let connected = if role == Role::Receiving {
+            self.connect_consumer(&proxy, &record.consumer).await
+        } else {
+            connect_supplier(&proxy, role, &record.consumer).await
+        };
+        if let Err(cause) = connected {
+            // A supplier's proxy that was never connected would pass the next probe.
+            self.discard(corba, role).await?;
+            return Err(format!("cannot connect to a proxy: {cause}"));
         }
-        let connected =
-            call_within(CALL_TIMEOUT, &proxy, &role.axes().connect_operation(), sole_reference(peer)).await;
-        connected.map(drop).map_err(|cause| format!("cannot connect to a proxy: {cause}"))
+        Ok(())
+    }
+
+    async fn connect_consumer(&self, proxy: &Remote, consumer: &ObjectRef) -> Result<(), CallError> {
+        self.echoes.clear();
+        let persistent = [Property::new(QosName::ConnectionReliability.name(), Any::from(1_i16))];
+        let asked =
+            call_within(CALL_TIMEOUT, proxy, "set_qos", |out| cdr::write_properties(out, &persistent));
+        if let Err(cause) = asked.await {
+            debug!(bridge = self.name, %cause, "the other service will not queue for an absent bridge");
+        }
+        connect(proxy, Role::Receiving, consumer).await
     }
 
     async fn load(&self, store: &Store) -> Result<Record, String> {
@@ -195,11 +204,27 @@ async fn obtain(corba: &Corba, channel: &Remote, role: Role) -> Result<ObjectRef
     Ok(read_object(&mut call_within(CALL_TIMEOUT, &admin, &operation, client_type).await?.reader())?)
 }
 
+async fn connect(proxy: &Remote, role: Role, peer: &ObjectRef) -> Result<(), CallError> {
+    call_within(CALL_TIMEOUT, proxy, &role.axes().connect_operation(), sole_reference(peer)).await.map(drop)
+}
+
+/// As nil, so that the other service need not reach this one. omniNotify refuses that, and is given the
+/// bridge's object under the exact type, which spares it a call to ask.
+async fn connect_supplier(proxy: &Remote, role: Role, own: &ObjectRef) -> Result<(), CallError> {
+    match connect(proxy, role, &ObjectRef::default()).await {
+        Err(cause) if cause.kind() == ExceptionKind::BadParam => {
+            let style = if role == Role::SendingAnys { "" } else { "Structured" };
+            let type_id = format!("IDL:omg.org/CosNotifyComm/{style}PushSupplier:1.0");
+            connect(proxy, role, &ObjectRef { type_id, ..own.clone() }).await
+        }
+        outcome => outcome,
+    }
+}
+
 /// Has a proxy push to the bridge's new address, with its queue. Only a service that is set to allow a second
 /// connect does so, as TAO is by `-AllowReconnect`.
 async fn redirect(proxy: &Remote, consumer: &ObjectRef) -> bool {
-    let operation = Role::Receiving.axes().connect_operation();
-    call_within(CALL_TIMEOUT, proxy, &operation, sole_reference(consumer)).await.is_ok()
+    connect(proxy, Role::Receiving, consumer).await.is_ok()
 }
 
 async fn disconnect(corba: &Corba, role: Role, proxy: ObjectRef) {

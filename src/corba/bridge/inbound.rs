@@ -1,4 +1,4 @@
-//! The structured push consumer that the other service delivers to.
+//! The object that the other service calls: above all, the structured push consumer that it delivers to.
 
 use std::sync::atomic::Ordering;
 
@@ -15,11 +15,14 @@ use crate::model::{Event, EventType, Shape, Uid, Value};
 use crate::orb::{Call, ExceptionKind};
 
 impl Visitor<'_> {
-    pub async fn bridge_consumer(&self, uid: Uid, call: &mut Call<'_>) -> Outcome {
+    pub async fn bridge_client(&self, uid: Uid, call: &mut Call<'_>) -> Outcome {
         match call.operation {
             "push_structured_event" => self.take_over_bridge(uid, call).await,
-            // The bridge finds out by itself that its proxy is gone.
-            "offer_change" | "disconnect_structured_push_consumer" => Ok(()),
+            "offer_change" | "subscription_change" => Ok(()),
+            // The bridge finds out by itself that a proxy is gone.
+            "disconnect_structured_push_consumer"
+            | "disconnect_structured_push_supplier"
+            | "disconnect_push_supplier" => Ok(()),
             _ => Err(no_such_operation()),
         }
     }

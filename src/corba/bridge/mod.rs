@@ -103,7 +103,7 @@ impl Bridge {
         hasher.write(name.as_bytes());
         Self {
             client_id: format!("bridge:{name}"),
-            consumer: Object { interface: Interface::BridgeConsumer, channel: 0, uid: Uid(hasher.finish()) },
+            consumer: Object { interface: Interface::BridgeClient, channel: 0, uid: Uid(hasher.finish()) },
             name,
             settings,
             entrance: Mutex::default(),
@@ -179,7 +179,7 @@ impl Bridge {
                 }
                 Err(cause) => cause,
             };
-            if std::mem::replace(&mut is_down, true) {
+            if std::mem::replace(&mut is_down, true) || corba.broker.is_draining() {
                 debug!(bridge, %remote, %cause, "bridge retried");
             } else {
                 warn!(bridge, %remote, %cause, "bridge is down; will keep trying");
