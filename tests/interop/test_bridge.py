@@ -22,6 +22,8 @@ from clients import (
 from service import free_port
 from sites import PATIENCE, located
 
+# The component TAG_ORB_TYPE's value, little-endian.
+OMNIORB_TYPE, TAO_TYPE = "00545441", "004f4154"
 BEST_EFFORT = 'channels.old.qos.ConnectionReliability = "BestEffort"'
 
 
@@ -183,10 +185,15 @@ def test_an_event_that_the_other_service_cannot_take_does_not_block_the_rest(sit
 
 
 class ExactingService(Skeleton.EventChannel):
-    """Like omniNotify, it refuses a nil supplier. It also fails the first connects that it is told to."""
+    """Like omniNotify it refuses a nil supplier, and its references may claim to be TAO's."""
 
-    def __init__(self, failures):
-        self.failures, self.suppliers, self.received, self.refused = failures, [], [], []
+    def __init__(self, failures=(), is_tao=False):
+        self.failures, self.is_tao = list(failures), is_tao
+        self.proxies, self.suppliers, self.refused = [], [], []
+
+    @property
+    def received(self):
+        return [value for proxy in self.proxies for value in proxy.received]
 
     def _get_default_supplier_admin(self):
         return ExactingAdmin(self)._this()
@@ -202,12 +209,23 @@ class ExactingAdmin(Skeleton.SupplierAdmin):
             if client_type == Admin.ANY_EVENT
             else Skeleton.StructuredProxyPushConsumer
         )
-        return type("Proxy", (ExactingProxy, style), {})(self.service)._this(), 1
+        self.service.proxies.append(type("Proxy", (ExactingProxy, style), {})(self.service))
+        text = ORB.object_to_string(self.service.proxies[-1]._this())
+        return ORB.string_to_object(text.replace(OMNIORB_TYPE, TAO_TYPE) if self.service.is_tao else text), 1
 
 
 class ExactingProxy:
     def __init__(self, service):
-        self.service, self.is_connected = service, False
+        self.service, self.is_connected, self.qos, self.received = service, False, [], []
+
+    def set_qos(self, qos):
+        self.qos = qos
+
+    def get_qos(self):
+        return self.qos
+
+    def disconnect_push_consumer(self):
+        self.is_connected = False
 
     def connect_any_push_supplier(self, supplier):
         if supplier is None:
@@ -221,17 +239,18 @@ class ExactingProxy:
         if not self.is_connected:
             self.service.refused.append(value)
             raise CosEventComm.Disconnected
-        self.service.received.append(value.value())
+        self.received.append(value.value())
 
     def push_structured_event(self, structured):
         self.push(structured.remainder_of_body)
 
     connect_structured_push_supplier = connect_any_push_supplier
+    disconnect_structured_push_consumer = disconnect_push_consumer
 
 
 @pytest.mark.parametrize("failures", [[], [CORBA.NO_RESOURCES]])
 def test_a_service_that_refuses_a_nil_supplier_is_given_one(site, failures):
-    far = ExactingService(list(failures))
+    far = ExactingService(failures)
     here = start_bridge(site, ORB.object_to_string(far._this()), "out")
     push_supplier(located(here.port, "new")).send(1)
     push_supplier(located(here.port, "new"), ANY).send(2)
@@ -240,6 +259,19 @@ def test_a_service_that_refuses_a_nil_supplier_is_given_one(site, failures):
     structured.subscription_change([], [])
     structured.disconnect_structured_push_supplier()
     plain._narrow(CosNotifyComm.PushSupplier).disconnect_push_supplier()
+
+
+def test_references_that_tao_gives_to_others_after_a_restart_are_left_to_them(site):
+    far = ExactingService(is_tao=True)
+    here = start_bridge(site, ORB.object_to_string(far._this()), "out")
+    assert here.logs("bridge connected")
+    strangers = list(far.proxies)
+    for proxy in strangers:
+        proxy.qos = properties(MaximumBatchSize=1)
+    assert eventually(lambda: len(far.suppliers) == 4, PATIENCE)
+    push_supplier(located(here.port, "new")).send(1)
+    assert eventually(lambda: far.received == [1], PATIENCE)
+    assert [(proxy.is_connected, proxy.received) for proxy in strangers] == [(True, [])] * 2
 
 
 @pytest.mark.parametrize(

@@ -11,14 +11,15 @@ use tokio::time::sleep;
 use tracing::{debug, warn};
 
 use super::Bridge;
+use super::mark::{Mark, is_tao};
 use crate::cdr::{self, Reader, Writer};
 use crate::corba::Corba;
 use crate::corba::interface::Axes;
-use crate::corba::marshal::{iiop_profiles, sole_reference};
+use crate::corba::marshal::sole_reference;
 use crate::corba::peers::{call_within, raised};
 use crate::corba::references::leads_to;
 use crate::model::{Any, Encoding, Flow, ObjectRef, Property, QosName, Side, Style};
-use crate::orb::{CallError, Component, ExceptionKind, Remote, read_object, write_object};
+use crate::orb::{CallError, ExceptionKind, Remote, read_object, write_object};
 use crate::store::{Store, Table};
 
 const VERSION: u8 = 1;
@@ -27,7 +28,6 @@ pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 /// The other service does not tell a consumer that it has dropped it, so the bridge asks this often.
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
-const TAO_ORB_TYPE: u32 = 0x5441_4f00;
 
 /// Anys have a proxy of their own, since TAO does not unwrap one that arrives as a structured event.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,6 +58,7 @@ struct Record {
 pub(super) struct Far {
     proxies: [Remote; 3],
     watched: Role,
+    mark: Mark,
 }
 
 impl Far {
@@ -69,7 +70,12 @@ impl Far {
     pub async fn watch(&self) -> String {
         loop {
             sleep(PROBE_INTERVAL).await;
-            if let Err(cause) = probe(self.proxy(self.watched), self.watched).await {
+            let proxy = self.proxy(self.watched);
+            let probed = async {
+                self.mark.check(proxy).await?;
+                probe(proxy, self.watched).await
+            };
+            if let Err(cause) = probed.await {
                 return cause.to_string();
             }
         }
@@ -85,10 +91,19 @@ impl Bridge {
         let far_channel = corba.client.remote(channel.clone());
         ping(&far_channel).await.map_err(|cause| cause.to_string())?;
         let mut record = self.load(store).await?;
+        let has_channel_moved = !leads_to(&record.channel, &channel);
         for role in ROLES {
             let proxy = &mut record.proxies[role as usize];
+            match self.check_mark(corba, role, proxy).await {
+                Ok(()) => {}
+                // Forgotten before any is obtained, since a new one may get the same reference.
+                Err(cause) if has_channel_moved || is_from_an_earlier_run(&cause) => {
+                    *proxy = ObjectRef::default()
+                }
+                Err(cause) => return Err(cause.to_string()),
+            }
             let is_usable = self.plays(role)
-                && leads_to(&record.channel, &channel)
+                && !has_channel_moved
                 && (role != Role::Receiving
                     || leads_to(&record.consumer, &consumer)
                     || redirect(&corba.client.remote(proxy.clone()), &consumer).await);
@@ -111,18 +126,24 @@ impl Bridge {
         for role in ROLES.into_iter().filter(|&role| self.plays(role)) {
             match probe(&corba.client.remote(record.proxies[role as usize].clone()), role).await {
                 Ok(()) => {}
-                // The channel has just answered, so a proxy that cannot be reached is from an earlier run.
-                Err(cause) if is_gone(&cause) || matches!(cause, CallError::Unreachable { .. }) => {
+                Err(cause) if is_from_an_earlier_run(&cause) => {
                     self.replace(corba, &far_channel, role, &mut record).await?;
                 }
                 Err(cause) => return Err(cause.to_string()),
             }
         }
         self.far_is_tao.store(is_tao(&record.proxies[Role::Receiving as usize]), Ordering::Relaxed);
-        Ok(Far {
-            proxies: record.proxies.map(|proxy| corba.client.remote(proxy)),
-            watched: if self.settings.receives() { Role::Receiving } else { Role::SendingStructured },
-        })
+        let watched = if self.settings.receives() { Role::Receiving } else { Role::SendingStructured };
+        let mark = self.mark(corba, watched, &record.proxies[watched as usize]);
+        Ok(Far { proxies: record.proxies.map(|proxy| corba.client.remote(proxy)), watched, mark })
+    }
+
+    fn mark(&self, corba: &Corba, role: Role, proxy: &ObjectRef) -> Mark {
+        Mark::new(proxy, role, &corba.references.key(self.consumer))
+    }
+
+    async fn check_mark(&self, corba: &Corba, role: Role, proxy: &ObjectRef) -> Result<(), CallError> {
+        self.mark(corba, role, proxy).check(&corba.client.remote(proxy.clone())).await
     }
 
     fn plays(&self, role: Role) -> bool {
@@ -132,7 +153,10 @@ impl Bridge {
     /// Gives up a proxy that exists but takes no events, so that the next attachment replaces it.
     pub(super) async fn discard(&self, corba: &Corba, role: Role) -> Result<(), String> {
         let mut record = self.load(corba.broker.store()).await?;
-        disconnect(corba, role, std::mem::take(&mut record.proxies[role as usize])).await;
+        let proxy = std::mem::take(&mut record.proxies[role as usize]);
+        if self.check_mark(corba, role, &proxy).await.is_ok() {
+            disconnect(corba, role, proxy).await;
+        }
         self.save(corba.broker.store(), &record).await
     }
 
@@ -145,6 +169,10 @@ impl Bridge {
     ) -> Result<(), String> {
         let proxy =
             obtain(corba, channel, role).await.map_err(|cause| format!("cannot obtain a proxy: {cause}"))?;
+        if let Err(cause) = self.mark(corba, role, &proxy).put_on(&corba.client.remote(proxy.clone())).await {
+            disconnect(corba, role, proxy).await;
+            return Err(format!("cannot set a proxy's QoS: {cause}"));
+        }
         disconnect(corba, role, std::mem::replace(&mut record.proxies[role as usize], proxy.clone())).await;
         // Stored before it is connected, so that a crash cannot leave two proxies that push the same events.
         if let Err(cause) = self.save(corba.broker.store(), record).await {
@@ -250,18 +278,17 @@ async fn ping(object: &Remote) -> Result<(), CallError> {
     }
 }
 
+/// Of a proxy whose channel has just answered.
+fn is_from_an_earlier_run(error: &CallError) -> bool {
+    is_gone(error) || matches!(error, CallError::Unreachable { .. })
+}
+
 /// Whether a proxy will never work again.
 pub(super) fn is_gone(error: &CallError) -> bool {
     use ExceptionKind::{InvObjref, ObjAdapter, ObjectNotExist};
     matches!(error.kind(), ObjectNotExist | InvObjref | ObjAdapter)
         || raised(error, "NotConnected")
         || raised(error, "Disconnected")
-}
-
-fn is_tao(reference: &ObjectRef) -> bool {
-    iiop_profiles(reference)
-        .flat_map(|profile| profile.components)
-        .any(|one| matches!(one, Component::OrbType(TAO_ORB_TYPE)))
 }
 
 impl Record {

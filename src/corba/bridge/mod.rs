@@ -6,6 +6,7 @@
 mod echoes;
 mod far;
 mod inbound;
+mod mark;
 mod outbound;
 
 use std::convert::Infallible;
