@@ -169,7 +169,8 @@ impl Bridge {
     ) -> Result<(), String> {
         let proxy =
             obtain(corba, channel, role).await.map_err(|cause| format!("cannot obtain a proxy: {cause}"))?;
-        if let Err(cause) = self.mark(corba, role, &proxy).put_on(&corba.client.remote(proxy.clone())).await {
+        let mark = self.mark(corba, role, &proxy);
+        if let Err(cause) = self.set_qos(&corba.client.remote(proxy.clone()), role, mark).await {
             disconnect(corba, role, proxy).await;
             return Err(format!("cannot set a proxy's QoS: {cause}"));
         }
@@ -181,7 +182,8 @@ impl Bridge {
         }
         let proxy = corba.client.remote(proxy);
         let connected = if role == Role::Receiving {
-            self.connect_consumer(&proxy, &record.consumer).await
+            self.echoes.clear();
+            connect(&proxy, role, &record.consumer).await
         } else {
             connect_supplier(&proxy, role, &record.consumer).await
         };
@@ -193,15 +195,24 @@ impl Bridge {
         Ok(())
     }
 
-    async fn connect_consumer(&self, proxy: &Remote, consumer: &ObjectRef) -> Result<(), CallError> {
-        self.echoes.clear();
-        let persistent = [Property::new(QosName::ConnectionReliability.name(), Any::from(1_i16))];
-        let asked =
-            call_within(CALL_TIMEOUT, proxy, "set_qos", |out| cdr::write_properties(out, &persistent));
-        if let Err(cause) = asked.await {
+    /// Only the mark is a must.
+    async fn set_qos(&self, proxy: &Remote, role: Role, mark: Mark) -> Result<(), CallError> {
+        let set = async |qos: Vec<Property>| {
+            call_within(CALL_TIMEOUT, proxy, "set_qos", |out| cdr::write_properties(out, &qos))
+                .await
+                .map(drop)
+        };
+        if role == Role::Receiving {
+            let persistent = Property::new(QosName::ConnectionReliability.name(), Any::from(1_i16));
+            let Err(cause) = set([persistent].into_iter().chain(mark.property()).collect()).await else {
+                return Ok(());
+            };
             debug!(bridge = self.name, %cause, "the other service will not queue for an absent bridge");
         }
-        connect(proxy, Role::Receiving, consumer).await
+        match mark.property() {
+            Some(mark) => set(vec![mark]).await,
+            None => Ok(()),
+        }
     }
 
     async fn load(&self, store: &Store) -> Result<Record, String> {

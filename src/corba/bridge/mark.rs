@@ -32,12 +32,9 @@ impl Mark {
         Self(is_tao(proxy).then(|| LOWEST | (hasher.finish() >> 34) as i32))
     }
 
-    pub async fn put_on(self, proxy: &Remote) -> Result<(), CallError> {
-        if let Some(number) = self.0 {
-            let mark = [Property::new(PROPERTY.name(), Any::from(number))];
-            call_within(CALL_TIMEOUT, proxy, "set_qos", |out| cdr::write_properties(out, &mark)).await?;
-        }
-        Ok(())
+    /// It belongs in every `set_qos`, as TAO stores only the properties of the last.
+    pub fn property(self) -> Option<Property> {
+        self.0.map(|number| Property::new(PROPERTY.name(), Any::from(number)))
     }
 
     /// Fails with OBJECT_NOT_EXIST if the reference now leads to another object.
