@@ -12,7 +12,7 @@ import CosNotifyChannelAdmin
 
 from child import Child
 from clients import ORB, eventually
-from service import free_port
+from ports import free_port
 
 PATIENCE = 40
 SERVICES = ("iiop", "native", "http", "admin")

@@ -3,6 +3,8 @@
 use cosnotify::client::Client;
 use cosnotify::server::{Error, Server, Service};
 
+use crate::support::{eventually, free_address};
+
 async fn client_of(server: &Server) -> Client {
     Client::connect(&format!("tcp://{}", server.address(Service::Native).unwrap())).await.unwrap()
 }
@@ -11,12 +13,12 @@ async fn client_of(server: &Server) -> Client {
 async fn a_shutdown_frees_the_port_and_the_data_for_the_next_server() {
     let folder = tempfile::tempdir().unwrap();
     let builder = Server::builder().data_dir(folder.path());
-    let server = builder.clone().listen(Service::Native, "127.0.0.1:0").start().await.unwrap();
+    let address = free_address();
+    let server = builder.clone().listen(Service::Native, address).start().await.unwrap();
     assert_eq!((server.ior(), server.admin_token(), server.address(Service::PortMapper)), (None, None, None));
     let client = client_of(&server).await;
     client.consumer("a").durable("c").open().await.unwrap().close().await.unwrap();
     client.publisher("a").guaranteed().open().await.unwrap().publish("Test/Tick", &7).await.unwrap();
-    let address = server.address(Service::Native).unwrap();
     server.shutdown().await.unwrap();
 
     let server = builder.listen(Service::Native, address).start().await.unwrap();
@@ -28,7 +30,7 @@ async fn a_shutdown_frees_the_port_and_the_data_for_the_next_server() {
 async fn a_dropped_server_stops_and_a_bad_setting_is_named() {
     let builder = Server::builder().listen(Service::Admin, "127.0.0.1:0");
     let address = builder.clone().start().await.unwrap().address(Service::Admin).unwrap();
-    assert!(crate::support::eventually(|| std::net::TcpStream::connect(address).err()).is_some());
+    assert!(eventually(|| std::net::TcpStream::connect(address).err()).is_some());
 
     let refusal = builder.set("max_memmory", "1MiB").start().await.unwrap_err();
     assert!(

@@ -10,7 +10,7 @@ from omniORB import CORBA
 
 from child import Child
 from clients import ORB, eventually
-from service import free_port
+from ports import free_port
 
 FACTORY = Admin.EventChannelFactory
 PATIENCE = 20

@@ -19,7 +19,7 @@ from clients import (
     push_consumer,
     push_supplier,
 )
-from service import free_port
+from ports import free_port
 from sites import PATIENCE, located
 
 # The component TAG_ORB_TYPE's value, little-endian.

@@ -14,7 +14,8 @@ from clients import (
     push_consumer,
     push_supplier,
 )
-from service import Service, free_port
+from ports import free_port
+from service import Service
 
 
 def test_hung_consumers_in_one_process_do_not_delay_another_there(channel):

@@ -4,7 +4,8 @@ import re
 import subprocess
 from pathlib import Path
 
-from service import Service, free_port
+from ports import free_port
+from service import Service
 
 MANUAL = Path(__file__).parents[2] / "docs" / "http.md"
 

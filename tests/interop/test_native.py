@@ -10,8 +10,9 @@ import pytest
 from omniORB import CORBA
 
 from clients import ANY, ORB, STRUCTURED, as_dict, event, new_filter, push_consumer, push_supplier, to_any
+from ports import free_port
 from samples import ALARM
-from service import Service, free_port
+from service import Service
 
 
 class Site:

@@ -9,7 +9,7 @@ import pytest
 from omniORB import CORBA
 
 from clients import MILLISECOND, ORB, as_dict, eventually, kinds, properties, push_consumer
-from service import free_port
+from ports import free_port
 from sites import FACTORY, PATIENCE, located, names_in, naming_at, same
 
 SECOND = 1000 * MILLISECOND

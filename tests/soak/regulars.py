@@ -3,7 +3,6 @@
 import contextlib
 import json
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -17,6 +16,7 @@ import omniORB
 
 import clients
 from clients import MILLISECOND, ORB
+from ports import free_port
 from subject import CHANNEL, PATIENCE, PROGRAM, wait_for
 
 SOURCES = "corba", "native", "http"
@@ -123,15 +123,6 @@ class HttpConsumer:
         self._closed = True
 
 
-def lasting_port():
-    """A free port that the system does not hand out, so that it is still free after a crash."""
-    first_handed_out = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
-    for port in range(first_handed_out - 1, 1024, -1):
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
-    raise AssertionError("no port is free")
-
-
 class Regulars:
     def __init__(self, subject, cleanup):
         self._subject, self.sent = subject, dict.fromkeys(SOURCES, 0)
@@ -162,7 +153,7 @@ class Regulars:
         return Printer(self._log, sys.executable, Path(__file__).with_name("durable_consumer.py"), *arguments)
 
     def _push_consumer(self):
-        port = lasting_port()
+        port = free_port()
         reference = ORB.string_to_object(f"corbaloc::1.2@127.0.0.1:{port}/consumer")
         proxy = self._proxy("push", reference._unchecked_narrow(CosNotifyComm.StructuredPushConsumer))
         proxy.set_qos(

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod http;
+mod ports;
 mod service;
 
 use std::process::{Command, Stdio};
@@ -9,6 +10,7 @@ use std::time::{Duration, Instant};
 
 pub use credentials::{Token, password_hash};
 pub use http::{Http, Reply, Socket};
+pub use ports::free_address;
 pub use service::Service;
 
 /// Far longer than anything should take, so that a busy machine fails no test.

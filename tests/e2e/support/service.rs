@@ -9,7 +9,7 @@ use std::process::{Child, Command, ExitStatus};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use super::{cosnotify, eventually};
+use super::{cosnotify, eventually, free_address};
 
 pub struct Service {
     folder: TempDir,
@@ -27,8 +27,7 @@ impl Service {
 
     /// Prepares without starting, so that a configuration, flags or files can be added.
     pub fn new(services: &str) -> Self {
-        let any_port = SocketAddr::from(([127, 0, 0, 1], 0));
-        let addresses = services.split(',').map(|name| (name.to_owned(), any_port)).collect();
+        let addresses = services.split(',').map(|name| (name.to_owned(), free_address())).collect();
         Self {
             folder: TempDir::new().unwrap(),
             addresses,
