@@ -21,6 +21,13 @@ pub(crate) fn read_event(reader: &mut Reader<'_>, shape: Shape) -> Result<Event>
     read_intricate_event(reader, shape, start)
 }
 
+/// The event, if it is a flat one that fills `bytes`. It spares the reader, which costs as much as the check.
+#[inline]
+pub(crate) fn flat_event(bytes: &[u8], form: Form) -> Option<Event> {
+    let (size, contents) = flat::measure(bytes, form)?;
+    (size == bytes.len()).then(|| Event::new(form, contents, bytes))
+}
+
 #[inline(never)]
 fn read_intricate_event(reader: &mut Reader<'_>, shape: Shape, start: usize) -> Result<Event> {
     reader.seek(start)?;

@@ -6,7 +6,7 @@ use super::type_parser::TK_SEQUENCE;
 use crate::model::{ByteOrder, Contents, EventType, Form, Kind, Shape, TypeId};
 
 /// The size and the contents of the event that `bytes` start with, if it is flat and sound.
-#[inline]
+#[inline(always)]
 pub(super) fn measure(bytes: &[u8], form: Form) -> Option<(usize, Contents)> {
     let mut cursor = Cursor::new(bytes, form);
     if form.shape == Shape::Structured {

@@ -28,7 +28,7 @@ pub(crate) fn event_names(event: &Event) -> Names<'_> {
 }
 
 /// Of values with the same name, the first that is well-formed counts.
-#[inline]
+#[inline(always)]
 pub(crate) fn header_qos(event: &Event) -> HeaderQos {
     if flat::has_empty_header(event.bytes(), event.form()) {
         return HeaderQos::default();
@@ -36,6 +36,7 @@ pub(crate) fn header_qos(event: &Event) -> HeaderQos {
     read_header_qos(event).unwrap_or_default()
 }
 
+#[inline(never)]
 fn read_header_qos(event: &Event) -> Result<HeaderQos> {
     let mut qos = HeaderQos::default();
     let Some(mut reader) = structured_reader(event)? else { return Ok(qos) };

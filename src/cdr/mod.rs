@@ -31,7 +31,7 @@ mod writer;
 pub(crate) use decode::read_any;
 pub(crate) use encode::{write_any, write_properties};
 pub(crate) use error::{Error, Result};
-pub(crate) use event::read_event;
+pub(crate) use event::{flat_event, read_event};
 pub(crate) use limits::max_expanded_bytes;
 pub(crate) use object::{ior_text, write_object};
 pub(crate) use reader::Reader;

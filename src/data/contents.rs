@@ -8,7 +8,7 @@ use super::encode::{Node, ToNode, checked_text};
 use super::sharing::Expansion;
 use super::view::{View, first_of_each_name};
 use crate::cdr::{self, Reader, StructuredEvent, Writer};
-use crate::model::{Any, Encoding, Event, Kind, Property, Shape, TypeCode, TypeId, Value};
+use crate::model::{Any, Encoding, Event, Form, Kind, Property, Shape, TypeCode, TypeId, Value};
 
 const TK_VOID: u32 = 1;
 
@@ -50,6 +50,10 @@ pub(crate) fn write_event(
 
 /// Checks a StructuredEvent in the native encoding, which must fill `bytes`.
 pub(crate) fn native_event(bytes: &[u8]) -> Result<Event, Error> {
+    let form = Form { shape: Shape::Structured, encoding: Encoding::NATIVE, phase: 0 };
+    if let Some(event) = cdr::flat_event(bytes, form) {
+        return Ok(event);
+    }
     let mut reader = Reader::new(bytes, Encoding::NATIVE);
     let event = cdr::read_event(&mut reader, Shape::Structured)?;
     if reader.remaining() == 0 { Ok(event) } else { Err(Error::new("bytes follow the event")) }

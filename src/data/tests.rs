@@ -261,3 +261,17 @@ fn a_shared_value_is_copied_up_to_each_bound() {
     let large = |bytes: usize| Value::Octets(vec![0; bytes / 2 - 2 * size_of::<Value>()]);
     assert_eq!([16 << 20, (16 << 20) + 2].map(large).map(is_copied), [true, false]);
 }
+
+#[test]
+fn a_native_event_fills_its_bytes_exactly_whether_flat_or_nested() {
+    for data in [json!({"level": 3}), json!({"place": {"row": 1, "names": ["é"]}})] {
+        let event = event_of(&data).unwrap();
+        let bytes = event.bytes();
+        assert_eq!(native_event(bytes).unwrap().bytes(), bytes);
+        let longer = [bytes, &[0]].concat();
+        assert_eq!(native_event(&longer).unwrap_err().to_string(), "bytes follow the event");
+        for length in 0..bytes.len() {
+            assert!(native_event(&bytes[..length]).is_err(), "{data} cut to {length} bytes");
+        }
+    }
+}

@@ -51,6 +51,7 @@ impl<'e> Subject<'e> {
         Self { body_only: true, ..self }
     }
 
+    #[inline]
     pub fn header_qos(&self) -> HeaderQos {
         cdr::header_qos(self.event)
     }

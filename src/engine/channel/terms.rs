@@ -74,6 +74,7 @@ impl Entrance {
         }
     }
 
+    #[inline]
     pub fn apply(&self, header: HeaderQos) -> HeaderQos {
         HeaderQos {
             priority: header.priority.or(self.priority),

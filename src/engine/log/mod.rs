@@ -115,15 +115,20 @@ impl Log {
     }
 
     /// Positions must rise. An event that nobody holds stays only if it is pinned.
+    #[inline]
     pub fn append(&mut self, arrival: Arrival<'_>) {
         let Arrival { position, source, sequence, at, event, stored_bytes, holders } = arrival;
         let number = page_of(position);
-        let page = self.pages.entry(number).or_insert_with(|| {
-            let page = Page::new(at);
-            self.order.insert(number);
-            self.usage.bookkeeping += page.bookkeeping();
-            page
-        });
+        let page = match self.pages.get_mut(&number) {
+            Some(page) => page,
+            None => {
+                let previous = self.order.last().and_then(|last| self.pages.get(last));
+                let page = previous.map_or_else(|| Page::new(at), |previous| previous.successor(at));
+                self.order.insert(number);
+                self.usage.bookkeeping += page.bookkeeping();
+                self.pages.entry(number).or_insert(page)
+            }
+        };
         if let Some(bytes) = stored_bytes {
             page.disk.events += 1;
             page.disk.bytes += bytes;
@@ -156,7 +161,7 @@ impl Log {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, position: Position) -> Option<Entry<'_>> {
         let page = self.pages.get(&page_of(position))?;
         let index = page.find(position as u8)?;
@@ -179,6 +184,7 @@ impl Log {
     }
 
     /// Lets go of one hold on an event.
+    #[inline]
     pub fn release(&mut self, position: Position) -> Option<Released> {
         let number = page_of(position);
         let page = self.pages.get_mut(&number)?;

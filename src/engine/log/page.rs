@@ -82,6 +82,12 @@ impl Page {
         }
     }
 
+    /// A page with room for as much as this one has, so that a busy channel's pages need not grow.
+    pub fn successor(&self, arrival: Moment) -> Self {
+        let (slots, bodies) = (Vec::with_capacity(self.slots.len()), Vec::with_capacity(self.bodies.len()));
+        Self { slots, bodies, ..Self::new(arrival) }
+    }
+
     /// The memory that it takes without its events.
     #[inline]
     pub fn bookkeeping(&self) -> usize {

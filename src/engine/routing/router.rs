@@ -64,6 +64,7 @@ impl Router {
     }
 
     /// Lists an event's consumers in the batch's targets, and says where.
+    #[inline]
     pub fn route(&self, subject: &Subject<'_>, batch: &mut Routed) -> Range<usize> {
         let Routed { targets, candidates, .. } = batch;
         let first = targets.len();

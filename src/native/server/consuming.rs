@@ -191,6 +191,7 @@ struct Sources {
 }
 
 impl Sources {
+    #[inline]
     fn index(&mut self, source: &model::Source) -> u16 {
         let entry = || Source { id: source.uid.0, name: source.name.clone() };
         if self.list.is_empty() {

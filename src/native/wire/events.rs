@@ -9,6 +9,7 @@ use crate::model::Encoding;
 const LENGTH_BYTES: usize = 4;
 
 /// Appends the event that `write` writes, and returns its size. On failure `payload` is as it was.
+#[inline]
 pub(crate) fn put_event<E>(
     payload: &mut Vec<u8>,
     write: impl FnOnce(&mut Writer) -> Result<(), E>,
