@@ -1,10 +1,16 @@
 //! Lets a native or HTTP client in, within its user's rights and caps.
 
 use std::borrow::Cow;
+use std::time::Duration;
+
+use tracing::{info, warn};
 
 use super::{Broker, Channel, ClientRequest, Error, Named, Session};
 use crate::access::{Capped, Denied, Principal, Right, Scope};
-use crate::model::{Side, Subscription};
+use crate::model::{LifeCycle, Side, Subscription};
+
+/// How long a session has to show life when its client id is asked for.
+const PROBE_WAIT: Duration = Duration::from_secs(7);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum NotAdmitted {
@@ -21,7 +27,7 @@ impl Channel {
     }
 
     /// [`Self::open_client`] with the user as the owner. A new consumer that states no subscriptions gets all
-    /// that its group allows.
+    /// that its group allows. An id in use is handed over if its session is the same user's, and is silent.
     pub async fn join(
         &self,
         principal: &Principal,
@@ -37,8 +43,66 @@ impl Channel {
             group.subscribe.iter().cloned().map(to_all_of).collect()
         });
         request.owner = principal.user().map(str::to_owned);
-        let opened = self.open_client(request, group, subscriptions.or(allowed.as_deref())).await;
-        opened.map_err(|error| logged(principal, error))
+        let subscriptions = subscriptions.or(allowed.as_deref());
+        self.check_can_keep(request.side, group)?;
+        let opened = match self.open_client(request.clone(), group, subscriptions).await {
+            Err(taken @ Error::ClientIdTaken(_)) => {
+                Box::pin(self.take_over(request, group, subscriptions)).await.unwrap_or(Err(taken))
+            }
+            other => other,
+        };
+        let (session, created) = opened.map_err(|error| logged(principal, error))?;
+        session.signal.user.get_or_init(|| principal.user().map(str::to_owned));
+        Ok((session, created))
+    }
+
+    /// Refuses a durable consumer that a restart would forget.
+    pub fn check_can_keep(&self, side: Side, group: &str) -> Result<(), Error> {
+        let is_durable = side == Side::Consumer
+            && self.broker().group(group).is_some_and(|group| group.life_cycle == LifeCycle::ExplicitDestroy);
+        if is_durable && !self.read(|state, _| state.is_stored()) {
+            return Err(Error::CannotStoreClient);
+        }
+        Ok(())
+    }
+
+    /// Probes the session that has the client id, and replaces it unless it answers. `None` if it keeps the id.
+    async fn take_over(
+        &self,
+        mut request: ClientRequest,
+        group: &str,
+        subscriptions: Option<&[Subscription]>,
+    ) -> Option<Result<(Session, bool), Error>> {
+        let client = request.name.clone()?;
+        let Some((holder, info)) = self.read(|state, _| state.holder_of(request.side, &client)) else {
+            return Some(self.open_client(request, group, subscriptions).await);
+        };
+        if holder.signal.user.get() != Some(&request.owner) {
+            return None;
+        }
+        let (channel, old, new) = (self.id(), &*info.address, request.session.address.clone());
+        holder.signal.set_probing(true);
+        tokio::select! {
+            biased;
+            _ = holder.signal.ended.wait() => {}
+            () = holder.signal.until_probing_is(false) => {
+                info!(channel, client, holder = old, peer = &*new, "client id refused, its session is alive");
+                return None;
+            }
+            () = tokio::time::sleep(PROBE_WAIT) => request.replaces = Some(holder.key.id),
+        }
+        let was_silent = request.replaces.is_some();
+        let opened = self.open_client(request, group, subscriptions).await;
+        if was_silent && opened.is_ok() {
+            warn!(
+                channel,
+                client,
+                silent = old,
+                peer = &*new,
+                "client id handed over, its session was silent"
+            );
+        }
+        Some(opened)
     }
 }
 

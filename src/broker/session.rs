@@ -117,6 +117,17 @@ impl Session {
         *self.signal.ended.wait().await
     }
 
+    /// Waits until the session's user asks for its client id anew. The front end should then get a sign of life
+    /// from its client and call [`Self::confirm_alive`], or the session is replaced. Until then this returns at once.
+    pub async fn probed(&self) {
+        self.signal.until_probing_is(true).await;
+    }
+
+    /// The client has just been heard from, so it keeps its id. It is cheap, and needs no probe.
+    pub fn confirm_alive(&self) {
+        self.signal.set_probing(false);
+    }
+
     /// Puts the reason for the session's end, if it has ended, in place of a bare [`Error::Gone`].
     pub fn explain(&self, error: Error) -> Error {
         self.signal.ended.get().filter(|_| error == Error::Gone).map_or(error, |&reason| Error::Ended(reason))
@@ -193,10 +204,16 @@ impl Session {
         Ok((wanted, events?))
     }
 
-    /// Publishes as this native client, within what its group allows.
-    pub fn publish(&self, events: Vec<Event>, storage: Storage, numbering: Option<Numbering>) -> Publishing {
+    /// Publishes as this native client, within what its group allows. Without a storage type the events are as
+    /// reliable as their channel, and their numbers count with those of guaranteed events.
+    pub fn publish(
+        &self,
+        events: Vec<Event>,
+        storage: impl Into<Option<Storage>>,
+        numbering: Option<Numbering>,
+    ) -> Publishing {
         let (supplier, session) = (self.key.proxy, Some(self.key.id));
-        let submission = Submission { supplier, session, storage: Some(storage), numbering };
+        let submission = Submission { supplier, session, storage: storage.into(), numbering };
         match self.signal.ended.get() {
             Some(&reason) => self.channel.refuse(submission, events.len(), Error::Ended(reason)),
             None if self.channel.broker().is_draining() => self.channel.publish(submission, events),

@@ -80,6 +80,11 @@ pub(crate) enum Error {
     DiskFull,
     #[error("the channel's EventReliability is BestEffort, so it cannot take a guaranteed event")]
     CannotStore,
+    #[error(
+        "the channel's ConnectionReliability is BestEffort, so it cannot keep a durable client over a restart; \
+         use a Persistent channel, or the client group \"transient\""
+    )]
+    CannotStoreClient,
     #[error("an earlier batch of this publisher was refused, and must be sent again first")]
     OutOfOrder,
     #[error("the store failed: {0}")]

@@ -1,5 +1,6 @@
 //! The broker with scripted peers and a store in memory, on tokio's paused clock.
 
+mod admission;
 mod calls;
 mod filters;
 mod limits;

@@ -25,13 +25,16 @@ pub(crate) struct ClientRequest {
     /// Set on the state, new or not. If one is refused, nothing changes.
     pub qos: Vec<Setting>,
     pub session: SessionInfo,
+    /// The id of a session that was found silent, and ends if this one opens.
+    pub replaces: Option<u64>,
 }
 
 impl ClientRequest {
     /// An anonymous client with one session.
     pub fn new(side: Side, session: SessionInfo) -> Self {
-        let (name, application, owner, linger, lasting, qos) = Default::default();
-        Self { side, name, application, owner, sharing: Sharing::Exclusive, linger, lasting, qos, session }
+        let (name, application, owner, linger, lasting, qos, replaces) = Default::default();
+        let sharing = Sharing::Exclusive;
+        Self { side, name, application, owner, sharing, linger, lasting, qos, session, replaces }
     }
 }
 
@@ -75,6 +78,14 @@ impl ChannelState {
         Ok((ticket, known.is_none()))
     }
 
+    /// The session that keeps others from using a client id, and who is behind it.
+    pub fn holder_of(&self, side: Side, name: &str) -> Option<(SessionTicket, SessionInfo)> {
+        let proxy = self.proxy(self.find_named(Named::Proxy, side, name)?).ok()?;
+        let session = proxy.sessions.first()?;
+        let key = SessionKey { proxy: proxy.uid(), id: session.id };
+        Some((SessionTicket { key, signal: session.signal.clone() }, session.info.clone()?))
+    }
+
     fn create_client(&mut self, request: &ClientRequest, group: &Group, now: Now) -> Result<Uid> {
         let ClientRequest { side, name, application, owner, sharing, linger, qos, .. } = request.clone();
         let bound = group
@@ -104,7 +115,9 @@ impl ChannelState {
         let name = request.name.clone().unwrap_or_default();
         let Some(client) = &proxy.record.client else { return Err(Error::NameTaken(name)) };
         let is_own = |info: &SessionInfo| info.token.is_some() && info.token == request.session.token;
-        let displaced = proxy.sessions.iter().position(|session| session.info.as_ref().is_some_and(is_own));
+        let displaced = proxy.sessions.iter().position(|session| {
+            request.replaces == Some(session.id) || session.info.as_ref().is_some_and(is_own)
+        });
         if proxy.record.owner.is_some() && proxy.record.owner != request.owner {
             return Err(Error::NotOwner(name));
         } else if client.sharing != request.sharing {

@@ -1,7 +1,8 @@
 //! One taker of a proxy's work: a native connection, a CORBA pull in progress, or the task that calls a peer.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Notify, SetOnce};
 
@@ -27,6 +28,29 @@ pub(crate) struct Signal {
     /// Notified when the session should look again, also when it has ended.
     pub wake: Notify,
     pub ended: SetOnce<Reason>,
+    /// The user who may take the session's client id if it falls silent. Unset for the service's own sessions.
+    pub user: OnceLock<Option<String>>,
+    /// A probe is waiting for a sign of life.
+    probing: AtomicBool,
+    probing_changed: Notify,
+}
+
+impl Signal {
+    pub fn set_probing(&self, probing: bool) {
+        if self.probing.swap(probing, Ordering::AcqRel) != probing {
+            self.probing_changed.notify_waiters();
+        }
+    }
+
+    pub async fn until_probing_is(&self, wanted: bool) {
+        loop {
+            let changed = self.probing_changed.notified();
+            if self.probing.load(Ordering::Acquire) == wanted {
+                return;
+            }
+            changed.await;
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

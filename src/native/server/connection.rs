@@ -97,7 +97,10 @@ impl Input {
         let mid_frame = self.reader.is_mid_frame();
         tokio::select! {
             biased;
-            filled = self.reader.fill(&mut self.stream) => filled.map(|()| self.keepalive.heard()),
+            filled = self.reader.fill(&mut self.stream) => filled.map(|()| {
+                self.keepalive.heard();
+                peer.heard.notify_waiters();
+            }),
             silence = self.keepalive.silence() => match silence {
                 Silence::Ping => {
                     peer.output.put(CONNECTION, &Reply::Ping);

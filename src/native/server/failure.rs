@@ -59,7 +59,7 @@ impl From<Error> for Failure {
             Error::ForbiddenType { .. } => Code::FORBIDDEN_TYPE,
             Error::InvalidConstraint { .. } => Code::INVALID_FILTER,
             Error::Qos(_) => Code::INVALID_QOS,
-            Error::CannotStore => Code::CANNOT_STORE,
+            Error::CannotStore | Error::CannotStoreClient => Code::CANNOT_STORE,
             Error::OutOfOrder => Code::OUT_OF_ORDER,
             Error::Store(_) => Code::STORE_FAILED,
             Error::LimitExceeded { .. } | Error::TooMany { .. } => Code::FULL,

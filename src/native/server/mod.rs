@@ -33,6 +33,8 @@ struct Peer<'a> {
     connection: &'a Connection,
     principal: Principal,
     output: output::Output,
+    /// Notified whenever bytes have come from the client.
+    heard: tokio::sync::Notify,
 }
 
 impl Native {
@@ -47,7 +49,8 @@ impl FrontEnd for Native {
     async fn serve(&self, mut stream: Stream, connection: Connection) {
         let served = async {
             let (principal, reader) = greeting::greet(&mut stream, &connection, self.instance).await?;
-            let peer = Peer { native: self, connection: &connection, principal, output: Default::default() };
+            let (output, heard) = Default::default();
+            let peer = Peer { native: self, connection: &connection, principal, output, heard };
             connection::serve(&peer, stream, reader).await
         };
         if let Err(cause) = served.await {

@@ -1,5 +1,7 @@
 //! What publishers' and consumers' sessions have in common.
 
+use std::convert::Infallible;
+
 use bytes::Bytes;
 use tokio::sync::{SemaphorePermit, mpsc};
 
@@ -7,7 +9,7 @@ use super::opening::{self, Admitted};
 use super::{Peer, consuming, publishing, settings};
 use crate::access::Scope;
 use crate::broker::{self, Error};
-use crate::native::wire::{Code, Failure, Open, Reply, Request, Role, Sharing};
+use crate::native::wire::{CONNECTION, Code, Failure, Open, Reply, Request, Role, Sharing};
 
 /// A request on its way to its session.
 pub(super) struct Mail<'a> {
@@ -60,9 +62,16 @@ pub(super) async fn run<'a>(
         Role::Consumer { sharing, .. } => Some(sharing != Sharing::Exclusive),
     };
     drop((open, permit));
-    let Err(end) = match shared {
-        Some(shared) => consuming::serve(&session, mailbox, shared).await,
-        None => Box::pin(publishing::serve(&session, mailbox)).await,
+    let serving = async {
+        match shared {
+            Some(shared) => consuming::serve(&session, mailbox, shared).await,
+            None => Box::pin(publishing::serve(&session, mailbox)).await,
+        }
+    };
+    let end = tokio::select! {
+        biased;
+        Err(end) = serving => end,
+        never = session.answer_probes() => match never {},
     };
     if let End::Announced(failure) = end {
         session.send(&Reply::Ended(failure));
@@ -91,6 +100,17 @@ impl Session<'_> {
             denied = self.peer.principal.revoked(*right, Scope::channel(channel).in_group(group)) => {
                 End::Announced(denied.into())
             }
+        }
+    }
+
+    /// Pings the client whenever its id is asked for. Any bytes from it show that it is alive.
+    async fn answer_probes(&self) -> Infallible {
+        loop {
+            self.inner().probed().await;
+            let heard = self.peer.heard.notified();
+            self.peer.output.put(CONNECTION, &Reply::Ping);
+            heard.await;
+            self.inner().confirm_alive();
         }
     }
 
