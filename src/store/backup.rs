@@ -11,7 +11,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use tokio::io::{AsyncRead, AsyncReadExt, BufReader};
 
 use super::check::{Checker, Summary};
-use super::format::{VERSION, damaged, newer_version};
+use super::format::{FIRST_VERSION, VERSION, damaged, newer_version};
 use super::rows::{PIECE_BYTES, Piece, Row};
 use super::transfer::Pieces;
 use super::{Location, Result, Store, StoreError, transfer};
@@ -52,7 +52,7 @@ pub(super) async fn read<'a>(backup: impl AsyncRead + Send + Unpin + 'a) -> Resu
     let mut heading = Vec::new();
     (&mut input).take(HEADING.len() as u64 + 1).read_to_end(&mut heading).await?;
     match heading.strip_prefix(HEADING) {
-        Some([VERSION]) => {}
+        Some([FIRST_VERSION..=VERSION]) => {}
         Some([version]) => return Err(newer_version(version).at("the backup")),
         _ => return Err(StoreError::Unusable("the file is not a cosnotify backup".into())),
     }

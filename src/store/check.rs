@@ -72,7 +72,7 @@ impl Checker {
             _ if is_first => read_identity(Some(row)).map(drop),
             Some(Place::Service(table)) => self.service_row(table, row),
             Some(Place::Channel(id, part, number)) => self.channel_row(id, part, number, row),
-            None => Err(damaged(format!("{} belongs to no table", key::describe(&row.key)))),
+            None => format::verify(row),
         }
     }
 

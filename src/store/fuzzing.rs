@@ -43,7 +43,7 @@ fn parts(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
 fn sealed(part: &[u8]) -> Option<Row> {
     let (length, rest) = part.split_first()?;
     let (key, fields) = rest.split_at_checked((*length).into())?;
-    Some(format::seal_with(key.into(), fields.len(), |out| out.extend_from_slice(fields)))
+    Some(format::seal_with(key.into(), format::VERSION, fields.len(), |out| out.extend_from_slice(fields)))
 }
 
 async fn check_rows(rows: Vec<Row>) -> Vec<Event> {

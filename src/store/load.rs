@@ -43,6 +43,7 @@ impl Store {
                 Some(Place::Channel(_, Part::Progress, uid)) => image.progress.push((Uid(uid), unseal(row)?)),
                 Some(Place::Channel(_, Part::Marks, uid)) => image.marks.push((Uid(uid), unseal(row)?)),
                 Some(Place::Channel(_, Part::DeadLetters, _)) => image.dead_letters.push(unseal(row)?),
+                None => format::verify(row)?,
                 _ => return Err(damaged(format!("{} is out of place", key::describe(&row.key)))),
             }
         }

@@ -68,7 +68,12 @@ impl Store {
                 }
                 rows.write(vec![Batch::unfenced(vec![Change::Add(identity_row(&new_secret()))])]).await?;
             }
-            Self::over(rows, directory).await
+            let store = Self::over(rows, directory).await?;
+            // Tools only read, and leave a store fit for the release that wrote it.
+            if missing == Missing::Create {
+                store.upgrade().await?;
+            }
+            Ok(store)
         };
         open.await.map_err(|error| error.at(location))
     }
@@ -82,6 +87,16 @@ impl Store {
     async fn over(rows: Arc<dyn Rows>, directory: Option<Arc<Directory>>) -> Result<Self> {
         let first = rows.read(key::everything(), 1).await?;
         Ok(Self { secret: read_identity(first.first())?, rows, directory })
+    }
+
+    /// Every row of format 1 is one of format 2, so the one step is to keep older releases out.
+    async fn upgrade(&self) -> Result<()> {
+        let identity = identity_row(&self.secret);
+        if self.rows.read(key::everything(), 1).await?.first() != Some(&identity) {
+            self.rows.write(vec![Batch::unfenced(vec![Change::Put(identity)])]).await?;
+            tracing::info!(format = format::VERSION, "store upgraded");
+        }
+        Ok(())
     }
 
     /// The nodes and the owners of channels, if a cluster shares this store.
@@ -112,7 +127,9 @@ fn new_secret() -> Secret {
 }
 
 fn identity_row(secret: &Secret) -> Row {
-    format::seal(Table::Identity.start(), &Bytes::copy_from_slice(secret))
+    format::seal_with(Table::Identity.start(), format::VERSION, secret.len(), |out| {
+        format::put_bytes(secret, out)
+    })
 }
 
 /// The secret, from a store's first row. A restore writes that row last.

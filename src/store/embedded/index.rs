@@ -13,7 +13,7 @@ use redb::{
 use super::frame::{Address, Step, Value};
 use super::private_file;
 use super::segments::{Segments, Usage, spans};
-use crate::store::format::{VERSION, damaged, newer_version};
+use crate::store::format::{damaged, newer_version};
 use crate::store::rows::{Key, Row};
 use crate::store::{Result, StoreError};
 
@@ -22,6 +22,9 @@ const ROWS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("rows");
 const SEGMENTS: TableDefinition<u64, (u64, u64)> = TableDefinition::new("segments");
 /// `format`, and the `segment` and `offset` up to which the journal is indexed.
 const STATE: TableDefinition<&str, u64> = TableDefinition::new("state");
+
+/// The version of these tables and of the journal's frames. The rows have their own.
+const LAYOUT: u64 = 1;
 
 /// The operating system caches the file too, so this only has to hold the tree's upper levels.
 const CACHE_BYTES: usize = 8 << 20;
@@ -48,7 +51,7 @@ impl Index {
         let transaction = database.begin_write()?;
         transaction.open_table(ROWS)?;
         transaction.open_table(SEGMENTS)?;
-        transaction.open_table(STATE)?.insert("format", u64::from(VERSION))?;
+        transaction.open_table(STATE)?.insert("format", LAYOUT)?;
         transaction.commit()?;
         database.close()?;
         fs::rename(&draft, path)?;
@@ -156,7 +159,7 @@ fn read_state(database: &impl ReadableDatabase) -> Result<(Address, BTreeMap<u64
     let state = transaction.open_table(STATE)?;
     let number = |name| Ok::<_, StoreError>(state.get(name)?.map_or(0, |number| number.value()));
     let format = number("format")?;
-    if format != u64::from(VERSION) {
+    if format != LAYOUT {
         return Err(newer_version(format));
     }
     let mut usage = BTreeMap::new();

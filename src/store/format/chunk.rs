@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::field::{Field, Input, fields, put_bytes};
 use super::key::Part;
-use super::{damaged, seal, seal_with, unseal, unseal_with};
+use super::{FIRST_VERSION, damaged, seal, seal_with, unseal, unseal_with};
 use crate::model::{
     ChannelId, ChunkIndex, Event, PAGE_POSITIONS, Source, StoredEvent, StoredRun, StoredTarget, Utc,
 };
@@ -83,7 +83,7 @@ impl Index {
         Self { arrival, length, sources: sources.values, targets: lists.values, runs }
     }
 
-    fn resolve(self) -> Result<ChunkIndex> {
+    fn resolve(&self) -> Result<ChunkIndex> {
         let resolve = |run: &Run| {
             run.position.max(run.sequence).checked_add(run.count.into())?;
             Some(StoredRun {
@@ -116,7 +116,7 @@ pub(crate) fn chunk_rows(channel: ChannelId, events: &[StoredEvent]) -> Option<[
     let index = Index::of(first.arrival, events);
     let index_row = seal(Part::Index.key(channel, first.position), &index);
     let capacity = index_row.value.len() + index.length as usize + events.len() * EVENT_PREFIX_BYTES;
-    let events_row = seal_with(Part::Events.key(channel, first.position), capacity, |out| {
+    let events_row = seal_with(Part::Events.key(channel, first.position), FIRST_VERSION, capacity, |out| {
         index.put(out);
         let mut previous = first.arrival;
         for stored in events {
@@ -137,7 +137,8 @@ pub(crate) fn read_index(row: &Row) -> Result<ChunkIndex> {
 /// Appends a chunk's events to `events`.
 pub(crate) fn read_events(row: &Row, events: &mut Vec<StoredEvent>) -> Result<()> {
     unseal_with(row, |input| {
-        let ChunkIndex { mut arrival, runs, .. } = input.take::<Index>()?.resolve()?;
+        let index = input.take::<Index>()?;
+        let ChunkIndex { mut arrival, runs, .. } = index.resolve()?;
         for run in runs {
             for offset in 0..u64::from(run.count) {
                 arrival = Utc(arrival.0.wrapping_add_signed(input.take()?));
@@ -152,6 +153,7 @@ pub(crate) fn read_events(row: &Row, events: &mut Vec<StoredEvent>) -> Result<()
                 });
             }
         }
-        Ok(())
+        Ok(index)
     })
+    .map(drop)
 }

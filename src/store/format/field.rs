@@ -12,6 +12,24 @@ use crate::store::Result;
 pub(crate) trait Field: Sized {
     fn put(&self, out: &mut Vec<u8>);
     fn take(input: &mut Input) -> Result<Self>;
+
+    /// Writes the optional fields, which only the whole value of a row can have.
+    fn put_optional(&self, _: &mut Vec<u8>) {}
+
+    /// Reads one optional field. Returns false if its number is not known.
+    fn take_optional(&mut self, _number: u32, _: &mut Input) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// A field at its default is left out, so that a record which uses nothing new keeps its old form.
+pub(super) fn put_optional<T: Field + Default + PartialEq>(number: u32, value: &T, out: &mut Vec<u8>) {
+    if *value != T::default() {
+        let mut bytes = Vec::new();
+        value.put(&mut bytes);
+        number.put(out);
+        put_bytes(&bytes, out);
+    }
 }
 
 /// The bytes that are still to be read.
@@ -201,16 +219,35 @@ impl<T: Field> Field for [T; 2] {
 }
 
 /// Fixes the order and types of a struct's stored fields. A change to the struct fails to compile here.
+///
+/// A row's value may have optional fields after a semicolon: `Marks { sequence: u64; 1 => gaps: Vec<u64> }`.
+/// A release that does not know a number passes over it if it is odd, and refuses the row if it is even.
 macro_rules! fields {
-    ($($name:ident { $($field:tt: $type:ty),* $(,)? })*) => {$(
+    ($($name:ident {
+        $($field:tt: $type:ty),* $(,)? $(; $($number:literal => $optional:ident: $optional_type:ty),* $(,)?)?
+    })*) => {$(
         impl Field for $name {
             fn put(&self, out: &mut Vec<u8>) {
                 $(<$type as Field>::put(&self.$field, out);)*
             }
 
             fn take(input: &mut Input) -> Result<Self> {
-                Ok(Self { $($field: input.take::<$type>()?),* })
+                Ok(Self { $($field: input.take::<$type>()?,)* $($($optional: Default::default(),)*)? })
             }
+
+            $(
+                fn put_optional(&self, out: &mut Vec<u8>) {
+                    $(super::field::put_optional::<$optional_type>($number, &self.$optional, out);)*
+                }
+
+                fn take_optional(&mut self, number: u32, input: &mut Input) -> Result<bool> {
+                    match number {
+                        $($number => self.$optional = input.take()?,)*
+                        _ => return Ok(false),
+                    }
+                    Ok(true)
+                }
+            )?
         }
     )*};
 }

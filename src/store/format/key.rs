@@ -106,10 +106,11 @@ pub(crate) fn image(channel: ChannelId) -> Range<Key> {
 }
 
 pub(crate) fn whole_channel(channel: ChannelId) -> Range<Key> {
-    Part::Channel.key(channel, 0)..Part::Events.from(channel, 0).end
+    let past_every_part = [&[CHANNEL][..], &channel.to_be_bytes(), &[u8::MAX]].concat();
+    Part::Channel.key(channel, 0)..past_every_part
 }
 
-/// What a key names.
+/// What a key names. A later release may add tables and parts, which this one carries along unread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Place {
     Service(Table),

@@ -1,5 +1,6 @@
 //! The stored format, which docs/storage.md describes. What a release has written must stay readable.
 
+mod catalog;
 mod chunk;
 mod field;
 pub(super) mod key;
@@ -11,18 +12,27 @@ pub(super) use field::{Field, Input, put_bytes};
 use super::rows::{Key, Row};
 use super::{Result, StoreError};
 
-/// The version of the whole layout, and of each value.
-pub(super) const VERSION: u8 = 1;
+/// The format of a whole store or backup.
+pub(super) const VERSION: u8 = 2;
+/// A row without optional fields says that it is of this format, so that the nodes of a cluster which have
+/// yet to be upgraded can read it.
+pub(super) const FIRST_VERSION: u8 = 1;
 const CHECKSUM_BYTES: usize = 4;
 
 /// Makes a row: the version, the value's fields, and a checksum that covers the key too.
 pub(super) fn seal(key: Key, value: &impl Field) -> Row {
-    seal_with(key, 64, |out| value.put(out))
+    let mut optional = Vec::new();
+    value.put_optional(&mut optional);
+    let version = if optional.is_empty() { FIRST_VERSION } else { VERSION };
+    seal_with(key, version, 64, |out| {
+        value.put(out);
+        out.append(&mut optional);
+    })
 }
 
-pub(super) fn seal_with(key: Key, capacity: usize, fields: impl FnOnce(&mut Vec<u8>)) -> Row {
+pub(super) fn seal_with(key: Key, version: u8, capacity: usize, fields: impl FnOnce(&mut Vec<u8>)) -> Row {
     let mut value = Vec::with_capacity(1 + capacity + CHECKSUM_BYTES);
-    value.push(VERSION);
+    value.push(version);
     fields(&mut value);
     value.extend(checksum(&key, &value));
     Row { key, value }
@@ -32,19 +42,34 @@ pub(super) fn unseal<T: Field>(row: &Row) -> Result<T> {
     unseal_with(row, T::take)
 }
 
-fn unseal_with<T>(row: &Row, fields: impl FnOnce(&mut Input) -> Result<T>) -> Result<T> {
+/// `fixed` reads the fields that every row of its kind has.
+fn unseal_with<T: Field>(row: &Row, fixed: impl FnOnce(&mut Input) -> Result<T>) -> Result<T> {
     let read = || {
-        let mut input = Input(checked_fields(row)?);
-        let value = fields(&mut input)?;
-        if input.0.is_empty() { Ok(value) } else { Err(damaged("bytes follow its last field")) }
+        let (version, mut input) = checked_fields(row)?;
+        let mut value = fixed(&mut input)?;
+        if version == FIRST_VERSION && !input.0.is_empty() {
+            return Err(damaged("bytes follow its last field"));
+        }
+        while !input.0.is_empty() {
+            let (number, bytes) = (input.take::<u32>()?, input.bytes()?);
+            if !value.take_optional(number, &mut Input(bytes))? && number.is_multiple_of(2) {
+                return Err(StoreError::NewerFormat(format!("it has the unknown field {number}")));
+            }
+        }
+        Ok(value)
     };
     read().map_err(|error| error.at(key::describe(&row.key)))
 }
 
-fn checked_fields(row: &Row) -> Result<&[u8]> {
+/// Checks a row of a table that a later release has added.
+pub(super) fn verify(row: &Row) -> Result<()> {
+    checked_fields(row).map(drop).map_err(|error| error.at(key::describe(&row.key)))
+}
+
+fn checked_fields(row: &Row) -> Result<(u8, Input<'_>)> {
     let parts = row.value.split_last_chunk::<CHECKSUM_BYTES>();
     match parts.filter(|(covered, sum)| checksum(&row.key, covered) == **sum) {
-        Some(([VERSION, fields @ ..], _)) => Ok(fields),
+        Some(([version @ FIRST_VERSION..=VERSION, fields @ ..], _)) => Ok((*version, Input(fields))),
         Some(([version, ..], _)) => Err(newer_version(*version)),
         _ => Err(damaged("its checksum is wrong")),
     }

@@ -1,4 +1,5 @@
-//! The stored form of each record, field by field. Changing a line here takes a new format version.
+//! The stored form of each record, field by field. What a release has written stays as it is:
+//! a record grows by optional fields.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,10 +10,10 @@ use roaring::RoaringTreemap;
 use super::damaged;
 use super::field::{Field, Input, codes, fields, put_bytes};
 use crate::model::{
-    AdminRecord, ChannelRecord, ClientRecord, ConstraintRecord, DeadLetter, DocumentType, DropReason,
-    EventType, FilterHeader, FilterRecord, FilterRef, Flow, Group, Level, LifeCycle, MappedValue, Marks,
-    Operator, Peer, Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side, Source, Storage,
-    StoredTarget, Style, Subscription, TimeT, TypeSet, Uid, Utc,
+    AdminRecord, ChannelRecord, ClientRecord, ConstraintRecord, DeadLetter, DropReason, EventType,
+    FilterHeader, FilterRecord, FilterRef, Flow, Level, LifeCycle, MappedValue, Marks, Operator, Peer,
+    Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side, Source, Storage, StoredTarget,
+    Style, Subscription, TimeT, TypeSet, Uid, Utc,
 };
 use crate::store::{Result, StoreError};
 
@@ -27,7 +28,7 @@ codes! {
     Sharing { Exclusive = 0, Unordered = 1, ByPublisher = 2 }
     DropReason {
         Filtered = 0, Expired = 1, Overflow = 2, Unencodable = 3, Teardown = 4, Rejected = 5, Purged = 6,
-        Unreadable = 7,
+        Unreadable = 7, Shutdown = 8, Crash = 9, Skipped = 10,
     }
 }
 
@@ -75,11 +76,6 @@ fields! {
         id: u64, position: u64, bytes: u64, reason: DropReason, at: Utc, consumer: Uid, admin: u32,
         proxy: u32, name: Option<String>,
     }
-    Group {
-        name: String, life_cycle: LifeCycle, publish: Vec<EventType>, subscribe: Vec<EventType>,
-        members: Option<Vec<String>>, max_reconnect_duration: TimeT,
-    }
-    DocumentType { event_type: EventType, publishable: bool, storage: Storage }
 }
 
 /// The side, then the flow and style of a CORBA proxy.

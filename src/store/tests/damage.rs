@@ -91,8 +91,8 @@ async fn a_newer_format_is_refused_and_nothing_changes() {
 #[tokio::test]
 async fn a_row_of_a_newer_format_is_named_as_such() {
     let (store, key) = (Store::in_memory(), Table::Groups.start());
-    let sum = crc32fast::hash(&[&key[..], &[2]].concat());
-    change(&store, Change::Put(Row { key, value: [&[2][..], &sum.to_le_bytes()].concat() })).await;
+    let sum = crc32fast::hash(&[&key[..], &[3]].concat());
+    change(&store, Change::Put(Row { key, value: [&[3][..], &sum.to_le_bytes()].concat() })).await;
     assert!(matches!(store.groups().await, Err(StoreError::NewerFormat(_))));
 }
 

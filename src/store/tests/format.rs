@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use futures_util::TryStreamExt;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tempfile::TempDir;
 
-use super::samples::{assert_filled, fill, fill_channel, fill_rest};
+use super::samples::{CHANNEL, assert_filled, commit, fill, fill_channel, fill_rest};
 use super::transfer::backup_of;
-use crate::model::{FilterRecord, Progress, ProxyRecord, Qos};
+use crate::model::{FilterRecord, Marks, Progress, ProxyRecord, Qos, Record};
 use crate::store::format::{self, Field, seal, seal_with, unseal};
 use crate::store::rows::{Batch, Change};
-use crate::store::{Location, Missing, Store, identity_row, memory};
+use crate::store::{Location, Missing, Store, StoreError, backup, identity_row, key, memory};
 
 const BACKUP: &[u8] = include_bytes!("../../../tests/fixtures/store-1.backup");
 const SECRET: &[u8; 16] = b"sixteen byte key";
@@ -21,12 +22,18 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 #[tokio::test]
-async fn a_data_directory_of_format_1_opens_whole() {
+async fn a_data_directory_of_format_1_opens_whole_and_only_the_service_upgrades_it() {
     let dir = TempDir::new().unwrap();
     for file in fixture("store-1").read_dir().unwrap().map(Result::unwrap) {
         std::fs::copy(file.path(), dir.path().join(file.file_name())).unwrap();
     }
-    assert_filled(&Store::open(dir.path()).await.unwrap()).await;
+    for (missing, version) in [(Missing::Refuse, 1), (Missing::Create, 2), (Missing::Refuse, 2)] {
+        let store = Store::at(&Location::Embedded(dir.path().into()), missing).await.unwrap();
+        assert_filled(&store).await;
+        assert_eq!(store.rows.read(key::everything(), 1).await.unwrap()[0].value[0], version);
+        assert_eq!(&store.secret(), SECRET);
+        store.close().await;
+    }
 }
 
 #[tokio::test]
@@ -38,11 +45,43 @@ async fn a_backup_of_format_1_restores_whole() {
 }
 
 #[tokio::test]
-async fn format_1_is_what_is_written() {
+async fn records_that_use_nothing_new_are_written_as_in_format_1() {
     let rows = memory::Memory::new([identity_row(SECRET)]);
     let store = Store::over(std::sync::Arc::new(rows), None).await.unwrap();
     fill(&store).await;
-    assert_eq!(backup_of(&store).await, BACKUP);
+    let rows_of = async |bytes: &[u8]| backup::read(bytes).await.unwrap().try_concat().await.unwrap();
+    assert_eq!(rows_of(&backup_of(&store).await).await[1..], rows_of(BACKUP).await[1..]);
+}
+
+#[test]
+fn an_unknown_field_is_passed_over_if_its_number_is_odd() {
+    let marks = Marks { sequence: 7, ..Marks::default() };
+    let with_field = |number: u32| {
+        let fields = (marks, (number, "later".to_owned()));
+        unseal::<Marks>(&seal_with(vec![1], format::VERSION, 0, |out| fields.put(out)))
+    };
+    assert_eq!(with_field(101), Ok(marks));
+    assert!(matches!(with_field(100), Err(StoreError::NewerFormat(cause)) if cause.contains("field 100")));
+}
+
+#[tokio::test]
+async fn unknown_tables_are_carried_along_and_go_with_their_channel() {
+    let store = Store::in_memory();
+    fill(&store).await;
+    let in_channel = |part| [&[1][..], &CHANNEL.to_be_bytes(), &[part], &[0; 8]].concat();
+    let later = [vec![0, 99], in_channel(15), in_channel(99)].map(|key| seal(key, &7_u32));
+    store.rows.write(vec![Batch::unfenced(later.clone().map(Change::Put).into())]).await.unwrap();
+    let dir = TempDir::new().unwrap();
+    Store::restore(&backup_of(&store).await[..], &Location::Embedded(dir.path().into()), drop).await.unwrap();
+    let restored = Store::open(dir.path()).await.unwrap();
+    assert_filled(&restored).await;
+    let kept = async || {
+        let rows = restored.rows.read(key::everything(), usize::MAX).await.unwrap();
+        later.each_ref().map(|row| rows.contains(row))
+    };
+    assert_eq!(kept().await, [true; 3]);
+    commit(&restored, CHANNEL, vec![Record::ForgetChannel]).await;
+    assert_eq!(kept().await, [true, false, false]);
 }
 
 /// For a new format, which gets fixtures of its own. Those of a released format never change.
@@ -98,7 +137,7 @@ proptest! {
         bytes in prop::collection::vec(prop_oneof![0..4_u8, any::<u8>()], 0..80),
     ) {
         // The last byte starts a number that never ends.
-        let row = seal_with(vec![1], 0, |out| out.extend(bytes.iter().chain(&[0xff; 200])));
+        let row = seal_with(vec![1], format::VERSION, 0, |out| out.extend(bytes.iter().chain(&[0xff; 200])));
         prop_assert!(unseal::<ProxyRecord>(&row).is_err() && unseal::<FilterRecord>(&row).is_err());
         prop_assert!(unseal::<Progress>(&row).is_err() && format::read_index(&row).is_err());
     }

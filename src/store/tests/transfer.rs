@@ -48,6 +48,6 @@ async fn a_damaged_backup_is_refused_and_leaves_the_target_empty() {
 #[tokio::test]
 async fn a_newer_backup_is_named_as_such() {
     let (_, _dir, target) = filled().await;
-    let refused = Store::restore(&b"cosnotify backup\n\x02"[..], &target, drop).await;
+    let refused = Store::restore(&b"cosnotify backup\n\x03"[..], &target, drop).await;
     assert!(matches!(refused, Err(StoreError::NewerFormat(_))), "{refused:?}");
 }
