@@ -69,7 +69,9 @@ impl Broker {
     /// backlog on disk leaves room for live traffic.
     pub fn memory_used(&self) -> usize {
         let [events, bookkeeping] = &self.0.memory.totals;
-        events.load(Relaxed) + bookkeeping.load(Relaxed).min(self.0.options.max_memory / 2)
+        events.load(Relaxed)
+            + bookkeeping.load(Relaxed).min(self.0.options.max_memory / 2)
+            + self.0.buffers.used()
     }
 
     /// How much is used beyond that many sixteenths of the ceiling.

@@ -4,6 +4,7 @@
 //! [`Channel::change`]. Events go in by [`Channel::publish`] and come out through a [`Session`].
 
 mod admission;
+mod buffers;
 mod catalog;
 mod channel;
 mod clock;
@@ -31,6 +32,7 @@ use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::admission::NotAdmitted;
+pub(crate) use self::buffers::Charge;
 pub(crate) use self::channel::Channel;
 pub(crate) use self::cluster::Membership;
 pub(crate) use self::filters::NewFilter;
@@ -84,6 +86,7 @@ struct Shared {
     catalog: catalog::Catalog,
     committer: committer::Committer,
     memory: Arc<memory::Gauge>,
+    buffers: Arc<buffers::Buffers>,
     history: history::History,
     /// Suppliers are refused, so that the queues can empty.
     draining: AtomicBool,
@@ -96,6 +99,7 @@ impl Broker {
         let broker = Self(Arc::new(Shared {
             catalog: catalog::Catalog::load(&store).await?,
             cluster: cluster::Cluster::new(&store, options.membership.as_ref())?,
+            buffers: buffers::Buffers::new(options.max_memory),
             options,
             store,
             runtime,

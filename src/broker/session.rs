@@ -147,31 +147,38 @@ impl Session {
         Ok(())
     }
 
-    /// Like [`Self::take`], but it waits for the store alone. Returns whether the batch has anything in it.
+    /// Like [`Self::take`], but it waits only for the store and for memory. Returns whether the batch has anything in it.
     pub async fn try_take(&self, demand: Demand, batch: &mut Batch) -> Result<bool> {
         batch.clear();
         self.under_lease().await?;
-        let mut taken = self.with(|state, key, now| state.take(key, demand, batch, now))?;
+        let (buffers, channel) = (&self.channel.broker().0.buffers, self.channel.id());
+        let mut loaded = None;
         loop {
-            taken = match taken {
-                Take::Ready => return Ok(true),
-                Take::Empty => return Ok(false),
-                Take::Again => {
-                    tokio::task::yield_now().await;
-                    self.with(|state, key, now| state.take(key, demand, batch, now))?
+            let (bytes, largest) = buffers.allowance(channel);
+            let was_loaded = loaded.is_some();
+            // Under one hold of the lock, so that what was loaded cannot be evicted before it is taken.
+            let taken = self.with(|state, key, now| {
+                if let Some((wanted, events)) = loaded.take() {
+                    state.install_page(key.proxy, wanted, events, now)?;
                 }
-                Take::Load(position) => {
-                    let (wanted, events) = Box::pin(self.load(position)).await?;
-                    self.under_lease().await?;
-                    // Under one hold of the lock, so that the page cannot be evicted in between.
-                    let taken = self.with(|state, key, now| {
-                        state.install_page(key.proxy, wanted, events, now)?;
-                        state.take(key, demand, batch, now)
-                    });
-                    self.channel.broker().spill();
-                    taken?
+                match largest.and_then(|largest| state.next_size(key).filter(|&size| size > largest as u64)) {
+                    Some(size) => Ok(Err(size as usize)),
+                    None => state
+                        .take(key, Demand { bytes: bytes.min(demand.bytes), ..demand }, batch, now)
+                        .map(Ok),
                 }
-            };
+            });
+            if was_loaded {
+                self.channel.broker().spill();
+            }
+            match taken? {
+                Ok(Take::Ready) => return Ok(true),
+                Ok(Take::Empty) => return Ok(false),
+                Ok(Take::Again) => tokio::task::yield_now().await,
+                Ok(Take::Load(position)) => loaded = Some(Box::pin(self.load(position)).await?),
+                Err(size) => Box::pin(buffers.make_room(channel, size)).await,
+            }
+            self.under_lease().await?;
         }
     }
 

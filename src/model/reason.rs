@@ -72,10 +72,16 @@ pub(crate) enum DropReason {
     Purged,
     /// The store no longer has it.
     Unreadable,
+    /// It was volatile, and the service stopped or the channel moved to another node.
+    Shutdown,
+    /// It was volatile, and the service died. How many there were is not known.
+    Crash,
+    /// An operator moved it out of the way.
+    Skipped,
 }
 
 impl DropReason {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 11] = [
         Self::Filtered,
         Self::Expired,
         Self::Overflow,
@@ -84,6 +90,9 @@ impl DropReason {
         Self::Rejected,
         Self::Purged,
         Self::Unreadable,
+        Self::Shutdown,
+        Self::Crash,
+        Self::Skipped,
     ];
 
     pub fn name(self) -> &'static str {
@@ -96,6 +105,9 @@ impl DropReason {
             Self::Rejected => "rejected",
             Self::Purged => "purged",
             Self::Unreadable => "unreadable",
+            Self::Shutdown => "shutdown",
+            Self::Crash => "crash",
+            Self::Skipped => "skipped",
         }
     }
 }

@@ -248,7 +248,7 @@ fn append_events(plan: &Plan, habits: &Habits, records: &mut Vec<Record>, now: N
             position: planned.position,
             source: plan.source.clone(),
             sequence: planned.sequence,
-            arrival: now.utc_of(plan.arrival.moment),
+            arrival: plan.arrival.utc,
             event: planned.event.clone(),
             targets,
         };

@@ -264,7 +264,7 @@ impl ChannelState {
                 position,
                 source,
                 sequence,
-                at: arrival.moment,
+                at: arrival,
                 event,
                 stored_bytes,
                 holders,

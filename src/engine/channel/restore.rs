@@ -113,7 +113,7 @@ impl Restoring {
                 holders[(position - run.position) as usize] += 1;
             }
         }
-        let at = now.moment_of(chunk.arrival);
+        let at = Now { moment: now.moment_of(chunk.arrival), utc: chunk.arrival };
         for ((position, sequence), holders) in positions.zip(run.sequence..).zip(holders) {
             common.log.append(Arrival {
                 position,

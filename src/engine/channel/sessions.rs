@@ -45,6 +45,11 @@ impl ChannelState {
         Ok(taken)
     }
 
+    /// The size of the event that [`Self::take`] would begin with.
+    pub fn next_size(&self, key: SessionKey) -> Option<u64> {
+        self.proxy(key.proxy).ok()?.next_size(key.id, &self.common)
+    }
+
     /// Has a session told of the end of sources that its client heard from in an earlier one.
     pub fn watch_sources(&mut self, key: SessionKey, mut sources: Vec<Uid>, now: Now) -> Result<()> {
         self.with_session(key, now, |proxy, index, _| {

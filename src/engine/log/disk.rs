@@ -41,7 +41,10 @@ impl Log {
         for stored in events.into_iter().filter(|stored| page_of(stored.position) == number) {
             let Some(index) = page.find(stored.position as u8) else { continue };
             if page.slots[index].holders > 0 && page.body(index).is_none() {
-                let body = Body { event: stored.event, arrival: now.moment_of(stored.arrival) };
+                let body = Body {
+                    event: stored.event,
+                    arrival: Now { moment: now.moment_of(stored.arrival), utc: stored.arrival },
+                };
                 self.usage.memory += body.bytes();
                 page.set_body(index, body);
             }

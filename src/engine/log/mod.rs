@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
 use self::page::{Body, Page, State};
-use crate::model::{Event, Moment, PAGE_POSITIONS, PageNumber, Position, Source};
+use crate::model::{Event, Moment, Now, PAGE_POSITIONS, PageNumber, Position, Source, Utc};
 
 /// A page takes no more events once it has this much, which bounds one read from the store.
 const PAGE_BYTES: usize = 1 << 20;
@@ -53,7 +53,7 @@ pub(super) struct Arrival<'a> {
     pub position: Position,
     pub source: &'a Arc<Source>,
     pub sequence: u64,
-    pub at: Moment,
+    pub at: Now,
     /// `None` for one that stays on disk.
     pub event: Option<Event>,
     /// What it takes on disk, if it is stored.
@@ -69,6 +69,8 @@ pub(super) struct Entry<'a> {
     pub sequence: u64,
     /// For an event on disk alone, the arrival of the first in its page.
     pub arrival: Moment,
+    /// Its arrival by the wall clock; 0 while it is on disk alone.
+    pub time: Utc,
     /// For an event on disk alone, the average of its page.
     pub bytes: u64,
     pub stored: bool,
@@ -123,7 +125,8 @@ impl Log {
             Some(page) => page,
             None => {
                 let previous = self.order.last().and_then(|last| self.pages.get(last));
-                let page = previous.map_or_else(|| Page::new(at), |previous| previous.successor(at));
+                let page =
+                    previous.map_or_else(|| Page::new(at.moment), |previous| previous.successor(at.moment));
                 self.order.insert(number);
                 self.usage.bookkeeping += page.bookkeeping();
                 self.pages.entry(number).or_insert(page)
@@ -171,6 +174,7 @@ impl Log {
             source,
             sequence,
             arrival,
+            time: page.body(index).map_or(Utc(0), |body| body.arrival.utc),
             bytes,
             stored: page.slots[index].state == State::Stored,
         })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Event, Moment, Source};
+use crate::model::{Event, Moment, Now, Source};
 
 /// What a page takes beside its slots.
 const PAGE_OVERHEAD: usize = 256;
@@ -33,7 +33,7 @@ pub(super) struct Slot {
 #[derive(Clone, Debug)]
 pub(super) struct Body {
     pub event: Event,
-    pub arrival: Moment,
+    pub arrival: Now,
 }
 
 impl Body {
@@ -143,7 +143,7 @@ impl Page {
     #[inline]
     pub fn size_and_arrival(&self, index: usize) -> (u64, Moment) {
         match self.body(index) {
-            Some(body) => (body.event.size() as u64, body.arrival),
+            Some(body) => (body.event.size() as u64, body.arrival.moment),
             None => (self.disk.held_bytes / self.disk.held_events.max(1), self.arrival),
         }
     }

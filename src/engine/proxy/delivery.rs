@@ -8,7 +8,7 @@ use crate::engine::log::Entry;
 use crate::engine::queue::{Next, Ticket};
 use crate::model::{
     DropReason, Event, Flow, Level, Moment, Now, Pick, Position, ProxyKind, QosName, Sharing, Source, TimeT,
-    Uid,
+    Uid, Utc,
 };
 
 /// The most events that one session may have unacknowledged.
@@ -54,6 +54,8 @@ pub(crate) struct Delivery {
     pub event: Event,
     pub source: Arc<Source>,
     pub sequence: u64,
+    /// When the channel accepted it.
+    pub arrival: Utc,
     pub stored: bool,
     pub redelivered: bool,
 }
@@ -133,6 +135,11 @@ impl Proxy {
         size.min(MAX_IN_FLIGHT - self.sessions[index].in_flight.len())
     }
 
+    /// The size of the event that the session would get next. It is an estimate for one on disk.
+    pub fn next_size(&self, session: u64, common: &Common) -> Option<u64> {
+        Some(common.log.get(self.next_for(session)?.ticket.position)?.bytes)
+    }
+
     /// Says why it stopped, if that was before the batch was full or the queue empty.
     fn fill(
         &mut self,
@@ -195,7 +202,8 @@ impl Proxy {
         let (in_flight, consumer) = (&mut self.sessions[index].in_flight, &mut self.consumer);
         let (before, mut any_stored) = (batch.events.len(), false);
         for position in next.ticket.position..next.ticket.position + count {
-            let Some(Entry { event: Some(event), source, sequence, stored, .. }) = common.log.get(position)
+            let Some(Entry { event: Some(event), source, sequence, stored, time, .. }) =
+                common.log.get(position)
             else {
                 break;
             };
@@ -207,7 +215,15 @@ impl Proxy {
             in_flight.push_back((Ticket { position, ..next.ticket }, source.uid));
             let redelivered = !consumer.sent.is_empty() && consumer.sent.contains(position);
             let (event, source) = (event.clone(), source.clone());
-            batch.events.push(Delivery { position, event, source, sequence, stored, redelivered });
+            batch.events.push(Delivery {
+                position,
+                event,
+                source,
+                sequence,
+                arrival: time,
+                stored,
+                redelivered,
+            });
         }
         let taken = (batch.events.len() - before) as u64;
         consumer.queue.take_run(next, taken);

@@ -151,7 +151,7 @@ impl Consuming<'_> {
             });
         }
         let mut payload = Vec::with_capacity(events.iter().map(|one| one.event.bytes().len() + 8).sum());
-        for Delivery { position, event, source, sequence, stored, redelivered } in events.drain(..) {
+        for Delivery { position, event, source, sequence, stored, redelivered, .. } in events.drain(..) {
             match put_event(&mut payload, |out| cdr::write_event(out, &event, Shape::Structured)) {
                 Ok(size) => {
                     self.bytes -= size as i64;
