@@ -1,23 +1,30 @@
 //! One channel's lock and timer, and the carrying out of its effects.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinHandle;
 
 use super::clock::bounded;
+use super::cpu::{self, long_work_if};
 use super::memory::Share;
 use super::publish::Intake;
-use super::{Broker, ChannelState, Effect, Effects, Error, Result, Router};
-use crate::model::{ChannelId, EventType, Now, QosName, Uid};
+use super::routing::Routes;
+use super::supervisor::FailOnPanic;
+use super::{Broker, ChannelState, Effect, Effects, Error, Result};
+use crate::model::{ChannelId, EventType, Now, QosName, Reason, Uid};
 
 /// How long `destroy` waits for disconnect callbacks, and a change of types for the updates that it causes.
 pub(super) const FAREWELL_WAIT: Duration = Duration::from_secs(1);
 const UPDATE_WAIT: Duration = Duration::from_millis(200);
+/// With more admins and proxies than this, a change that may visit them all is long work.
+const MANY_OBJECTS: usize = 4_096;
+/// How many proxies are destroyed under one hold of the lock.
+const PROXIES_AT_ONCE: usize = 256;
 
 /// A handle to one channel. It stays valid after the channel is destroyed: calls then give [`Error::Gone`].
 #[derive(Clone)]
@@ -27,19 +34,22 @@ pub(super) struct Cell {
     pub broker: Broker,
     id: ChannelId,
     uid: Uid,
-    name: Option<String>,
+    pub name: OnceLock<String>,
     /// The lease under which this node commits for the channel.
     pub epoch: u64,
     pub locked: Mutex<Locked>,
-    /// It may be held while `locked` is taken, and never the other way round.
-    pub router: RwLock<Router>,
-    pub routes_stale: AtomicBool,
+    /// Long work holds `locked`.
+    busy: AtomicBool,
+    no_longer_busy: Notify,
+    pub routes: Routes,
     /// A copy of StrictTypes, for use outside the lock.
     pub strict: AtomicBool,
     pub intake: Intake,
     /// The highest id that its filter factory has given.
     pub last_filter: AtomicU32,
     pub awaits_commit: AtomicBool,
+    /// It has yet to take in the outcome of its last commit.
+    pub concluding: AtomicBool,
     /// It is being handed to another node, and takes no new requests.
     pub leaving: AtomicBool,
     /// This node no longer owns it.
@@ -82,14 +92,16 @@ impl Channel {
             broker: broker.clone(),
             id: record.id,
             uid: record.uid,
-            name: record.name.clone(),
+            name: record.name.clone().map_or_else(OnceLock::new, OnceLock::from),
             epoch,
-            router: RwLock::default(),
-            routes_stale: AtomicBool::new(true),
+            busy: AtomicBool::new(false),
+            no_longer_busy: Notify::new(),
+            routes: Routes::default(),
             strict: AtomicBool::new(record.qos.is_on(QosName::StrictTypes)),
             intake: Intake::default(),
             last_filter: AtomicU32::new(0),
             awaits_commit: AtomicBool::new(false),
+            concluding: AtomicBool::new(false),
             leaving: AtomicBool::new(false),
             retired: AtomicBool::new(false),
             reschedule: Notify::new(),
@@ -111,7 +123,7 @@ impl Channel {
     }
 
     pub fn name(&self) -> Option<&str> {
-        self.0.name.as_deref()
+        self.0.name.get().map(String::as_str)
     }
 
     pub fn broker(&self) -> &Broker {
@@ -120,8 +132,17 @@ impl Channel {
 
     /// Looks at the state under its lock. Keep it short: no I/O, and no filter.
     pub fn read<T>(&self, look: impl FnOnce(&ChannelState, Now) -> T) -> T {
-        let locked = self.0.locked.lock();
-        look(&locked.state, self.broker().now())
+        look(&cpu::lock(&self.0.locked).state, self.broker().now())
+    }
+
+    /// Waits while long work holds the lock. That is cheaper than waiting for the lock, which takes a thread.
+    pub async fn until_free(&self) {
+        while self.0.busy.load(Ordering::SeqCst) {
+            let freed = Box::pin(self.0.no_longer_busy.notified());
+            if self.0.busy.load(Ordering::SeqCst) {
+                freed.await;
+            }
+        }
     }
 
     /// Changes the state, and does not wait for the store.
@@ -146,7 +167,10 @@ impl Channel {
     where
         F: FnOnce(&mut ChannelState, Now) -> Result<T>,
     {
-        let (result, aftermath) = self.run(true, |locked, now| change(&mut locked.state, now));
+        let locked = cpu::lock(&self.0.locked);
+        let is_long = locked.state.object_count() > MANY_OBJECTS;
+        let (result, aftermath) =
+            self.run_locked(locked, is_long, true, |locked, now| change(&mut locked.state, now));
         async move {
             let value = result?;
             aftermath.settle(patience).await.map(|()| value)
@@ -160,16 +184,66 @@ impl Channel {
 
     /// [`ChannelState::destroy_admin`], with a short wait for the disconnect callbacks.
     pub async fn destroy_admin(&self, admin: Uid) -> Result<()> {
+        let doomed = |state: &ChannelState, _| match state.admin(admin) {
+            Ok(record) if record.id != 0 => state.proxy_uids_of(admin),
+            _ => Vec::new(),
+        };
+        self.destroy_in_slices(&self.read(doomed), Reason::AdminDestroyed);
         self.change_and_wait(FAREWELL_WAIT, |state, now| state.destroy_admin(admin, now)).await
     }
 
-    /// The one way in which the state changes.
+    /// [`ChannelState::destroy`], for a channel of any size.
+    pub(super) fn destroy_state(&self) -> (Result<()>, Aftermath) {
+        // Halted, so that nobody is told of types that leave with the others.
+        let proxies = self.update(|state, _| {
+            state.halt();
+            state.all_proxy_uids()
+        });
+        self.destroy_in_slices(&proxies, Reason::ChannelDestroyed);
+        self.run_locked(cpu::lock(&self.0.locked), true, true, |locked, now| locked.state.destroy(now))
+    }
+
+    /// Destroys all but the last slice, which goes with its admin or channel. Others get the lock in between.
+    fn destroy_in_slices(&self, proxies: &[Uid], reason: Reason) {
+        let early = &proxies[..proxies.len().saturating_sub(PROXIES_AT_ONCE)];
+        long_work_if(!early.is_empty(), || {
+            for slice in early.chunks(PROXIES_AT_ONCE) {
+                self.update(|state, now| {
+                    slice.iter().for_each(|&uid| drop(state.destroy_proxy(uid, reason, now)))
+                });
+            }
+        });
+    }
+
     pub(super) fn run<T>(&self, durably: bool, change: impl FnOnce(&mut Locked, Now) -> T) -> (T, Aftermath) {
+        self.run_locked(cpu::lock(&self.0.locked), false, durably, change)
+    }
+
+    /// The one way in which the state changes.
+    pub(super) fn run_locked<T>(
+        &self,
+        mut locked: MutexGuard<'_, Locked>,
+        is_long: bool,
+        durably: bool,
+        change: impl FnOnce(&mut Locked, Now) -> T,
+    ) -> (T, Aftermath) {
+        let (now, writes, guard) = (self.broker().now(), locked.state.writes(), FailOnPanic(self.broker()));
+        if is_long {
+            self.0.busy.store(true, Ordering::SeqCst);
+        }
+        let result = long_work_if(is_long, || change(&mut locked, now));
+        guard.disarm();
+        if is_long {
+            self.0.busy.store(false, Ordering::SeqCst);
+            self.0.no_longer_busy.notify_waiters();
+        }
+        let awaits_commit = durably && locked.state.writes() != writes;
+        (result, self.unlock(locked, awaits_commit, now))
+    }
+
+    fn unlock(&self, mut locked: MutexGuard<'_, Locked>, awaits_commit: bool, now: Now) -> Aftermath {
         let mut aftermath = Aftermath::default();
-        let mut locked = self.0.locked.lock();
-        let (now, writes) = (self.broker().now(), locked.state.writes());
-        let result = change(&mut locked, now);
-        if durably && locked.state.writes() != writes {
+        if awaits_commit {
             let (sender, receiver) = oneshot::channel();
             // Once the committer has stopped, dropping the sender is the refusal.
             locked.waiters.extend((!self.broker().0.stopped.is_cancelled()).then_some(sender));
@@ -180,11 +254,12 @@ impl Channel {
         memory.set(state.memory(), state.may_evict());
         self.0.strict.store(locked.state.record().qos.is_on(QosName::StrictTypes), Ordering::Relaxed);
         if effects.reroute {
-            self.0.routes_stale.store(true, Ordering::Release);
+            self.0.routes.stale.store(true, Ordering::Release);
         }
         drop(locked);
-        self.carry_out(effects, &mut aftermath);
-        (result, aftermath)
+        long_work_if(effects.list.len() > MANY_OBJECTS, || self.carry_out(effects, &mut aftermath));
+        cpu::charge((self.broker().moment() - now.moment).into());
+        aftermath
     }
 
     fn carry_out(&self, effects: Effects, aftermath: &mut Aftermath) {
@@ -232,6 +307,7 @@ impl Channel {
             if self.0.retired.load(Ordering::Acquire) {
                 return;
             }
+            self.until_free().await;
             let (wait, over) = self.update(|state, now| {
                 state.handle_timers(now);
                 (state.next_deadline().map(|at| at - now.moment), state.is_forgotten())

@@ -19,7 +19,11 @@ impl Clock {
     }
 
     pub fn now(&self) -> Now {
-        Now { moment: ORIGIN + self.0.elapsed().into(), utc: SystemTime::now().into() }
+        Now { moment: self.moment(), utc: SystemTime::now().into() }
+    }
+
+    pub fn moment(&self) -> Moment {
+        ORIGIN + self.0.elapsed().into()
     }
 }
 

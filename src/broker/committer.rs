@@ -1,15 +1,28 @@
 //! The one task that writes to the store. Each commit takes all that queued up during the one before.
+//!
+//! It never waits for a channel that is busy. That channel joins a later commit.
 
+use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::atomic::Ordering;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, oneshot};
 use tracing::{error, info};
 
+use super::channel::Locked;
+use super::cpu::{self, LOCK_PATIENCE, long_work_if};
+use super::publish::MANY_COPIES;
 use super::{Broker, Channel, Error, LatencyHistogram, Result};
-use crate::model::ChannelId;
+use crate::model::{ChannelId, Record};
 use crate::store::Commit;
+
+/// Encoding a commit of more bytes is long work.
+const LARGE_COMMIT_BYTES: usize = 4 << 20;
+/// What encoding a record, or one item of a list in it, costs beside its bytes.
+const ITEM_BYTES: usize = 256;
+
+type Waiters = Vec<oneshot::Sender<Result<()>>>;
 
 #[derive(Default)]
 pub(super) struct Committer {
@@ -27,7 +40,7 @@ struct Health {
 
 impl Committer {
     pub fn request(&self, channel: &Channel) {
-        if !channel.0.awaits_commit.swap(true, Ordering::AcqRel) {
+        if !channel.0.awaits_commit.swap(true, Ordering::SeqCst) {
             self.waiting.lock().push(channel.clone());
             self.wake.notify_one();
         }
@@ -60,12 +73,20 @@ impl Broker {
     async fn commit(&self, channels: Vec<Channel>) {
         let (mut commits, mut covered) = (Vec::new(), Vec::new());
         for channel in channels {
-            channel.0.awaits_commit.store(false, Ordering::Release);
-            if channel.0.retired.load(Ordering::Acquire) {
-                refuse(std::mem::take(&mut channel.0.locked.lock().waiters), &Error::Moving);
+            channel.0.awaits_commit.store(false, Ordering::SeqCst);
+            if channel.0.concluding.load(Ordering::SeqCst) {
                 continue;
             }
-            let ((records, waiters), _) = channel.run(false, |locked, now| {
+            let Some(mut locked) = channel.0.locked.try_lock_for(LOCK_PATIENCE) else {
+                self.spawn(channel.clone().commit_when_free());
+                continue;
+            };
+            if channel.0.retired.load(Ordering::Acquire) {
+                refuse(std::mem::take(&mut locked.waiters), &Error::Moving);
+                continue;
+            }
+            let is_long = locked.state.unsynced_copies() > MANY_COPIES;
+            let ((records, waiters), _) = channel.run_locked(locked, is_long, false, |locked, now| {
                 (locked.state.take_records(now), std::mem::take(&mut locked.waiters))
             });
             let writes = !records.is_empty();
@@ -87,7 +108,7 @@ impl Broker {
                 writing.await
             }
         };
-        for (channel, mut waiters, writes) in covered {
+        for (channel, waiters, writes) in covered {
             let outcome = match &fenced {
                 Err(error) if writes => Err(error.clone()),
                 Ok(fenced) if fenced.contains(&channel.id()) => {
@@ -96,21 +117,7 @@ impl Broker {
                 }
                 _ => Ok(()),
             };
-            let (forgotten, _) = channel.run(false, |locked, now| {
-                if outcome.is_ok() {
-                    locked.state.committed(now);
-                } else {
-                    locked.state.commit_failed(now);
-                    waiters.append(&mut locked.waiters);
-                }
-                locked.state.is_forgotten()
-            });
-            for waiter in waiters {
-                waiter.send(outcome.clone()).ok();
-            }
-            if forgotten {
-                channel.wake_timer();
-            }
+            channel.conclude_commit(waiters, outcome);
         }
         self.spill();
     }
@@ -120,7 +127,12 @@ impl Broker {
             return Ok(Vec::new());
         }
         let started = self.now().moment;
-        let result = self.0.store.commit(commits).await.map_err(Error::from);
+        let bytes: usize = commits.iter().flat_map(|commit| &commit.records).map(rough_size).sum();
+        let mut committing = pin!(self.0.store.commit(commits));
+        let result =
+            poll_fn(|context| long_work_if(bytes > LARGE_COMMIT_BYTES, || committing.as_mut().poll(context)))
+                .await
+                .map_err(Error::from);
         let mut health = self.0.committer.health.lock();
         health.latency.record(self.now().moment - started);
         match (std::mem::replace(&mut health.failure, result.as_ref().err().cloned()), &result) {
@@ -132,6 +144,63 @@ impl Broker {
     }
 }
 
-fn refuse(waiters: Vec<oneshot::Sender<Result<()>>>, error: &Error) {
+impl Channel {
+    async fn commit_when_free(self) {
+        drop(cpu::lock(&self.0.locked));
+        self.broker().0.committer.request(&self);
+    }
+
+    /// Tells the engine and the callers how a commit went. If that takes long, a task of its own does it.
+    fn conclude_commit(&self, waiters: Waiters, outcome: Result<()>) {
+        let free = self.0.locked.try_lock_for(LOCK_PATIENCE);
+        if let Some(locked) = free.filter(|locked| locked.state.unsynced_copies() <= MANY_COPIES) {
+            return self.conclude_locked(locked, false, waiters, outcome);
+        }
+        self.0.concluding.store(true, Ordering::SeqCst);
+        let channel = self.clone();
+        self.broker().spawn(async move {
+            channel.conclude_locked(cpu::lock(&channel.0.locked), true, waiters, outcome);
+            channel.0.concluding.store(false, Ordering::SeqCst);
+            channel.broker().0.committer.request(&channel);
+        });
+    }
+
+    fn conclude_locked(
+        &self,
+        locked: MutexGuard<'_, Locked>,
+        is_long: bool,
+        mut waiters: Waiters,
+        outcome: Result<()>,
+    ) {
+        let (forgotten, _) = self.run_locked(locked, is_long, false, |locked, now| {
+            if outcome.is_ok() {
+                locked.state.committed(now);
+            } else {
+                locked.state.commit_failed(now);
+                waiters.append(&mut locked.waiters);
+            }
+            locked.state.is_forgotten()
+        });
+        for waiter in waiters {
+            waiter.send(outcome.clone()).ok();
+        }
+        if forgotten {
+            self.wake_timer();
+        }
+    }
+}
+
+fn rough_size(record: &Record) -> usize {
+    match record {
+        Record::Events(events) => events.iter().map(|one| one.event.size()).sum(),
+        Record::Filter(filter) => {
+            filter.constraints.iter().map(|one| ITEM_BYTES + one.expression.len()).sum()
+        }
+        Record::Compact(_, kept) => ITEM_BYTES * (1 + kept.len()),
+        _ => ITEM_BYTES,
+    }
+}
+
+fn refuse(waiters: Waiters, error: &Error) {
     waiters.into_iter().for_each(|waiter| drop(waiter.send(Err(error.clone()))));
 }

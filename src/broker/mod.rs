@@ -10,6 +10,7 @@ mod channel;
 mod clock;
 mod cluster;
 mod committer;
+mod cpu;
 mod drivers;
 mod errands;
 mod filters;
@@ -19,8 +20,10 @@ mod operator;
 mod peers;
 mod publish;
 mod registry;
+mod routing;
 mod session;
 mod shutdown;
+mod supervisor;
 #[cfg(test)]
 mod tests;
 
@@ -35,13 +38,14 @@ pub(crate) use self::admission::NotAdmitted;
 pub(crate) use self::buffers::Charge;
 pub(crate) use self::channel::Channel;
 pub(crate) use self::cluster::Membership;
+pub(crate) use self::cpu::long_work_if;
 pub(crate) use self::filters::NewFilter;
 pub(crate) use self::peers::{Link, Maker, Peers, Pushed};
 pub(crate) use self::publish::{Publishing, Tapped};
 pub(crate) use self::registry::NewChannel;
 pub(crate) use self::session::Session;
 pub(crate) use crate::engine::*;
-use crate::model::{Now, Qos};
+use crate::model::{Moment, Now, Qos};
 use crate::store::{Store, StoreError};
 
 /// What holds for every channel.
@@ -79,6 +83,7 @@ struct Shared {
     store: Store,
     cluster: Option<Arc<cluster::Cluster>>,
     runtime: Handle,
+    cpu: cpu::Cpu,
     clock: clock::Clock,
     peers: SetOnce<Arc<dyn Peers>>,
     registry: registry::Registry,
@@ -91,6 +96,8 @@ struct Shared {
     /// Suppliers are refused, so that the queues can empty.
     draining: AtomicBool,
     stopped: CancellationToken,
+    /// Why the service cannot go on, if it cannot.
+    failure: SetOnce<String>,
 }
 
 impl Broker {
@@ -103,6 +110,7 @@ impl Broker {
             options,
             store,
             runtime,
+            cpu: cpu::Cpu::default(),
             clock: clock::Clock::start(),
             peers: SetOnce::new(),
             registry: registry::Registry::default(),
@@ -112,6 +120,7 @@ impl Broker {
             history: history::History::default(),
             draining: AtomicBool::new(false),
             stopped: CancellationToken::new(),
+            failure: SetOnce::new(),
         }));
         if let Err(error) = broker.recover().await {
             broker.release();
@@ -139,12 +148,8 @@ impl Broker {
         self.0.clock.now()
     }
 
-    /// Runs a task until it ends or the broker closes.
-    pub fn spawn(
-        &self,
-        task: impl Future<Output = ()> + Send + 'static,
-    ) -> tokio::task::JoinHandle<Option<()>> {
-        self.0.runtime.spawn(self.0.stopped.clone().run_until_cancelled_owned(task))
+    fn moment(&self) -> Moment {
+        self.0.clock.moment()
     }
 
     async fn peers(&self) -> &dyn Peers {

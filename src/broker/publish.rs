@@ -1,21 +1,27 @@
 //! A supplier's batch on its way in: checked, filtered outside the lock, and then handed to the engine.
 
+use std::collections::hash_map::Entry;
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::pin::{Pin, pin};
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll, ready};
 
 use foldhash::HashMap;
-use parking_lot::{Mutex, RwLockReadGuard, RwLockWriteGuard};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, broadcast, oneshot};
 
 use super::clock::bounded;
-use super::{Channel, Error, Receipt, Result, Routed, RoutedEvent, Router, Submission, Verdict};
+use super::cpu::{self, long_work_if};
+use super::routing::Routing;
+use super::{Channel, Error, Receipt, Result, Routed, RoutedEvent, Submission};
 use crate::filter::Subject;
 use crate::model::{Event, Group, TimeT, Uid, Utc};
 
 /// How many events a tap may fall behind before it misses some.
 const TAP_BACKLOG: usize = 256;
+/// Checking the types of a batch of more bytes is long work, and so is queueing more copies of events.
+const LARGE_BATCH_BYTES: usize = 2 << 20;
+pub(super) const MANY_COPIES: usize = 50_000;
 
 /// An accepted event, as an operator's tap sees it.
 #[derive(Clone, Debug)]
@@ -33,8 +39,8 @@ pub(super) struct Intake {
     tap: Mutex<Option<broadcast::Sender<Tapped>>>,
 }
 
-/// The outcome of a publish. It is ready at once unless the batch waits for the store, for room or for a
-/// remote filter. Dropping it does not withdraw the batch.
+/// The outcome of a publish. It is ready at once unless the batch waits for the store, for room or for
+/// costly or remote filters. Dropping it does not withdraw the batch.
 pub(crate) struct Publishing(Stage);
 
 enum Stage {
@@ -58,13 +64,6 @@ impl Future for Publishing {
     }
 }
 
-/// A batch that has passed the checks of its types, and what has yet to be done with it.
-enum Prepared {
-    Routed(Routed),
-    /// The supplier has a remote filter. Each event comes with whether its type is declared Guaranteed.
-    Unjudged(Vec<(Event, bool)>),
-}
-
 impl Channel {
     /// Accepts a batch whole, or refuses it whole. One supplier's batches take effect in the order of these calls.
     pub fn publish(&self, submission: Submission, events: Vec<Event>) -> Publishing {
@@ -85,18 +84,17 @@ impl Channel {
         if !self.broker().has_lease() {
             return self.refuse(submission, count, Error::Moving);
         }
-        let prepared = match self.prepare(submission.supplier, events, group) {
-            Ok(prepared) => prepared,
+        let mut routing = match self.check_types(events, group) {
+            Ok(batch) => Routing::new(submission.supplier, batch),
             Err(error) => return self.refuse(submission, count, error),
         };
-        let is_first = !self.0.intake.waiting.lock().contains_key(&submission.supplier);
-        let prepared = match prepared {
-            Prepared::Routed(routed) if is_first => match self.offer(submission, routed, true) {
+        self.begin_routing(&mut routing);
+        if routing.is_done() && !self.0.intake.waiting.lock().contains_key(&submission.supplier) {
+            routing.batch = match self.offer(submission, routing.batch, true) {
                 Break(publishing) => return publishing,
-                Continue((routed, _)) => Prepared::Routed(routed),
-            },
-            other => other,
-        };
+                Continue((routed, _)) => routed,
+            };
+        }
         let ((done, next), (answer, result)) = (oneshot::channel(), oneshot::channel());
         let previous = self.0.intake.waiting.lock().insert(submission.supplier, next);
         let channel = self.clone();
@@ -104,15 +102,14 @@ impl Channel {
             if let Some(previous) = previous {
                 previous.await.ok();
             }
-            let publishing = channel.offer_patiently(submission, prepared).await;
+            let publishing = channel.route_and_offer(submission, routing).await;
             done.send(()).ok();
             // If the list still has this batch's own end, no other has queued behind it.
-            channel
-                .0
-                .intake
-                .waiting
-                .lock()
-                .retain(|&one, last| one != submission.supplier || last.is_empty());
+            if let Entry::Occupied(last) = channel.0.intake.waiting.lock().entry(submission.supplier)
+                && !last.get().is_empty()
+            {
+                last.remove();
+            }
             answer.send(publishing.await).ok();
         });
         Publishing(Stage::Waiting(result))
@@ -123,38 +120,19 @@ impl Channel {
         Publishing(Stage::Done(Err(error)))
     }
 
-    pub(super) fn router(&self) -> RwLockReadGuard<'_, Router> {
-        if !self.0.routes_stale.load(Ordering::Acquire) {
-            return self.0.router.read();
-        }
-        let mut router = self.0.router.write();
-        self.0.routes_stale.store(false, Ordering::Release);
-        self.update(|state, _| state.take_routes()).into_iter().for_each(|route| router.apply(route));
-        RwLockWriteGuard::downgrade(router)
-    }
-
-    fn prepare(&self, supplier: Uid, events: Vec<Event>, group: Option<&Group>) -> Result<Prepared> {
-        let (router, now) = (self.router(), self.broker().now().utc);
-        let rules = self.broker().0.catalog.publishing(group, self.0.strict.load(Ordering::Relaxed));
-        let gate = router.supplier_gate(supplier);
-        if gate.is_some_and(|gate| gate.has_remote_filter()) {
-            let checked = events.into_iter().map(|event| {
+    /// The batch that it gives has yet to be routed.
+    fn check_types(&self, events: Vec<Event>, group: Option<&Group>) -> Result<Routed> {
+        long_work_if(events.iter().map(Event::size).sum::<usize>() > LARGE_BATCH_BYTES, || {
+            let rules = self.broker().0.catalog.publishing(group, self.0.strict.load(Ordering::Relaxed));
+            let (mut batch, now) = (Routed::default(), self.broker().now().utc);
+            batch.events.reserve_exact(events.len());
+            for event in events {
                 let guaranteed = rules.check(&Subject::new(&event, now))?;
-                Ok((event, guaranteed))
-            });
-            return checked.collect::<Result<_>>().map(Prepared::Unjudged);
-        }
-        let mut routed = Routed::default();
-        routed.events.reserve_exact(events.len());
-        for event in events {
-            let subject = Subject::new(&event, now);
-            let (header, guaranteed) = (subject.header_qos(), rules.check(&subject)?);
-            let passes = gate.is_none_or(|gate| matches!(gate.judge(&subject, &[]), Verdict::Pass(_)));
-            let targets = passes.then(|| router.route(&subject, &mut routed));
-            drop(subject);
-            routed.events.push(RoutedEvent { event, header, guaranteed, targets });
-        }
-        Ok(Prepared::Routed(routed))
+                let header = crate::cdr::header_qos(&event);
+                batch.events.push(RoutedEvent { event, header, guaranteed, targets: None });
+            }
+            Ok(batch)
+        })
     }
 
     /// Hands the batch to the engine, unless it `may_wait` and should: then it comes back, with the longest wait.
@@ -166,7 +144,9 @@ impl Channel {
     ) -> ControlFlow<Publishing, (Routed, TimeT)> {
         let tap = self.0.intake.tap.lock().clone().filter(|tap| tap.receiver_count() > 0);
         let tapped: Vec<_> = tap.iter().flat_map(|_| &routed.events).map(|one| one.event.clone()).collect();
-        let (result, aftermath) = self.run(true, |locked, now| {
+        let copies: usize = routed.events.iter().flat_map(|one| &one.targets).map(|list| list.len()).sum();
+        let locked = cpu::lock(&self.0.locked);
+        let (result, aftermath) = self.run_locked(locked, copies > MANY_COPIES, true, |locked, now| {
             let state = &mut locked.state;
             if let Some(wait) = may_wait.then(|| state.wait_for_room(&routed)).flatten() {
                 return Continue((routed, wait));
@@ -190,14 +170,19 @@ impl Channel {
     }
 
     pub(super) async fn publish_routed(&self, submission: Submission, routed: Routed) -> Result<Receipt> {
-        self.offer_patiently(submission, Prepared::Routed(routed)).await.await
+        self.offer_patiently(submission, routed).await.await
     }
 
-    async fn offer_patiently(&self, submission: Submission, prepared: Prepared) -> Publishing {
-        let mut routed = match prepared {
-            Prepared::Routed(routed) => routed,
-            Prepared::Unjudged(events) => self.judge_and_route(submission.supplier, events).await,
+    async fn route_and_offer(&self, submission: Submission, mut routing: Routing) -> Publishing {
+        self.finish_routing(&mut routing).await;
+        let routed = match routing.is_done() {
+            true => routing.batch,
+            false => self.judge_and_route(submission.supplier, routing.batch.events).await,
         };
+        self.offer_patiently(submission, routed).await
+    }
+
+    async fn offer_patiently(&self, submission: Submission, mut routed: Routed) -> Publishing {
         let (began, mut may_wait) = (tokio::time::Instant::now(), true);
         loop {
             let room = pin!(self.0.intake.room.notified());
@@ -210,18 +195,14 @@ impl Channel {
         }
     }
 
-    async fn judge_and_route(&self, supplier: Uid, events: Vec<(Event, bool)>) -> Routed {
+    async fn judge_and_route(&self, supplier: Uid, events: Vec<RoutedEvent>) -> Routed {
         let mut routed = Routed::default();
-        for (event, guaranteed) in events {
-            let passes = self.judge(supplier, &event).await.is_some();
-            let subject = Subject::new(&event, self.broker().now().utc);
-            let targets = passes.then(|| self.router().route(&subject, &mut routed));
-            routed.events.push(RoutedEvent {
-                event: event.clone(),
-                header: subject.header_qos(),
-                guaranteed,
-                targets,
-            });
+        for mut one in events {
+            if self.judge(supplier, &one.event).await.is_some() {
+                let route = |subject: Subject<'_>| self.router().route(&subject, &mut routed);
+                one.targets = Some(self.broker().run_filters(&one.event, route));
+            }
+            routed.events.push(one);
         }
         routed
     }

@@ -51,6 +51,15 @@ impl Broker {
         self.0.store.close().await;
     }
 
+    /// Stops after a failure. Nothing more is stored, so the next start recovers as after a crash.
+    pub async fn abort(&self) {
+        self.release();
+        if let Some(cluster) = &self.0.cluster {
+            cluster.leave().await;
+        }
+        timeout(LAST_COMMIT_TIMEOUT, self.0.store.close()).await.ok();
+    }
+
     /// Ends the broker's tasks and lets go of its channels, each of which holds the broker.
     pub(super) fn release(&self) {
         self.0.stopped.cancel();

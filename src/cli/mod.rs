@@ -107,11 +107,14 @@ impl Command {
 pub fn run() -> ExitCode {
     let own = || Cli::try_parse().map_err(usage_failure).and_then(|cli| cli.command.run());
     match drop_in::Program::invoked().map_or_else(own, drop_in::Program::run) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => {
+            logging::finish("");
+            ExitCode::SUCCESS
+        }
         Err(Failure { exit, message }) => {
             // The message may quote a peer or a file.
             let line = message.replace(char::is_control, " ");
-            writeln!(std::io::stderr(), "cosnotify: {line}").ok();
+            logging::finish(&format!("cosnotify: {line}\n"));
             ExitCode::from(exit as u8)
         }
     }

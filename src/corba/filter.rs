@@ -10,14 +10,15 @@ use super::marshal::{
     write_sequence,
 };
 use super::qos::only_reads;
-use crate::broker::{Clause, ConstraintText, Error, Filter};
+use crate::broker::{Clause, ConstraintText, Error, Filter, long_work_if};
 use crate::cdr::{self, Reader, StructuredEvent, Writer};
-use crate::filter::Subject;
 use crate::model::{Any, Event, EventType, MappedValue, Shape, Uid};
 use crate::orb::{Call, ExceptionKind, Fault};
 
 /// The fewest bytes that a constraint takes: a list of types and an expression.
 const MIN_CONSTRAINT_BYTES: usize = 8;
+/// Listing more is long work.
+const MANY_CONSTRAINTS: usize = 5_000;
 
 impl Visitor<'_> {
     pub async fn filter(&self, uid: Uid, call: &mut Call<'_>) -> Outcome {
@@ -53,7 +54,8 @@ impl Visitor<'_> {
                 write_clauses(&mut call.out, &clauses_of(&read_ids(&mut call.args)?, &filter)?)?;
             }
             ("get_all_constraints", None) | ("get_all_mapping_constraints", Some(_)) => {
-                write_clauses(&mut call.out, filter.clauses())?;
+                let clauses = filter.clauses();
+                long_work_if(clauses.len() > MANY_CONSTRAINTS, || write_clauses(&mut call.out, clauses))?;
             }
             ("remove_all_constraints", None) | ("remove_all_mapping_constraints", Some(_)) => {
                 let clear = |filter: &mut Filter| {
@@ -65,9 +67,13 @@ impl Visitor<'_> {
             ("destroy", _) => broker.destroy_filter(uid).await?,
             ("match" | "match_structured" | "match_typed", _) => {
                 let event = read_subject(call.operation, &mut call.args)?;
-                let subject = Subject::new(&event, broker.now().utc);
-                let subject = if call.operation == "match_typed" { subject.of_body() } else { subject };
-                let clause = filter.first_match(&subject);
+                let clause = broker.run_filters(&event, |subject| {
+                    filter.first_match(&if call.operation == "match_typed" {
+                        subject.of_body()
+                    } else {
+                        subject
+                    })
+                });
                 call.out.bool(clause.is_some());
                 write_result(
                     &mut call.out,

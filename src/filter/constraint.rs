@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::budget::Cost;
 use super::evaluate::Abort;
 use super::keys::Plan;
 use super::parser::parse;
@@ -17,6 +18,7 @@ pub(crate) struct Constraint {
     types: Vec<EventType>,
     expression: String,
     parsed: Expr,
+    cost: Cost,
     pub(super) plan: Arc<Plan>,
 }
 
@@ -37,7 +39,8 @@ impl Constraint {
             return Err(SyntaxError { position: 1, expected, found: extra.to_string() });
         }
         let parsed = parse(&expression)?;
-        Ok(Self { plan: Arc::new(Plan::new(&types, &parsed)), types, expression, parsed })
+        let cost = Cost::of(&types, &expression, &parsed);
+        Ok(Self { cost, plan: Arc::new(Plan::new(&types, &parsed)), types, expression, parsed })
     }
 
     pub fn types(&self) -> &[EventType] {
@@ -49,7 +52,9 @@ impl Constraint {
     }
 
     pub fn matches(&self, subject: &Subject<'_>) -> bool {
-        self.lists_type_of(subject) && matches!(self.parsed.holds(subject), Ok(true))
+        subject.affords(self.cost)
+            && self.lists_type_of(subject)
+            && matches!(self.parsed.holds(subject), Ok(true))
     }
 
     pub fn explain(&self, subject: &Subject<'_>) -> Explanation {

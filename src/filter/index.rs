@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::budget::Cost;
 use super::keys::{self, Field, Plan, TypeShape};
 use super::{Constraint, Subject};
 
@@ -54,10 +55,16 @@ impl<K: Copy + Eq + Hash + Ord> Index<K> {
         let start = out.len();
         let mut lists = 0;
         for (shape, by_type) in &self.by_type {
+            if !subject.affords(Cost::FIELD) {
+                return;
+            }
             let Some(by_fields) = shape.key_of(subject).and_then(|key| by_type.get(&key)) else { continue };
             for (fields, by_key) in by_fields {
+                if !fields.iter().all(|_| subject.affords(Cost::FIELD)) {
+                    return;
+                }
                 keys::keys_of(fields, subject, 0, &mut |key| {
-                    if let Some(holders) = by_key.get(&key) {
+                    if let Some(holders) = by_key.get(&key).filter(|holders| subject.spend(holders.len())) {
                         out.extend(holders);
                         lists += 1;
                     }

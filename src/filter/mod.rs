@@ -1,5 +1,6 @@
 //! The EXTENDED_TCL constraint language, and an index that finds the constraints an event may match.
 
+mod budget;
 mod constraint;
 mod evaluate;
 mod index;
@@ -14,6 +15,7 @@ mod scanner;
 mod subject;
 mod syntax;
 
+pub(crate) use budget::Budget;
 pub(crate) use constraint::{Constraint, Explanation};
 pub(crate) use index::Index;
 pub(crate) use scanner::SyntaxError;

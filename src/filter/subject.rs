@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::sync::Arc;
 
+use super::budget::{Budget, Cost};
 use super::navigate;
 use super::operand::{Fault, Operand};
 use super::syntax::{Path, Step};
@@ -22,6 +23,7 @@ pub(crate) struct Subject<'e> {
     now: Utc,
     /// `$` is the event's body.
     body_only: bool,
+    budget: Option<&'e Budget>,
     names: OnceCell<Names<'e>>,
     opened: OnceCell<cdr::Result<Opened<'e>>>,
     clock: OnceCell<cdr::Result<Opened<'e>>>,
@@ -43,12 +45,33 @@ impl<'e> Subject<'e> {
     /// `now` is what `$curtime` shows.
     pub fn new(event: &'e Event, now: Utc) -> Self {
         let (names, opened, clock, remembered) = Default::default();
-        Self { event, now, body_only: false, names, opened, clock, remembered }
+        Self { event, now, body_only: false, budget: None, names, opened, clock, remembered }
     }
 
     /// Makes `$` the body of a structured event, whose names then only give it its type.
     pub fn of_body(self) -> Self {
         Self { body_only: true, ..self }
+    }
+
+    /// Once the budget is exceeded, constraints give up at once, and their verdicts mean nothing.
+    pub fn within(self, budget: &'e Budget) -> Self {
+        Self { budget: Some(budget), ..self }
+    }
+
+    /// Returns whether the budget allows that many more steps.
+    #[inline]
+    pub fn spend(&self, steps: usize) -> bool {
+        self.budget.is_none_or(|budget| budget.spend(steps))
+    }
+
+    #[inline]
+    pub fn is_over_budget(&self) -> bool {
+        self.budget.is_some_and(Budget::is_exceeded)
+    }
+
+    #[inline]
+    pub(super) fn affords(&self, cost: Cost) -> bool {
+        self.spend(cost.steps(self.event.size()))
     }
 
     #[inline]

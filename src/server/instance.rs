@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use super::config::{Config, Sources};
@@ -11,7 +12,7 @@ use super::endpoint::Bound;
 use super::files::{self, ADDRESS_FILE, Addresses, READABLE};
 use super::front_ends::{FrontEnds, Parts};
 use super::listener::Listener;
-use super::pool::Worker;
+use super::pool::SharedThreads;
 use super::rules::Rules;
 use super::{Endpoint, Error, tls};
 use crate::access::Access;
@@ -42,7 +43,7 @@ pub(super) struct Running {
 }
 
 impl Instance {
-    pub async fn start(config: Config, sources: Sources, main: Worker) -> Result<Self, Error> {
+    pub async fn start(config: Config, sources: Sources, threads: SharedThreads) -> Result<Self, Error> {
         // Ports come first: they are the likeliest failure, and clients can queue while the store is read.
         let bound = config.enabled().map(|(service, table)| Bound::new(service, table, &config));
         let bound = bound.collect::<Result<Vec<_>, _>>()?;
@@ -56,35 +57,56 @@ impl Instance {
         let admin_token = has_admin.then(|| files::admin_token(config.data_dir.as_deref())).transpose()?;
         let rules = Arc::new(Rules { access, admin_token, sources, endpoints: endpoints.clone() });
         rules.apply(&config);
-        let broker = Broker::open(store, config.broker_options(&endpoints), main.handle.clone())
+        let broker = Broker::open(store, config.broker_options(&endpoints), Handle::current())
             .await
             .map_err(Error::other)?;
+        broker.add_spare_threads(threads.spare);
 
         let running = Running { endpoints, ior: None, rules, broker, shutdown: CancellationToken::new() };
         let mut instance = Self { running, config, listeners: Vec::new() };
-        if let Err(error) = instance.open(bound, dialer, &main).await {
+        if let Err(error) = instance.open(bound, dialer).await {
             instance.stop(Duration::ZERO).await;
             return Err(error);
         }
         Ok(instance)
     }
 
-    /// Serves until the shutdown signal, and then drains.
+    /// Serves until the shutdown signal, and then drains. A failure ends either at once.
     pub async fn run(self) -> Result<(), Error> {
-        self.running.shutdown.cancelled().await;
+        let Running { broker, shutdown, .. } = &self.running;
+        let serving = async {
+            shutdown.cancelled().await;
+            self.withdraw_addresses();
+            self.stop(self.config.drain_timeout.0).await;
+        };
+        let cause = tokio::select! {
+            biased;
+            cause = broker.failed() => cause,
+            () = serving => return Ok(()),
+        };
+        tracing::error!(cause, "the service cannot go on");
+        shutdown.cancel();
+        self.withdraw_addresses();
+        let closing = join_all(self.listeners.iter().map(|listener| listener.drain(LEAST_TIME_TO_ANSWER)));
+        tokio::join!(broker.abort(), closing);
+        Err(Error::other(format!("the service failed: {cause}")))
+    }
+
+    fn withdraw_addresses(&self) {
         if let Some(folder) = &self.config.data_dir {
             std::fs::remove_file(folder.join(ADDRESS_FILE)).ok();
         }
-        self.stop(self.config.drain_timeout.0).await;
-        Ok(())
     }
 
-    async fn open(&mut self, bound: Vec<Bound>, dialer: Dialer, main: &Worker) -> Result<(), Error> {
+    async fn open(&mut self, bound: Vec<Bound>, dialer: Dialer) -> Result<(), Error> {
         let Self { config, running, listeners } = self;
         let Running { endpoints, rules, broker, shutdown, .. } = &*running;
         config.declare(broker).await?;
-        let control =
-            Arc::new(Controls { rules: rules.clone(), main: main.clone(), listeners: OnceLock::new() });
+        let control = Arc::new(Controls {
+            rules: rules.clone(),
+            runtime: Handle::current(),
+            listeners: OnceLock::new(),
+        });
         let parts = Parts {
             config,
             endpoints,
@@ -97,7 +119,7 @@ impl Instance {
         let front_ends = FrontEnds::start(parts).await?;
         for bound in bound {
             let service = bound.endpoint.service;
-            let listener = Listener::start(bound, front_ends.of(service), config, &rules.access, main);
+            let listener = Listener::start(bound, front_ends.of(service), config, &rules.access, broker);
             listeners.push(listener.map_err(|error| Error::io(format!("cannot start {service}"), error))?);
         }
         control.listeners.set(listeners.iter().map(Arc::downgrade).collect()).ok();
@@ -142,7 +164,7 @@ async fn open_store(config: &Config) -> Result<Store, Error> {
 /// The admin API's view of the instance. The listeners own that API, so it must not own them.
 struct Controls {
     rules: Arc<Rules>,
-    main: Worker,
+    runtime: Handle,
     listeners: OnceLock<Vec<Weak<Listener>>>,
 }
 
@@ -158,7 +180,8 @@ impl Control for Controls {
     }
 
     fn tasks(&self) -> usize {
-        self.main.tasks() + self.listeners().map(|listener| listener.pool.tasks()).sum::<usize>()
+        self.runtime.metrics().num_alive_tasks()
+            + self.listeners().map(|listener| listener.pool.tasks()).sum::<usize>()
     }
 
     fn reload(&self) -> Result<(), String> {

@@ -16,9 +16,10 @@ use tracing::{debug, warn};
 
 use super::config::Config;
 use super::endpoint::{Bound, Endpoint};
-use super::pool::{Pool, Worker};
+use super::pool::Pool;
 use super::tls::ServerTls;
 use crate::access::{Access, Origin};
+use crate::broker::Broker;
 use crate::http::admin::ServiceStatus;
 use crate::net::{Connection, FrontEnd, Reserve, Service, Stream};
 
@@ -51,7 +52,7 @@ impl Listener {
         front_end: Arc<dyn FrontEnd>,
         config: &Config,
         access: &Access,
-        main: &Worker,
+        broker: &Broker,
     ) -> io::Result<Arc<Self>> {
         let (service, socket) = (endpoint.service, TcpListener::from_std(socket)?);
         let shutdown = CancellationToken::new();
@@ -68,7 +69,7 @@ impl Listener {
         };
         let listener = Arc::new(Self {
             endpoint,
-            pool: Pool::new(service, table.threads(), main)?,
+            pool: Pool::new(service, table.threads(), broker)?,
             max_connections: table.max_connections(service),
             connections: TaskTracker::new(),
             refused: AtomicU64::new(0),
@@ -78,7 +79,8 @@ impl Listener {
             template,
             cut_off: CancellationToken::new(),
         });
-        main.handle.spawn(shutdown.run_until_cancelled_owned(listener.clone().accept(socket)));
+        let accepting = shutdown.run_until_cancelled_owned(listener.clone().accept(socket));
+        broker.spawn(async { accepting.await.unwrap_or_default() });
         Ok(listener)
     }
 

@@ -37,7 +37,7 @@ use config::{Config, Sources};
 pub(crate) use endpoint::Endpoint;
 pub use error::Error;
 use instance::{Instance, Running};
-use pool::Worker;
+use pool::SharedThreads;
 pub(crate) use tls::check_certificates;
 
 pub use crate::net::Service;
@@ -75,6 +75,12 @@ impl Server {
         self.running.rules.reload()
     }
 
+    /// Resolves when the service begins to stop by itself, as it does after an internal failure.
+    /// [`Self::shutdown`] then gives the cause.
+    pub async fn stopping(&self) {
+        self.running.shutdown.cancelled().await;
+    }
+
     /// Stops accepting, lets calls under way finish, and stores what is to be kept.
     pub async fn shutdown(self) -> Result<(), Error> {
         self.running.shutdown.cancel();
@@ -84,29 +90,32 @@ impl Server {
     pub(crate) async fn start(config: Config, sources: Sources) -> Result<Self, Error> {
         let (started, running) = oneshot::channel();
         let (finished, stopped) = oneshot::channel();
-        let life = |main| async move {
-            match Instance::start(config, sources, main).await {
+        let threads = SharedThreads::new(config.enabled().map(|(_, table)| table.threads()));
+        let no_thread = |error| Error::io("cannot start a thread", error);
+        // The runtime has a thread to own it, since it may not be dropped within another runtime.
+        let life = move || {
+            let runtime = match threads.runtime() {
+                Ok(runtime) => runtime,
+                Err(error) => return drop(started.send(Err(no_thread(error)))),
+            };
+            match runtime.block_on(Instance::start(config, sources, threads)) {
                 Ok(instance) => {
-                    let stop_on_drop = instance.running.shutdown.clone().drop_guard();
-                    started.send(Ok((instance.running.clone(), stop_on_drop))).ok();
-                    finished.send(instance.run().await).ok();
+                    let stop_on_drop = || instance.running.shutdown.clone().drop_guard();
+                    let _stop_on_panic = stop_on_drop();
+                    started.send(Ok((instance.running.clone(), stop_on_drop()))).ok();
+                    finished.send(runtime.block_on(instance.run())).ok();
                 }
                 Err(error) => drop(started.send(Err(error))),
             }
+            runtime.shutdown_background();
         };
-        Worker::spawn("service".to_owned(), life)
-            .map_err(|error| Error::io("cannot start a thread", error))?;
+        std::thread::Builder::new().name("service".into()).spawn(life).map_err(no_thread)?;
         let (running, _stop_on_drop) = running.await.map_err(died)??;
         Ok(Self { running, stopped, _stop_on_drop })
     }
 
     pub(crate) fn endpoints(&self) -> &[Endpoint] {
         &self.running.endpoints
-    }
-
-    /// Resolves when something within the service has asked it to stop.
-    pub(crate) async fn stopping(&self) {
-        self.running.shutdown.cancelled().await;
     }
 }
 
@@ -118,4 +127,18 @@ impl fmt::Debug for Server {
 
 fn died(_: oneshot::error::RecvError) -> Error {
     Error::other("the service's main thread has died")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_embedded_service_that_fails_stops_and_reports_why() {
+        let server = Server::builder().listen(Service::Admin, "127.0.0.1:0").start().await.unwrap();
+        server.running.broker.spawn(async { panic!("out of step") });
+        server.stopping().await;
+        let error = server.shutdown().await.unwrap_err();
+        assert_eq!(error.to_string(), "the service failed: a task panicked: out of step");
+    }
 }

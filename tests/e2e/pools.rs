@@ -49,12 +49,12 @@ fn a_dedicated_pool_grows_refuses_at_its_maximum_and_shrinks_to_its_minimum() {
 }
 
 #[test]
-fn a_shared_pool_serves_many_quiet_connections_on_its_minimum() {
-    let service = Service::new("http,admin").config("[services.http.threads]\nmin = 2\nmax = 8").started();
+fn a_shared_pool_serves_many_quiet_connections_on_few_threads() {
+    let service = Service::new("http,admin").config("[services.http.threads]\nmin = 2\nmax = 4").started();
     let _clients: Vec<_> = (0..50).map(|_| service.connect("http")).collect();
     wait_for(&service, "connections", 50);
     wait_for(&service, "threads", 2);
-    wait_for_real_threads(&service, 1);
+    wait_for_real_threads(&service, 0);
 }
 
 #[test]

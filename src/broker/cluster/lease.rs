@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{info, warn};
@@ -93,6 +94,22 @@ impl Broker {
         if let Some(cluster) = &self.0.cluster {
             cluster.lease.0.subscribe().wait_for(|&(_, until)| Instant::now() < until).await.ok();
         }
+    }
+
+    /// Renewals have a thread to themselves, so that no client's work can cost the node its lease.
+    pub(super) fn start_lease_thread(&self) -> Result<Handle> {
+        let ((started, start), stopped) = (std::sync::mpsc::channel(), self.0.stopped.clone());
+        let life = move || match Builder::new_current_thread().enable_all().build() {
+            Ok(runtime) => {
+                started.send(Ok(runtime.handle().clone())).ok();
+                runtime.block_on(stopped.cancelled());
+                runtime.shutdown_background();
+            }
+            Err(error) => drop(started.send(Err(error))),
+        };
+        let thread = std::thread::Builder::new().name("lease".into()).spawn(life);
+        let runtime = thread.and_then(|_| start.recv().map_err(std::io::Error::other)?);
+        runtime.map_err(|error| Error::Store(format!("cannot start the lease's thread: {error}")))
     }
 
     pub(super) async fn keep_lease(self, cluster: Arc<Cluster>, renewals: watch::Sender<Renewal>) {

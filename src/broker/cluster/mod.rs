@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::{Instant, timeout};
 use tracing::{debug, warn};
 
@@ -122,12 +122,16 @@ impl Broker {
 
     /// Joins, and from then on takes up channels in the background. Requests wait for theirs.
     pub(super) async fn join_cluster(&self, cluster: &Arc<Cluster>) -> Result<()> {
-        let first = cluster.join().await?;
+        let runtime = self.start_lease_thread()?;
+        // The connection for renewals belongs to the runtime that first uses it.
+        let (joining, (answer, joined)) = (cluster.clone(), oneshot::channel());
+        self.spawn_on(&runtime, Box::pin(async move { drop(answer.send(joining.join().await)) }));
+        let first = joined.await.map_err(|_| Error::ShuttingDown)??;
         cluster.look(&first).await?;
         let mut catalog = StoredCatalog::default();
         catalog.follow(self, first.revisions.catalog).await?;
         let (renewals, news) = watch::channel(first);
-        self.spawn(self.clone().keep_lease(cluster.clone(), renewals));
+        self.spawn_on(&runtime, Box::pin(self.clone().keep_lease(cluster.clone(), renewals)));
         self.spawn(self.clone().turn_away_when_cut_off());
         self.spawn(self.clone().follow(cluster.clone(), news, catalog));
         Ok(())

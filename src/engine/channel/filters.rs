@@ -177,12 +177,19 @@ impl ChannelState {
         }
     }
 
-    /// The changes that the router has not had yet.
+    /// The proxies whose [`Self::route`] has changed since this was last asked.
+    pub fn take_stale_routes(&mut self) -> Vec<Uid> {
+        std::mem::take(&mut self.stale_routes).into_iter().collect()
+    }
+
+    pub fn route(&self, uid: Uid) -> Route {
+        let side = self.proxy(uid).map(|proxy| proxy.side());
+        (uid, side.ok().zip(self.gate(uid).ok().map(Arc::new)))
+    }
+
+    #[cfg(test)]
     pub fn take_routes(&mut self) -> Vec<Route> {
-        let route = |uid| Some((self.proxy(uid).ok()?.side(), Arc::new(self.gate(uid).ok()?)));
-        let routes = self.stale_routes.iter().map(|&uid| (uid, route(uid))).collect();
-        self.stale_routes.clear();
-        routes
+        self.take_stale_routes().into_iter().map(|uid| self.route(uid)).collect()
     }
 
     /// All that an event must pass at this proxy, as it stands now.

@@ -142,6 +142,16 @@ impl ChannelState {
             || (object == self.record.uid && !self.destroyed)
     }
 
+    /// How many admins and proxies it has.
+    pub fn object_count(&self) -> usize {
+        self.admins.len() + self.proxies.len()
+    }
+
+    /// How many places in queues the events that await a commit will take.
+    pub fn unsynced_copies(&self) -> usize {
+        self.unsynced.iter().flat_map(|plan| &plan.events).map(|planned| planned.placements.len()).sum()
+    }
+
     /// To be called after every change.
     pub fn take_effects(&mut self, now: Moment) -> Effects {
         self.schedule_chores(now);

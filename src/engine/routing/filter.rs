@@ -92,7 +92,8 @@ impl Filter {
 
     /// The matching constraint with the lowest id.
     pub fn first_match(&self, subject: &Subject<'_>) -> Option<&Clause> {
-        self.clauses.iter().find(|clause| clause.constraint.matches(subject)).map(Arc::as_ref)
+        let affordable = self.clauses.iter().take_while(|_| !subject.is_over_budget());
+        affordable.map(Arc::as_ref).find(|clause| clause.constraint.matches(subject))
     }
 
     /// The union of its constraints' event types, in which an empty list stands as the wildcard.
@@ -184,6 +185,10 @@ impl Subscriptions {
 
     pub fn of_types<'a>(types: impl Iterator<Item = &'a EventType>) -> Self {
         Self(types.filter_map(|one| Constraint::compile(vec![one.clone()], String::new()).ok()).collect())
+    }
+
+    pub fn matches(&self, subject: &Subject<'_>) -> bool {
+        self.0.iter().take_while(|_| !subject.is_over_budget()).any(|one| one.matches(subject))
     }
 
     /// Whether one of them is to every type, with no condition.

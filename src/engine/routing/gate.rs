@@ -65,8 +65,7 @@ impl Gate {
     }
 
     fn try_judge(&self, subject: &Subject<'_>, answers: Answers<'_>) -> Result<Verdict, Question> {
-        if self.subscriptions.as_ref().is_some_and(|wanted| !wanted.0.iter().any(|one| one.matches(subject)))
-        {
+        if self.subscriptions.as_ref().is_some_and(|wanted| !wanted.matches(subject)) {
             return Ok(Verdict::Reject);
         }
         // Either side alone can settle it, so a remote filter is asked only when its word matters.
@@ -109,6 +108,13 @@ impl Gate {
         }
     }
 
+    /// How many filters and constraints it has.
+    pub(super) fn size(&self) -> usize {
+        let size = |held: &Held| if let Held::Local(filter) = held { 1 + filter.clauses().len() } else { 1 };
+        let filters: usize = self.admin_filters.iter().chain(&self.own_filters).map(size).sum();
+        filters + self.subscriptions.as_ref().map_or(0, |wanted| wanted.0.len())
+    }
+
     pub fn has_remote_filter(&self) -> bool {
         let all = self.admin_filters.iter().chain(&self.own_filters);
         all.chain(&self.priority_filter)
@@ -145,7 +151,7 @@ fn constraints(filters: &[Held]) -> Option<Vec<&Constraint>> {
 
 fn passes(filters: &[Held], subject: &Subject<'_>, answers: Answers<'_>) -> Result<bool, Question> {
     let mut verdict = Ok(filters.is_empty());
-    for held in filters {
+    for held in filters.iter().take_while(|_| subject.spend(1)) {
         match consult(held, subject, false, answers) {
             Ok(Answer { matched: true, .. }) => return Ok(true),
             Err(question) if verdict.is_ok() => verdict = Err(question),

@@ -58,28 +58,46 @@ impl Router {
         }
     }
 
+    /// How many filters and constraints [`Self::apply`] may have to go through.
+    pub fn size_of_change(&self, (proxy, route): &Route) -> usize {
+        self.gates
+            .get(proxy)
+            .into_iter()
+            .chain(route.iter().map(|(_, gate)| gate))
+            .map(|gate| gate.size())
+            .sum()
+    }
+
     /// `None` for a supplier without filters.
     pub fn supplier_gate(&self, supplier: Uid) -> Option<&Arc<Gate>> {
         self.suppliers.get(&supplier)
     }
 
-    /// Lists an event's consumers in the batch's targets, and says where.
+    /// Lists an event's consumers in the batch's targets, and says where. If that exceeds the subject's
+    /// budget, the batch stays as it was.
     #[inline]
     pub fn route(&self, subject: &Subject<'_>, batch: &mut Routed) -> Range<usize> {
         let Routed { targets, candidates, .. } = batch;
         let first = targets.len();
+        if !subject.spend(1 + self.open.len() / 8) {
+            return first..first;
+        }
         for &consumer in &self.open {
             targets.push(Target { consumer, mapped: Some(Mapped::default()) });
         }
         if !self.gates.is_empty() {
             candidates.clear();
             self.index.candidates(subject, candidates);
-            for &consumer in candidates.iter().chain(&self.unindexed) {
+            for &consumer in candidates.iter().chain(&self.unindexed).take_while(|_| subject.spend(1)) {
                 match self.gates.get(&consumer).map(|gate| gate.judge(subject, &[])) {
                     Some(Verdict::Pass(mapped)) => targets.push(Target { consumer, mapped: Some(mapped) }),
                     Some(Verdict::Ask(_)) => targets.push(Target { consumer, mapped: None }),
                     Some(Verdict::Reject) | None => {}
                 }
+            }
+            if subject.is_over_budget() {
+                targets.truncate(first);
+                return first..first;
             }
         }
         batch.close_list(first)

@@ -8,7 +8,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{Threads, Work, Worker};
+use super::worker::Worker;
+use super::{Threads, Work};
 use crate::net::Service;
 
 pub(in crate::server) struct Dedicated {

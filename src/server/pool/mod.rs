@@ -12,9 +12,9 @@ use futures_util::future::BoxFuture;
 use serde::Deserialize;
 
 use dedicated::Dedicated;
-use shared::Shared;
-pub(crate) use worker::Worker;
+pub(super) use shared::SharedThreads;
 
+use crate::broker::Broker;
 use crate::net::Service;
 
 /// All that one connection does. It must open its socket when first polled, on the thread that it was given.
@@ -36,30 +36,30 @@ pub(crate) struct Threads {
     pub idle_timeout: Duration,
 }
 
-/// Its threads end when it is dropped.
 pub(super) enum Pool {
-    Shared(Arc<Shared>),
+    /// The runtime that the listener and the broker run on.
+    Shared(tokio::runtime::Handle, Broker),
+    /// Its threads end when it is dropped.
     Dedicated(Arc<Dedicated>),
 }
 
 impl Pool {
-    pub fn new(service: Service, threads: Threads, main: &Worker) -> io::Result<Self> {
+    pub fn new(service: Service, threads: Threads, broker: &Broker) -> io::Result<Self> {
         let pool = match threads.model {
-            Model::Shared => Self::Shared(Shared::new(service, threads, main.clone())),
+            Model::Shared => Self::Shared(tokio::runtime::Handle::current(), broker.clone()),
             Model::Dedicated => Self::Dedicated(Dedicated::new(service, threads)),
         };
-        match &pool {
-            Self::Shared(pool) => pool.fill()?,
-            Self::Dedicated(pool) => pool.fill()?,
+        if let Self::Dedicated(pool) = &pool {
+            pool.fill()?;
         }
         Ok(pool)
     }
 
-    /// Fails, and drops the work, if there is no thread for it.
+    /// Fails, and drops the work, if there is no thread for it. A panic in it costs only its connection.
     pub fn run(&self, work: Work) -> io::Result<()> {
         match self {
-            Self::Shared(pool) => {
-                pool.run(work);
+            Self::Shared(runtime, broker) => {
+                runtime.spawn(broker.clone().share_cpu(work));
                 Ok(())
             }
             Self::Dedicated(pool) => pool.run(work),
@@ -68,22 +68,22 @@ impl Pool {
 
     pub fn size(&self) -> usize {
         match self {
-            Self::Shared(pool) => pool.size(),
+            Self::Shared(runtime, broker) => runtime.metrics().num_workers() + broker.spare_threads_in_use(),
             Self::Dedicated(pool) => pool.size(),
         }
     }
 
-    /// Those that are alive on its threads, but for the main one.
+    /// Those that are alive on threads of its own.
     pub fn tasks(&self) -> usize {
         match self {
-            Self::Shared(pool) => pool.tasks(),
+            Self::Shared(..) => 0,
             Self::Dedicated(pool) => pool.tasks(),
         }
     }
 
     pub fn model_name(&self) -> &'static str {
         match self {
-            Self::Shared(_) => "shared",
+            Self::Shared(..) => "shared",
             Self::Dedicated(_) => "dedicated",
         }
     }
@@ -91,9 +91,8 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        match self {
-            Self::Shared(pool) => pool.close(),
-            Self::Dedicated(pool) => pool.close(),
+        if let Self::Dedicated(pool) = self {
+            pool.close();
         }
     }
 }

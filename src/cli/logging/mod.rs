@@ -1,7 +1,10 @@
 //! The log on standard error. Whatever a peer put in a field, an entry stays one line with the same fields.
 
+mod queue;
+
 use std::fmt::{self, Write};
 use std::io::{self, IsTerminal};
+use std::sync::{Arc, OnceLock};
 
 use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Subscriber};
@@ -12,12 +15,19 @@ use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::prelude::*;
 use tracing_subscriber::registry::LookupSpan;
 
+use self::queue::Queue;
 use crate::server::config::{LogFormat, LogLevel};
 
 /// A longer value is cut, so that a peer cannot fill the disk with one name.
 const MAX_VALUE_CHARS: usize = 2_000;
 
+static QUEUE: OnceLock<Arc<Queue>> = OnceLock::new();
+
 pub(super) fn install(format: LogFormat, level: LogLevel) {
+    let report =
+        |entries| tracing::error!(entries, "log entries were dropped, since the log was not read in time");
+    let queue =
+        QUEUE.get_or_init(|| Queue::start(io::stderr(), report).expect("a new process can start a thread"));
     let level = match level {
         LogLevel::Error => Level::ERROR,
         LogLevel::Warn => Level::WARN,
@@ -27,7 +37,7 @@ pub(super) fn install(format: LogFormat, level: LogLevel) {
     // Libraries' debug lines can hold queries and headers, and with them secrets.
     let filter =
         Targets::new().with_target(env!("CARGO_CRATE_NAME"), level).with_default(Level::WARN.min(level));
-    let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
+    let layer = tracing_subscriber::fmt::layer().with_writer(queue.clone()).log_internal_errors(false);
     let layer = match format {
         LogFormat::Text => {
             let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
@@ -36,6 +46,25 @@ pub(super) fn install(format: LogFormat, level: LogLevel) {
         LogFormat::Json => layer.json().flatten_event(true).with_target(false).boxed(),
     };
     tracing_subscriber::registry().with(layer).with(filter).try_init().ok();
+    // The usual hook would wait for a stalled reader.
+    std::panic::set_hook(Box::new(|panic| {
+        let (cause, place) = (panic.payload_as_str(), panic.location().map(ToString::to_string));
+        tracing::error!(cause, place, "internal error");
+        if std::thread::current().name() == Some("main") {
+            finish("");
+        }
+    }));
+}
+
+/// Writes the process's last words to standard error, after all that is still queued.
+pub(super) fn finish(last_words: &str) {
+    match QUEUE.get() {
+        Some(queue) => {
+            queue.push(last_words.as_bytes());
+            queue.flush();
+        }
+        None => drop(io::Write::write_all(&mut io::stderr(), last_words.as_bytes())),
+    }
 }
 
 /// `TIME LEVEL message name=value …`
