@@ -28,7 +28,6 @@ mod supervisor;
 mod tests;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
@@ -94,7 +93,7 @@ struct Shared {
     buffers: Arc<buffers::Buffers>,
     history: history::History,
     /// Suppliers are refused, so that the queues can empty.
-    draining: AtomicBool,
+    draining: SetOnce<()>,
     stopped: CancellationToken,
     /// Why the service cannot go on, if it cannot.
     failure: SetOnce<String>,
@@ -118,7 +117,7 @@ impl Broker {
             committer: committer::Committer::default(),
             memory: Arc::default(),
             history: history::History::default(),
-            draining: AtomicBool::new(false),
+            draining: SetOnce::new(),
             stopped: CancellationToken::new(),
             failure: SetOnce::new(),
         }));

@@ -67,7 +67,7 @@ impl Future for Publishing {
 impl Channel {
     /// Accepts a batch whole, or refuses it whole. One supplier's batches take effect in the order of these calls.
     pub fn publish(&self, submission: Submission, events: Vec<Event>) -> Publishing {
-        if self.broker().0.draining.load(Ordering::Relaxed) {
+        if self.broker().is_draining() {
             return self.refuse(submission, events.len(), Error::ShuttingDown);
         }
         self.publish_as(submission, events, None)

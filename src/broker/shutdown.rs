@@ -1,6 +1,5 @@
 //! Stopping in good order, so that nothing is delivered twice and little is lost.
 
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -16,13 +15,18 @@ const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Broker {
     pub fn is_draining(&self) -> bool {
-        self.0.draining.load(Ordering::Relaxed)
+        self.0.draining.initialized()
+    }
+
+    /// Resolves once [`Self::is_draining`].
+    pub async fn draining(&self) {
+        self.0.draining.wait().await;
     }
 
     /// The first step of a stop, taken while clients are still connected. It refuses suppliers, gives
     /// consumers up to half of `grace` to take what would not survive, and the rest to answer for it.
     pub async fn drain(&self, grace: Duration) {
-        self.0.draining.store(true, Ordering::Relaxed);
+        self.0.draining.set(()).ok();
         let (began, channels) = (Instant::now(), self.channels());
         if let Some(cluster) = &self.0.cluster {
             cluster.begin_leaving().await;
@@ -33,7 +37,7 @@ impl Broker {
     /// The last step: it ends every session, logs the proxies that will not come back, stores each
     /// consumer's progress and closes the store.
     pub async fn close(&self) {
-        self.0.draining.store(true, Ordering::Relaxed);
+        self.0.draining.set(()).ok();
         let channels = self.channels();
         let stopping =
             channels.iter().map(|channel| channel.run(true, |locked, now| locked.state.shut_down(now)).1);

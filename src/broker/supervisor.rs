@@ -1,7 +1,6 @@
 //! Starts the service's tasks, and stops the service if one of them fails.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::atomic::Ordering;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -34,7 +33,7 @@ impl Broker {
 
     /// Only the first cause counts.
     pub(super) fn fail(&self, cause: String) {
-        self.0.draining.store(true, Ordering::Relaxed);
+        self.0.draining.set(()).ok();
         self.0.failure.set(cause).ok();
     }
 }

@@ -12,7 +12,7 @@ use super::marshal::{
 use super::qos::only_reads;
 use crate::broker::{Clause, ConstraintText, Error, Filter, long_work_if};
 use crate::cdr::{self, Reader, StructuredEvent, Writer};
-use crate::model::{Any, Event, EventType, MappedValue, Shape, Uid};
+use crate::model::{Any, Event, EventType, Kind, MappedValue, Shape, Uid};
 use crate::orb::{Call, ExceptionKind, Fault};
 
 /// The fewest bytes that a constraint takes: a list of types and an expression.
@@ -147,7 +147,9 @@ fn with_result(
 fn has_type_of(value: &Any, model: &Any) -> bool {
     let (kind, wanted) = (value.ty.kind(), model.ty.kind());
     let same_id = kind.name().map(|name| &name.id) == wanted.name().map(|name| &name.id);
-    (value.as_integer().is_some() && model.as_integer().is_some())
+    // An empty default names no type, so any result will do.
+    matches!(wanted, Kind::Null | Kind::Void)
+        || (value.as_integer().is_some() && model.as_integer().is_some())
         || (discriminant(kind) == discriminant(wanted) && same_id)
 }
 
