@@ -86,3 +86,71 @@ async fn an_idle_limit_destroys_only_filters_that_nothing_holds() {
     pass(16_000).await;
     assert_eq!([loose, held].map(|uid| stage.broker.filter(uid).is_ok()), [false, true]);
 }
+
+/// It passes multiples of 3, and takes a whole budget to say so.
+fn costly_filter() -> Held {
+    let terms: Vec<_> = (0..10_000).map(|number| format!("'tag-{number}' ~ $event_name")).collect();
+    Held::Local(filter(
+        1,
+        None,
+        vec![constraint(&format!("$n % 3 == 0 and (TRUE or {})", terms.join(" or ")))],
+    ))
+}
+
+#[tokio::test(start_paused = true)]
+async fn costly_filters_are_run_in_slices_between_which_others_publish() {
+    for on_supplier in [false, true] {
+        let stage = Stage::new(&[]).await;
+        let (consumer, supplier) =
+            (stage.attach("picky", PUSH_CONSUMER, &[]).await, stage.attach("a", PUSH_SUPPLIER, &[]).await);
+        let holder = if on_supplier { supplier } else { consumer };
+        stage.channel.update(|state, _| state.add_filter(holder, costly_filter())).unwrap();
+        let batches =
+            [1..=200, 201..=203].map(|batch| stage.channel.publish(Submission::by(supplier), events(batch)));
+        tokio::task::yield_now().await;
+        assert_eq!(stage.status(supplier).counters.received, 0);
+        for batch in batches {
+            batch.await.unwrap();
+        }
+        pass(1).await;
+        assert_eq!(stage.cast.events("picky"), Vec::from_iter((3..=203).step_by(3)));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn long_work_on_one_channel_holds_up_neither_the_worker_nor_the_commits_of_another() {
+    let bystander = Stage::new(DURABLE).await;
+    bystander.attach("consumer", PUSH_CONSUMER, &[]).await;
+    let supplier = bystander.attach("supplier", PUSH_SUPPLIER, &[]).await;
+    let busy = bystander.broker.create_channel(NewChannel::persistent("busy")).await.unwrap();
+    let ((started, has_started), (release, released)) =
+        (tokio::sync::oneshot::channel(), std::sync::mpsc::channel());
+    let channel = busy.clone();
+    let work = tokio::spawn(async move {
+        let (_, aftermath) = channel.run_locked(channel.0.locked.lock(), true, true, |locked, _| {
+            locked.state.checkpoint_now();
+            channel.broker().0.committer.request(&channel);
+            started.send(()).unwrap();
+            released.recv_timeout(Duration::from_secs(60)).unwrap()
+        });
+        aftermath.settle(Duration::ZERO).await
+    });
+    has_started.await.unwrap();
+    let waiter = tokio::spawn(async move { busy.read(|state, _| state.object_count()) });
+    bystander.send(supplier, 1..=3).await.unwrap();
+    release.send(()).unwrap();
+    assert_eq!((work.await.unwrap(), waiter.await.unwrap()), (Ok(()), 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_admin_with_many_proxies_is_destroyed_whole_in_slices() {
+    let stage = Stage::new(&[]).await;
+    let admin = stage.channel.update(|state, now| {
+        let (admin, _) = state.create_admin(Side::Consumer, NewAdmin::default(), now).unwrap();
+        (0..600).for_each(|_| _ = state.create_proxy(admin, NewProxy::of(PUSH_CONSUMER), now).unwrap());
+        admin
+    });
+    stage.channel.destroy_admin(admin).await.unwrap();
+    assert_eq!(stage.reasons(), [Reason::AdminDestroyed; 600]);
+    assert_eq!(stage.channel.read(|state, _| state.object_count()), 2);
+}
