@@ -171,6 +171,11 @@ impl Listener {
         let tcp = TcpStream::from_std(tcp)?;
         tcp.set_nodelay(true)?;
         connection.local = tcp.local_addr()?;
+        // So that a reader which has stopped is noticed before megabytes wait in its socket.
+        #[cfg(target_os = "linux")]
+        if matches!(connection.service, Service::Http | Service::Https) {
+            SockRef::from(&tcp).set_tcp_notsent_lowat(128 << 10)?;
+        }
         if let Some(interval) = connection.ping_interval {
             let quiet = interval.clamp(KEEPALIVE_RANGE.0, KEEPALIVE_RANGE.1);
             SockRef::from(&tcp).set_tcp_keepalive(&TcpKeepalive::new().with_time(quiet))?;
