@@ -28,11 +28,15 @@ impl Dialer {
         Self { access, tls: tls.map(Arc::new), warned_at: Arc::default() }
     }
 
+    pub fn has_tls(&self) -> bool {
+        self.tls.is_some()
+    }
+
     /// Fails with `PermissionDenied` if the allow list forbids the address. The caller sets the deadline.
     /// A shortage of descriptors is always `EMFILE` or `ENFILE`, so that it is not blamed on the peer.
     pub async fn connect(&self, host: &str, port: u16, use_tls: bool) -> io::Result<Stream> {
         let no_tls =
-            || io::Error::new(io::ErrorKind::Unsupported, "the peer needs TLS, and tls.ca is not set");
+            || io::Error::new(io::ErrorKind::Unsupported, "the peer needs TLS, and tls.ca_file is not set");
         let tls =
             use_tls.then(|| self.tls.as_ref().map(|tls| tls.current()).ok_or_else(no_tls)).transpose()?;
         // A resolver that cannot open its files says that the name is unknown.
