@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use cosnotify::client::{ConnectionFactory, Outcome};
-use cosnotify::server::{DocumentType, Server, Service};
+use cosnotify::client::{ConnectionFactory, Error};
+use cosnotify::server::{Server, Service};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
     let service = Server::builder().data_dir(folder.path().join("service"));
     let server = service.clone().listen(Service::Native, "127.0.0.1:0").start().await?;
-    server.declare_type(DocumentType::new("Shop/Order").guaranteed()).await?;
     let address = server.address(Service::Native).ok_or("no native service")?;
 
     let factory = ConnectionFactory::from_url(&format!("tcp://{address}"))?;
@@ -23,9 +22,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     for order in 1..=3 {
         println!("order {order}: {:?}", till.publish("Shop/Order", &order).await?);
     }
-    let heartbeat = till.publish("Shop/Heartbeat", &()).await?;
+    let heartbeat = till.event("Shop/Heartbeat").volatile().publish(&()).await;
     println!("a volatile heartbeat: {heartbeat:?}");
-    assert_eq!(heartbeat, Outcome::Discarded);
+    assert!(matches!(heartbeat, Err(Error::Discarded(_))));
 
     let _server = service.listen(Service::Native, address).start().await?;
     println!("the service is back");

@@ -29,7 +29,9 @@ async fn work(worker: u32, mut jobs: Consumer, done: mpsc::UnboundedSender<usize
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let server = Server::builder().listen(Service::Native, "127.0.0.1:0").start().await?;
+    let folder = tempfile::tempdir()?;
+    let server =
+        Server::builder().data_dir(folder.path()).listen(Service::Native, "127.0.0.1:0").start().await?;
     server.declare_group(ClientGroup::explicit_destroy("workers").subscribe(["Jobs/*"])).await?;
     let address = server.address(Service::Native).ok_or("no native service")?;
     let client = Client::connect(&format!("tcp://{address}")).await?;
@@ -40,7 +42,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         tokio::spawn(work(worker, session.clone().manual_ack().prefetch(1).open().await?, done.clone()));
     }
 
-    let publisher = client.publisher("jobs").guaranteed().open().await?;
+    let publisher = client.publisher("jobs").open().await?;
     for job in 0..JOBS {
         publisher.send("Jobs/Render", &job).await?;
     }

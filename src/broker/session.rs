@@ -228,11 +228,66 @@ impl Session {
         }
     }
 
-    /// Replaces this native consumer's subscriptions, within what its group allows.
-    pub async fn subscribe(&self, list: &[Subscription]) -> Result<()> {
-        let compiled = self.channel.compile(list, &*self.current_group().ok_or(Error::WrongKind)?)?;
-        let changed = self.channel.change(|state, _| state.set_subscriptions(self.key.proxy, compiled));
-        changed.await.map_err(|error| self.explain(error))
+    /// Adds a subscription that the consumer's group allows, unless it would then have more than `max_count` of
+    /// them, or more than `max_bytes` of their text.
+    pub async fn subscribe(
+        &self,
+        subscription: Subscription,
+        max_count: usize,
+        max_bytes: usize,
+    ) -> Result<()> {
+        let group = self.current_group().ok_or(Error::WrongKind)?;
+        self.channel.compile(std::slice::from_ref(&subscription), &group)?;
+        self.change_subscriptions(|list| {
+            if !list.contains(&subscription) {
+                list.push(subscription.clone());
+            }
+            let text = |one: &Subscription| one.expression.len() + one.event_type.to_string().len();
+            for (what, amount, limit) in [
+                ("subscriptions", list.len(), max_count),
+                ("bytes of subscriptions", list.iter().map(text).sum(), max_bytes),
+            ] {
+                if amount > limit {
+                    return Err(Error::TooMany { what, limit });
+                }
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    pub async fn unsubscribe(&self, subscription: &Subscription) -> Result<()> {
+        self.change_subscriptions(|list| {
+            list.retain(|other| other != subscription);
+            Ok(())
+        })
+        .await
+    }
+
+    async fn change_subscriptions(&self, edit: impl Fn(&mut Vec<Subscription>) -> Result<()>) -> Result<()> {
+        let listed = |state: &ChannelState| -> Result<Vec<Subscription>> {
+            Ok(state
+                .proxy_record(self.proxy())?
+                .client
+                .as_ref()
+                .ok_or(Error::WrongKind)?
+                .subscriptions
+                .clone())
+        };
+        // Compiling happens outside the lock, so another session of a shared state may get in between.
+        loop {
+            let before = self.channel.read(|state, _| listed(state))?;
+            let mut after = before.clone();
+            edit(&mut after)?;
+            let compiled = Subscriptions::compile(&after)?;
+            let changed = self.channel.change(|state, _| match listed(state)? == before {
+                true => state.set_subscriptions(self.proxy(), compiled).map(|()| true),
+                false => Ok(false),
+            });
+            if changed.await? {
+                return Ok(());
+            }
+        }
     }
 
     fn current_group(&self) -> Option<Arc<Group>> {

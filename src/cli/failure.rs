@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use crate::client::Error;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Failed = 1,
@@ -42,6 +44,30 @@ impl From<crate::server::Error> for Failure {
         match error {
             crate::server::Error::Config(_) => Exit::Usage.because(error),
             _ => Exit::Failed.because(error),
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let exit = match error {
+            Error::Settings(_) | Error::InvalidFilter(_) | Error::InvalidQos(_) | Error::Data(_) => {
+                Exit::Usage
+            }
+            Error::Unreachable(_)
+            | Error::ProtocolMismatch(_)
+            | Error::Tls(_)
+            | Error::Discarded(_)
+            | Error::OutcomeUnknown(_) => Exit::Unreachable,
+            Error::Unauthenticated(_) | Error::Denied(_) | Error::ForbiddenType(_) => Exit::Denied,
+            Error::NoSuchChannel(_) | Error::NoSuchGroup(_) => Exit::NotFound,
+            _ => Exit::Failed,
+        };
+        match error {
+            Error::Unreachable(_) => {
+                exit.because(format!("{error}; check that the service runs, and that --server names it"))
+            }
+            _ => exit.because(error),
         }
     }
 }

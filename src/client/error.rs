@@ -50,7 +50,7 @@ pub enum Error {
     /// A QoS property is unknown, or cannot have the value.
     #[error("{0}")]
     InvalidQos(String),
-    /// A guaranteed event was sent to a channel that stores nothing.
+    /// The channel cannot store, and was given a guaranteed event or a durable consumer.
     #[error("{0}")]
     CannotStore(String),
     /// A queue, a disk or a count of clients is at its limit in the service.
@@ -62,6 +62,10 @@ pub enum Error {
     /// The service refused for another reason.
     #[error("{0}")]
     Refused(String),
+    /// The event was volatile, and the service could not be reached. If the connection broke under it, it may
+    /// have arrived. The publisher goes on reconnecting.
+    #[error("a volatile event was discarded: {0}")]
+    Discarded(String),
     /// The connection broke after a guaranteed event was sent, and could not be restored to learn its fate.
     #[error("the event may or may not have been stored: {0}")]
     OutcomeUnknown(String),
@@ -75,7 +79,7 @@ pub enum Error {
     /// The client-side queue cannot be read or written.
     #[error("client-side queue: {0}")]
     Queue(String),
-    /// A value cannot become an event's data, or the data does not fit the type asked for.
+    /// A value cannot become an event's data, or the data does not fit its type's shape or the type asked for.
     #[error("{0}")]
     Data(String),
     /// The service ended the session.
@@ -129,7 +133,14 @@ impl fmt::Display for Teardown {
 impl Error {
     /// Whether the same request may succeed later with nothing changed on this side.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::Full(_) | Self::StoreFailed(_) | Self::QueueFull { .. })
+        matches!(
+            self,
+            Self::Unreachable(_)
+                | Self::Discarded(_)
+                | Self::Full(_)
+                | Self::StoreFailed(_)
+                | Self::QueueFull { .. }
+        )
     }
 
     pub(super) fn from_failure(Failure { code, detail, subject }: Failure) -> Self {
@@ -146,6 +157,7 @@ impl Error {
             Code::INVALID_QOS => Self::InvalidQos(detail),
             Code::CANNOT_STORE => Self::CannotStore(detail),
             Code::STORE_FAILED => Self::StoreFailed(detail),
+            Code::UNFIT_DATA => Self::Data(detail),
             Code::FULL => Self::Full(detail),
             Code::TORN_DOWN => Self::TornDown(Teardown::named(subject)),
             _ => Self::Refused(detail),

@@ -94,7 +94,7 @@ def native_consumer(subject, durable, fate, random):
 
 
 def native_publisher(subject, guaranteed, fate, random):
-    flags = ["--type", "Visit/Noise", *(["--guaranteed"] if guaranteed else [])]
+    flags = ["--type", "Visit/Noise", "--guaranteed" if guaranteed else "--volatile"]
     with running(
         [PROGRAM, "publish", *flags, *native_address(subject, random)], stdin=subprocess.PIPE
     ) as process:

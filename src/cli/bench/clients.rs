@@ -2,38 +2,24 @@
 
 use std::sync::Arc;
 
-use serde::{Serialize, Serializer};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::Workload;
 use super::meter::Meter;
 use super::phase::Phase;
 use super::report::Figures;
-use crate::cdr::StructuredEvent;
-use crate::cli::demo::{Consumer, Stub, stub};
-use crate::cli::{Exit, Failure};
-use crate::client::{ConnectionFactory, Publisher};
-use crate::model::{Any, EventType, TypeCode, Value};
+use super::sender::{Octets, Sender};
+use super::workload::Workload;
+use crate::cli::demo::{Consumer, stub};
+use crate::cli::failure::{Exit, Failure};
+use crate::client::ConnectionFactory;
+use crate::model::{Any, TypeCode, Value};
 
 pub(super) struct Clients {
     meter: Arc<Meter>,
     senders: Vec<Arc<Sender>>,
     consuming: JoinSet<Result<(), Failure>>,
     done: CancellationToken,
-}
-
-pub(super) enum Sender {
-    Native { publisher: Publisher, event_type: String, body: Octets },
-    Iiop { proxy: Stub, body: Any },
-}
-
-pub(super) struct Octets(Vec<u8>);
-
-impl Serialize for Octets {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&self.0)
-    }
 }
 
 impl Clients {
@@ -134,7 +120,8 @@ impl Clients {
         }
         for _ in 0..workload.publishers {
             let builder = factory.client().publisher(channel);
-            let publisher = if workload.guaranteed { builder.guaranteed() } else { builder }.open().await?;
+            let publisher =
+                if workload.guaranteed { builder.guaranteed() } else { builder.volatile() }.open().await?;
             let (event_type, body) = (event_type.clone(), Octets(vec![0; workload.size as usize]));
             self.senders.push(Arc::new(Sender::Native { publisher, event_type, body }));
         }
@@ -150,27 +137,5 @@ impl Clients {
             }
         }
         outcomes.into_iter().collect()
-    }
-}
-
-impl Sender {
-    pub async fn send(&self, name: String) -> Result<(), Failure> {
-        match self {
-            Self::Native { publisher, event_type, body } => {
-                drop(publisher.event(event_type).name(&name).send(body).await?)
-            }
-            Self::Iiop { proxy, body } => {
-                let (event_type, body) = (EventType::new("Bench", "Event"), body.clone());
-                proxy.push(&StructuredEvent { event_type, name, body, ..StructuredEvent::default() }).await?;
-            }
-        }
-        Ok(())
-    }
-
-    pub async fn flush(&self) -> Result<(), Failure> {
-        match self {
-            Self::Native { publisher, .. } => Ok(publisher.flush().await?),
-            Self::Iiop { .. } => Ok(()),
-        }
     }
 }

@@ -4,25 +4,24 @@ mod clients;
 mod meter;
 mod phase;
 mod report;
+mod sender;
+mod workload;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{ValueEnum, value_parser};
-use serde::Serialize;
+use clap::value_parser;
 
 use super::events::ConnectionFlags;
-use super::{Exit, Failure};
+use super::failure::{Exit, Failure};
 use crate::client::ConnectionFactory;
-use crate::model::parse_size;
 use crate::server::{Server, Service};
 use clients::Clients;
 use phase::Phase;
 use report::Report;
+use workload::{Protocol, Workload};
 
-const MAX_CLIENTS: i64 = 10_000;
-const MAX_EVENT_BYTES: u64 = 512 << 10;
 /// By default no more is in flight than this, so that the service's memory limit sheds nothing.
 const IN_FLIGHT_BYTES: u64 = 16 << 20;
 const NATIVE_IN_FLIGHT: u64 = 4096;
@@ -53,32 +52,6 @@ pub(super) struct Arguments {
     json: bool,
     #[command(flatten)]
     connection: ConnectionFlags,
-}
-
-#[derive(Clone, Copy, clap::Args, Serialize)]
-struct Workload {
-    /// IIOP is measured on the benchmark's own service only
-    #[arg(long, value_enum, default_value = "native")]
-    protocol: Protocol,
-    /// Publishers, each on a connection of its own
-    #[arg(long, default_value_t = 1, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=MAX_CLIENTS))]
-    publishers: u32,
-    /// Consumers, each of which gets every event
-    #[arg(long, default_value_t = 1, value_name = "COUNT", value_parser = value_parser!(u32).range(1..=MAX_CLIENTS))]
-    consumers: u32,
-    /// The size of an event's body, up to 512KiB
-    #[arg(long, default_value = "256", value_parser = size)]
-    size: u64,
-    /// Have each event written to disk before it is delivered
-    #[arg(long)]
-    guaranteed: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Protocol {
-    Native,
-    Iiop,
 }
 
 impl Arguments {
@@ -146,8 +119,4 @@ fn duration(text: &str) -> Result<Duration, String> {
     let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
     let allowed = Duration::from_millis(1)..=Duration::from_secs(24 * 3600);
     allowed.contains(&duration).then_some(duration).ok_or_else(|| "it must be from 1ms to 24h".into())
-}
-
-fn size(text: &str) -> Result<u64, &'static str> {
-    parse_size(text).filter(|&bytes| bytes <= MAX_EVENT_BYTES).ok_or("expected a size of at most 512KiB")
 }

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, sleep_until};
 
-use super::clients::Sender;
 use super::meter::Meter;
 use super::report::Figures;
-use crate::cli::{Exit, Failure};
+use super::sender::Sender;
+use crate::cli::failure::{Exit, Failure};
 
 /// A timer may fire this late. Only lateness beyond it is the service's doing, and counts as latency.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
@@ -43,7 +43,7 @@ impl Phase {
             outcome = delivered => outcome?,
             failure = stalled(meter) => return Err(failure),
         }
-        Ok(Figures::of(self, &meter.restart(1), start.elapsed().max(self.duration)))
+        Ok(Figures::of(self.name, self.in_flight, &meter.restart(1), start.elapsed().max(self.duration)))
     }
 
     /// `numbers` are this publisher's places in the schedule, if there is a rate.

@@ -7,9 +7,8 @@ use comfy_table::{CellAlignment, Table};
 use serde::Serialize;
 
 use super::meter::Tally;
-use super::phase::Phase;
-use super::{Protocol, Workload};
-use crate::cli::Failure;
+use super::workload::{Protocol, Workload};
+use crate::cli::failure::Failure;
 
 #[derive(Serialize)]
 pub(super) struct Report {
@@ -41,13 +40,13 @@ struct Percentiles {
 }
 
 impl Figures {
-    pub fn of(phase: Phase, tally: &Tally, elapsed: Duration) -> Self {
+    pub fn of(phase: &'static str, in_flight: u64, tally: &Tally, elapsed: Duration) -> Self {
         let (seconds, published, delivered) = (elapsed.as_secs_f64(), tally.published, tally.delivered);
         let [p50, p90, p99, p999, max] = [0.5, 0.9, 0.99, 0.999, 1.0]
             .map(|quantile| tally.nanoseconds.value_at_quantile(quantile) as f64 / 1e3);
         Self {
-            phase: phase.name,
-            in_flight: phase.in_flight,
+            phase,
+            in_flight,
             seconds,
             published,
             delivered,

@@ -83,8 +83,13 @@ async fn raise_alarms(client: &Client, unit: &str, ticks: u32) -> Part {
 
 /// The rate swells and ebbs, so that the slow consumer falls behind and catches up.
 async fn measure(client: &Client) -> Part {
-    let publisher =
-        client.publisher(TELEMETRY).client_id("sensor-bus").application("plant gateway").open().await?;
+    let publisher = client
+        .publisher(TELEMETRY)
+        .client_id("sensor-bus")
+        .application("plant gateway")
+        .volatile()
+        .open()
+        .await?;
     let began = Instant::now();
     loop {
         let time = began.elapsed().as_secs_f64();

@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::ConnectionFlags;
-use crate::cli::{Exit, Failure, block_on};
-use crate::client::{Counts, Error, Outcome, Publisher, Receipt};
+use super::connection::ConnectionFlags;
+use crate::cli::block_on;
+use crate::cli::failure::{Exit, Failure};
+use crate::client::{Counts, Error, Publisher, Receipt};
 use crate::data::{BadJson, Json, JsonInput};
 
 /// How many objects are parsed ahead.
@@ -27,10 +28,13 @@ pub(in crate::cli) struct Arguments {
     /// The events' type
     #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE", default_value = crate::data::UNSTATED_TYPE)]
     event_type: String,
-    /// Have each event written to disk before it counts as sent
+    /// Fail unless each event is written to disk; by default events are as reliable as their channel
     #[arg(long)]
     guaranteed: bool,
-    /// Keep guaranteed events here while the service is away; a later run sends them first
+    /// Do not wait for the disk; a restart of the service loses the events that are still queued
+    #[arg(long, conflicts_with = "guaranteed")]
+    volatile: bool,
+    /// Keep all but volatile events here while the service is away; a later run sends them first
     #[arg(long, value_name = "DIR")]
     queue: Option<PathBuf>,
     /// The client group to join
@@ -52,6 +56,9 @@ impl Arguments {
         let mut builder = self.connection.factory()?.client().publisher(self.channel);
         if self.guaranteed {
             builder = builder.guaranteed();
+        }
+        if self.volatile {
+            builder = builder.volatile();
         }
         if let Some(directory) = self.queue {
             builder = builder.queue(directory);
@@ -90,9 +97,7 @@ async fn send_all(publisher: &Publisher, event_type: &str, mut objects: Objects)
             biased;
             Some((line, outcome)) = futures_util::future::OptionFuture::from(oldest) => {
                 awaited.pop_front();
-                if outcome.map_err(|error| at_line(line, error))? == Outcome::Discarded {
-                    return Err(at_line(line, Error::Unreachable("the connection was lost".into())));
-                }
+                outcome.map_err(|error| at_line(line, error))?;
             }
             object = objects.recv(), if input_end.is_none() => match object {
                 Some(Ok((line, object))) => match publisher.send(event_type, &Json(&object)).await {

@@ -4,10 +4,13 @@ use std::io::{self, Write};
 
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
-use super::ConnectionFlags;
-use crate::cli::{Failure, block_on, output};
-use crate::client::{Consumer, ConsumerBuilder, Delivery, Event, Loss, Order, Subscription};
+use super::connection::ConnectionFlags;
+use super::exec;
+use crate::cli::failure::Failure;
+use crate::cli::{block_on, output};
+use crate::client::{Consumer, ConsumerBuilder, Delivery, Event, Order, Subscription};
 use crate::model::written::SharingName;
 
 /// Output is written, and its events acknowledged, when nothing more is ready or there is this much.
@@ -35,14 +38,22 @@ pub(in crate::cli) struct Arguments {
     /// Exit after this many events; 0 only sets up the subscription
     #[arg(long, short = 'n', value_name = "N")]
     count: Option<u64>,
+    /// Run this shell command for each event, with its line as input, and acknowledge the event once it succeeds
+    #[arg(long, value_name = "COMMAND")]
+    exec: Option<String>,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
 
 impl Arguments {
-    pub fn run(self) -> Result<(), Failure> {
-        let count = self.count.unwrap_or(u64::MAX);
-        let builder = self.builder()?.limit(count);
+    pub fn run(mut self) -> Result<(), Failure> {
+        let (count, command) = (self.count.unwrap_or(u64::MAX), self.exec.take());
+        let mut builder = self.builder()?.limit(count);
+        if command.is_some() {
+            // Commands are slow, and what is sent ahead is kept from the other sessions of a shared id.
+            builder = builder.prefetch(1);
+        }
+        tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(false).with_target(false).try_init().ok();
         block_on(async {
             let (mut interrupt, mut terminate) =
                 (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -52,16 +63,29 @@ impl Arguments {
                 opened = builder.open() => opened?,
                 () = told_to_stop() => return Ok(()),
             };
-            note(&format!("subscribed as {}", consumer.client_id()));
-            let printed = tokio::select! {
-                printed = print(&mut consumer, count) => printed,
-                () = told_to_stop() => Ok(()),
+            note(format!("subscribed as {}", consumer.client_id()));
+            let stop = CancellationToken::new();
+            let receiving = async {
+                match &command {
+                    Some(command) => execute(&mut consumer, count, command, &stop).await,
+                    None => stop.run_until_cancelled(print(&mut consumer, count)).await.unwrap_or(Ok(())),
+                }
             };
+            let told_twice = async {
+                told_to_stop().await;
+                stop.cancel();
+                told_to_stop().await;
+            };
+            let received = tokio::select! {
+                received = receiving => received,
+                () = told_twice => Ok(()),
+            };
+            consumer.unread_losses().iter().for_each(note);
             let closed = tokio::select! {
                 closed = consumer.close() => closed,
                 () = told_to_stop() => Ok(()),
             };
-            printed.and(closed.map_err(Failure::from))
+            received.and(closed.map_err(Failure::from))
         })
     }
 
@@ -101,10 +125,7 @@ async fn print(consumer: &mut Consumer, mut wanted: u64) -> Result<(), Failure> 
                     append(&mut text, &event);
                     (wanted, last) = (wanted - 1, Some(event));
                 }
-                Delivery::Loss(Loss { source, sequences, count, reason }) => {
-                    let (first, last) = sequences.into_inner();
-                    note(&format!("lost {count} from {} ({first} to {last}): {reason}", source.name()));
-                }
+                Delivery::Loss(loss) => note(loss),
             }
             // An error comes again at the next pull, after this text is out.
             let more = wanted > 0 && text.len() < CHUNK_BYTES;
@@ -115,6 +136,32 @@ async fn print(consumer: &mut Consumer, mut wanted: u64) -> Result<(), Failure> 
             written => written?,
         }
         last.iter().for_each(Event::ack_through);
+    }
+    Ok(())
+}
+
+/// An event is acknowledged only once the command has succeeded with it.
+async fn execute(
+    consumer: &mut Consumer,
+    mut wanted: u64,
+    command: &str,
+    stop: &CancellationToken,
+) -> Result<(), Failure> {
+    while wanted > 0
+        && !stop.is_cancelled()
+        && let Some(delivery) = stop.run_until_cancelled(consumer.pull()).await
+    {
+        match delivery? {
+            Delivery::Event(event) => {
+                let mut line = String::new();
+                append(&mut line, &event);
+                if exec::handle(command, &line, stop).await.inspect_err(|_| event.reject())? {
+                    event.ack();
+                    wanted -= 1;
+                }
+            }
+            Delivery::Loss(loss) => note(loss),
+        }
     }
     Ok(())
 }
@@ -135,6 +182,6 @@ fn append(text: &mut String, event: &Event) {
     text.push('\n');
 }
 
-fn note(text: &str) {
-    writeln!(io::stderr(), "{}", output::plain(text)).ok();
+fn note(text: impl ToString) {
+    writeln!(io::stderr(), "{}", output::plain(&text.to_string())).ok();
 }

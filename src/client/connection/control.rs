@@ -1,5 +1,6 @@
 //! What publishers and consumers have in common: a handle, and a task that keeps its session open.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -104,6 +105,8 @@ pub(in crate::client) type Reconnection = BoxFuture<'static, Result<(Session, Op
 pub(in crate::client) struct Connector {
     pool: Arc<Pool>,
     open: Open,
+    /// A consumer's subscriptions, as last seen.
+    subscriptions: BTreeSet<Subscription>,
     opened_at: Instant,
     status: watch::Sender<Status>,
     pub calls: mpsc::UnboundedReceiver<Call>,
@@ -122,7 +125,10 @@ impl Connector {
         let control = Control { calls: sender, status: watched, client_id: client_id.as_str().into() };
         let (qos, token) = (qos.to_wire(), u64::from_le_bytes(random()?));
         let open = Open { channel, client_id, application, group, token, restoring: false, qos, role };
-        Ok((Self { pool, open, opened_at: Instant::now(), status, calls }, control))
+        Ok((
+            Self { pool, open, subscriptions: BTreeSet::new(), opened_at: Instant::now(), status, calls },
+            control,
+        ))
     }
 
     pub fn settings(&self) -> &FactorySettings {
@@ -146,7 +152,10 @@ impl Connector {
     }
 
     fn after(&self, pause: tokio::time::Sleep, effort: Effort) -> Reconnection {
-        let (pool, open) = (self.pool.clone(), self.open.clone());
+        let (pool, mut open) = (self.pool.clone(), self.open.clone());
+        if let Role::Consumer { replace_subscriptions, subscriptions, .. } = &mut open.role {
+            (*replace_subscriptions, *subscriptions) = (true, self.subscriptions.iter().cloned().collect());
+        }
         Box::pin(async move {
             pause.await;
             pool.open(&open, effort).await
@@ -166,7 +175,7 @@ impl Connector {
     }
 
     pub fn disconnected(&self, error: &Error) {
-        tracing::warn!(channel = self.open.channel, %error, "connection lost");
+        tracing::warn!(channel = self.open.channel, %error, "connection ended, reconnecting");
         self.status.send_modify(|status| status.connected = false);
     }
 
@@ -181,6 +190,10 @@ impl Connector {
                 self.open.qos.retain(|old| settings.iter().all(|new| new.name != old.name));
                 self.open.qos.extend(settings);
             }
+            (Request::SetSubscribed { subscription, subscribed }, Reply::Done) => {
+                self.subscriptions.remove(&subscription);
+                self.subscriptions.extend(subscribed.then_some(subscription));
+            }
             (_, Reply::Subscriptions(current)) => self.remember(current),
             _ => {}
         }
@@ -190,8 +203,6 @@ impl Connector {
     }
 
     fn remember(&mut self, current: &[Subscription]) {
-        if let Role::Consumer { replace_subscriptions, subscriptions, .. } = &mut self.open.role {
-            (*replace_subscriptions, *subscriptions) = (true, current.into());
-        }
+        self.subscriptions = current.iter().cloned().collect();
     }
 }

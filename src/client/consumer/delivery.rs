@@ -54,26 +54,56 @@ impl Source {
     pub fn name(&self) -> &str {
         &self.0.name
     }
+
+    /// False only in a [`Loss`] of events whose source nobody knows. Its id is then 0.
+    pub fn is_known(&self) -> bool {
+        self.0.id != 0
+    }
 }
 
-/// Notice that events of one source expired or were discarded. Those that a filter passed over are not lost.
+/// Notice that events expired, were discarded or were missed. Those that a filter passed over are not lost.
+///
+/// It prints as a sentence for a log, such as `lost 3 from pump (1 to 3): overflow`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Loss {
-    /// Whose events they were.
+    /// Whose events they were, if that [is known](Source::is_known).
     pub source: Source,
-    /// The sequence numbers of the first and the last.
+    /// The sequence numbers of the first and the last, or `0..=0` if they are not known.
     pub sequences: RangeInclusive<u64>,
-    /// How many were lost. Others in the range may have been delivered or filtered out.
+    /// How many were lost, or 0 if nobody can tell. Others in the range may have been delivered or filtered out.
     pub count: u64,
-    /// `expired`, `overflow`, `rejected`, `purged`, `unencodable` or `unreadable`.
+    /// Such as `expired`, `overflow` or `rejected`. It is `disconnected` if the consumer's state ended with its
+    /// connection, so that nothing was queued until it came back.
     pub reason: String,
 }
 
 impl Loss {
+    pub(super) fn of_unknown_events(reason: &str) -> Self {
+        let source = Source(Arc::new(wire::Source { id: 0, name: String::new() }));
+        Self { source, sequences: 0..=0, count: 0, reason: reason.into() }
+    }
+
     pub(super) fn log(&self) {
         let Self { source, sequences, count, reason } = self;
         tracing::warn!(source = source.name(), ?sequences, count, reason, "events were lost");
+    }
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { source, sequences, count, reason } = self;
+        match count {
+            0 => out.write_str("lost an unknown number of events")?,
+            _ => write!(out, "lost {count}")?,
+        }
+        if source.is_known() {
+            write!(out, " from {}", source.name())?;
+        }
+        if *sequences.end() > 0 {
+            write!(out, " ({} to {})", sequences.start(), sequences.end())?;
+        }
+        write!(out, ": {reason}")
     }
 }
 
@@ -133,7 +163,8 @@ impl Event {
         self.stamp.guaranteed
     }
 
-    /// Whether it was sent before, to a session that rejected it or ended without acknowledging it.
+    /// Whether it may have been delivered before: to a session that did not acknowledge it, or just before a
+    /// crash of the service.
     pub fn is_redelivered(&self) -> bool {
         self.stamp.redelivered
     }

@@ -18,14 +18,16 @@ pub(super) struct Driver {
     connector: Connector,
     inbox: Arc<Inbox>,
     unanswered: VecDeque<Call>,
+    /// The number of the client state. With another after a reconnection, events in between were missed.
+    state: u64,
 }
 
 impl Driver {
     pub fn start(mut connector: Connector, inbox: Arc<Inbox>, session: Session, opened: &Opened) {
         connector.connected(opened);
-
+        let state = opened.state;
         tokio::spawn(async move {
-            let mut driver = Self { connector, inbox, unanswered: VecDeque::new() };
+            let mut driver = Self { connector, inbox, unanswered: VecDeque::new(), state };
             let Err(error) = driver.run(session).await;
             driver.inbox.end(error.clone());
             driver.connector.end(error);
@@ -49,6 +51,9 @@ impl Driver {
                 other => other?,
             };
             self.connector.connected(&opened);
+            if std::mem::replace(&mut self.state, opened.state) != opened.state || !opened.resumed {
+                self.inbox.report_gap();
+            }
             session = restored;
         }
     }

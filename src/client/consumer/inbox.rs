@@ -30,7 +30,7 @@ pub(super) enum Taken {
     EndOfSource(u64),
 }
 
-enum Entry {
+enum Received {
     Event { bytes: Bytes, source: Source, stamp: Stamp },
     Other(Box<Taken>),
 }
@@ -43,7 +43,7 @@ pub(super) struct Inbox {
 
 struct State {
     rules: Rules,
-    entries: VecDeque<Entry>,
+    entries: VecDeque<Received>,
     ledger: Ledger,
     /// The sources whose end has not been announced.
     open_sources: HashSet<u64>,
@@ -148,7 +148,7 @@ impl Inbox {
         self.update(|state| {
             state.ledger.start_session(instance);
             (state.granted_items, state.asking) = (0, false);
-            state.committed_bytes = state.entries.iter().map(Entry::size).sum();
+            state.committed_bytes = state.entries.iter().map(Received::size).sum();
             let sources: Vec<_> = state.open_sources.iter().copied().collect();
             sources.chunks(MAX_LIST).map(|some| Request::Watch(some.into())).collect()
         })
@@ -158,14 +158,32 @@ impl Inbox {
     pub fn lose_session(&self) {
         let mut state = self.state.lock();
         if state.rules.shared {
-            state.entries.retain(|entry| matches!(entry, Entry::Other(_)));
+            state.entries.retain(|entry| matches!(entry, Received::Other(_)));
         }
+    }
+
+    /// Tells the application that events were published while it had no client state.
+    pub fn report_gap(&self) {
+        self.update(|state| state.push_loss(Loss::of_unknown_events("disconnected")));
+    }
+
+    #[cfg(feature = "server")]
+    pub fn take_losses(&self) -> Vec<Loss> {
+        let mut losses = Vec::new();
+        self.state.lock().entries.retain(|entry| match entry {
+            Received::Other(taken) if let Taken::Delivery(Delivery::Loss(loss)) = &**taken => {
+                losses.push(loss.clone());
+                false
+            }
+            _ => true,
+        });
+        losses
     }
 
     pub fn end(&self, error: Error) {
         self.update(|state| {
             if matches!(error, Error::TornDown(_) | Error::Closed) {
-                state.entries.clear();
+                state.entries.retain(|entry| matches!(entry, Received::Other(_)));
             }
             state.ended = Some(error);
         });
@@ -183,10 +201,10 @@ impl Inbox {
         let mut ranges = event_ranges(payload);
         self.update(|state| {
             (state.granted_items, state.asking) = (state.granted_items - items.len() as i64, false);
-            state.open_sources.extend(sources.iter().map(Source::id));
+            state.open_sources.extend(sources.iter().filter(|source| source.is_known()).map(Source::id));
             let session = state.ledger.session();
             for item in items {
-                state.entries.push_back(match item {
+                let entry = match item {
                     Item::Event { source, sequence, position, guaranteed, redelivered } => {
                         let source = source_at(source)?;
                         let stamp = Stamp {
@@ -197,18 +215,20 @@ impl Inbox {
                             redelivered,
                             session,
                         };
-                        Entry::Event { bytes: payload.slice(ranges.next()?.ok()?), source, stamp }
+                        Received::Event { bytes: payload.slice(ranges.next()?.ok()?), source, stamp }
                     }
                     Item::Loss { source, first, last, count, reason } => {
                         let loss =
                             Loss { source: source_at(source)?, sequences: first..=last, count, reason };
-                        Entry::Other(Box::new(Taken::Delivery(Delivery::Loss(loss))))
+                        state.push_loss(loss);
+                        continue;
                     }
                     Item::EndOfSource { source_id } => {
                         state.open_sources.remove(&source_id);
-                        Entry::Other(Box::new(Taken::EndOfSource(source_id)))
+                        Received::Other(Box::new(Taken::EndOfSource(source_id)))
                     }
-                });
+                };
+                state.entries.push_back(entry);
             }
             Some(())
         })
@@ -243,8 +263,8 @@ impl State {
         while let Some(entry) = self.entries.pop_front() {
             self.committed_bytes -= entry.size();
             match entry {
-                Entry::Other(taken) => return Ok(Some(*taken)),
-                Entry::Event { bytes, source, stamp } => {
+                Received::Other(taken) => return Ok(Some(*taken)),
+                Received::Event { bytes, source, stamp } => {
                     if let Some(ticket) = self.ledger.admit(stamp) {
                         self.rules.limit = self.rules.limit.saturating_sub(1);
                         let event = Event { bytes, source, stamp, ticket, inbox: inbox.clone() };
@@ -254,6 +274,13 @@ impl State {
             }
         }
         self.ended.clone().map_or(Ok(None), Err)
+    }
+
+    fn push_loss(&mut self, loss: Loss) {
+        // No service announces the end of the unknown source.
+        let end = (!loss.source.is_known()).then(|| Taken::EndOfSource(loss.source.id()));
+        let notices = [Taken::Delivery(Delivery::Loss(loss))].into_iter().chain(end);
+        self.entries.extend(notices.map(|notice| Received::Other(Box::new(notice))));
     }
 
     fn acknowledge_automatically(&mut self) {
@@ -280,7 +307,7 @@ impl State {
     }
 }
 
-impl Entry {
+impl Received {
     fn size(&self) -> i64 {
         if let Self::Event { bytes, .. } = self { bytes.len() as i64 } else { 0 }
     }

@@ -32,7 +32,8 @@ use crate::native::wire::{Reply, Request};
 /// Unless it was opened with [`manual_ack`](ConsumerBuilder::manual_ack), asking for the next event or closing
 /// acknowledges the last one. Dropping it does not, so an event whose handling panicked is delivered again.
 ///
-/// A lost connection is restored unnoticed. Cancelling a call that waits for an event loses none.
+/// A lost connection is restored. If the client state did not outlast it, a [`Loss`] notice marks the gap.
+/// Cancelling a call that waits for an event loses none.
 pub struct Consumer {
     inbox: Arc<Inbox>,
     control: Control,
@@ -93,12 +94,16 @@ impl Consumer {
 
     /// Adds a subscription, for events that are published from now on.
     pub async fn subscribe(&self, subscription: impl Into<Subscription>) -> Result<()> {
-        self.control.run(Request::Subscribe(subscription.into().0)).await
+        self.control
+            .run(Request::SetSubscribed { subscription: subscription.into().0, subscribed: true })
+            .await
     }
 
     /// Removes the subscription with the same pattern and filter, if there is one.
     pub async fn unsubscribe(&self, subscription: impl Into<Subscription>) -> Result<()> {
-        self.control.run(Request::Unsubscribe(subscription.into().0)).await
+        self.control
+            .run(Request::SetSubscribed { subscription: subscription.into().0, subscribed: false })
+            .await
     }
 
     session_operations!();
@@ -119,6 +124,12 @@ impl Consumer {
     pub async fn destroy(self) -> Result<()> {
         self.inbox.acknowledge_automatically();
         self.control.run(Request::Close { destroy: true }).await
+    }
+
+    /// Takes out the loss notices that have arrived and have not been pulled. The service sends each only once.
+    #[cfg(feature = "server")]
+    pub(crate) fn unread_losses(&self) -> Vec<Loss> {
+        self.inbox.take_losses()
     }
 
     fn poll_delivery(&self, task: &Context<'_>) -> Poll<Result<Delivery>> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::dispatcher::Dispatcher;
 use super::pipeline::Pipeline;
 use super::queue::Queue;
+use super::storage::Storage;
 use super::{Outbox, Publisher};
 use crate::client::connection::{Connector, Identity, Pool};
 use crate::client::{Error, Result};
@@ -22,7 +23,7 @@ const DEFAULT_GRACE_PERIOD: Duration = Duration::from_secs(10);
 pub struct PublisherBuilder {
     pool: Arc<Pool>,
     identity: Identity,
-    guaranteed: bool,
+    storage: Storage,
     queue: Option<PathBuf>,
     queue_limit: u64,
     grace_period: Duration,
@@ -33,7 +34,7 @@ impl PublisherBuilder {
         Self {
             pool,
             identity,
-            guaranteed: false,
+            storage: Storage::Unmarked,
             queue: None,
             queue_limit: DEFAULT_QUEUE_BYTES,
             grace_period: DEFAULT_GRACE_PERIOD,
@@ -42,13 +43,20 @@ impl PublisherBuilder {
 
     identity_setters!();
 
-    /// Makes all of its events Guaranteed. Otherwise they are Volatile, unless their type is declared Guaranteed.
+    /// Makes all of its events Guaranteed. A channel that cannot store then refuses them.
     pub fn guaranteed(mut self) -> Self {
-        self.guaranteed = true;
+        self.storage = Storage::Guaranteed;
         self
     }
 
-    /// Keeps guaranteed events in this directory while the service cannot take them, and sends them in order once
+    /// Makes its events Volatile, unless an event or its type's declaration says Guaranteed. That is faster, since
+    /// nothing waits for the disk, but a restart of the service loses those that are queued.
+    pub fn volatile(mut self) -> Self {
+        self.storage = Storage::Volatile;
+        self
+    }
+
+    /// Keeps all but volatile events in this directory while the service cannot take them, and sends them in order once
     /// it can. A publisher that opens the directory later is the same source, and sends what is left.
     ///
     /// Such a publisher opens even while the service is away, and never stops trying to reconnect.
@@ -72,7 +80,7 @@ impl PublisherBuilder {
 
     /// Opens the publisher.
     pub async fn open(self) -> Result<Publisher> {
-        let Self { pool, identity, guaranteed, queue, queue_limit, grace_period } = self;
+        let Self { pool, identity, storage, queue, queue_limit, grace_period } = self;
         let (mut client_id, mut returning_to) = (identity.id_or_new("publisher")?, None);
         let outbox = Arc::new(Outbox::new(pool.settings.publish_window));
         let queue = match queue {
@@ -80,7 +88,7 @@ impl PublisherBuilder {
                 let (queue, found) =
                     Queue::open(directory, identity.channel.clone(), client_id.clone(), queue_limit).await?;
                 outbox.resume(found.next_sequence, found.events);
-                outbox.learn_types(found.guaranteed_types);
+                outbox.learn(found.rules);
                 if identity.client_id.is_some() && found.client_id != client_id {
                     return Err(Error::Queue(format!("it belongs to the client id {:?}", found.client_id)));
                 }
@@ -98,6 +106,6 @@ impl PublisherBuilder {
         };
         let pipeline = Pipeline::new(outbox.clone(), queue, connector.settings().retry_interval);
         Dispatcher::start(connector, pipeline, first).await?;
-        Ok(Publisher { outbox, control, guaranteed })
+        Ok(Publisher { outbox, control, storage })
     }
 }

@@ -37,7 +37,7 @@ impl Dispatcher {
             let Err(error) = dispatcher.run(session).await;
             let Self { connector, mut pipeline, .. } = dispatcher;
             pipeline.outbox.end(error.clone());
-            pipeline.connection_lost();
+            pipeline.connection_lost(&error);
             pipeline.do_without_service(&error).await;
             drop(pipeline);
             connector.end(error);
@@ -62,7 +62,7 @@ impl Dispatcher {
                         return Err(error);
                     }
                     self.connector.disconnected(&error);
-                    self.pipeline.connection_lost();
+                    self.pipeline.connection_lost(&error);
                     self.unanswered.drain(..).flatten().for_each(|call| call.fail(&error));
                     // Events wait for this one round, so that a failover is not noticed.
                     self.connector.at_once().await
@@ -110,6 +110,7 @@ impl Dispatcher {
                 frame = session.receive() => match (frame?.0, self.unanswered.pop_front()) {
                     (reply, Some(Some(call))) => self.connector.answer(call, reply),
                     (Reply::Done, Some(None)) => self.pipeline.answered(None).await?,
+                    (Reply::DoneExcept(unfit), Some(None)) => self.pipeline.accepted_except(unfit)?,
                     (Reply::Failed(failure), Some(None)) => self.pipeline.answered(Some(failure)).await?,
                     _ => return Err(Error::unexpected_reply()),
                 },

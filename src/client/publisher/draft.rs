@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
+use super::storage::Storage;
 use super::{Outbox, Outcome, Receipt};
 use crate::client::{Error, Result};
 use crate::data::{self, Header};
@@ -24,18 +25,24 @@ pub struct Draft<'a> {
     outbox: &'a Outbox,
     event_type: &'a str,
     name: &'a str,
-    guaranteed: bool,
+    storage: Storage,
     properties: Vec<Property>,
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(outbox: &'a Outbox, event_type: &'a str, guaranteed: bool) -> Self {
-        Self { outbox, event_type, name: "", guaranteed, properties: Vec::new() }
+    pub(super) fn new(outbox: &'a Outbox, event_type: &'a str, storage: Storage) -> Self {
+        Self { outbox, event_type, name: "", storage, properties: Vec::new() }
     }
 
     /// The service writes the event to disk before it answers.
     pub fn guaranteed(mut self) -> Self {
-        self.guaranteed = true;
+        self.storage = Storage::Guaranteed;
+        self
+    }
+
+    /// The service keeps the event in memory only, unless its type is declared Guaranteed.
+    pub fn volatile(mut self) -> Self {
+        self.storage = Storage::Volatile;
         self
     }
 
@@ -91,7 +98,7 @@ impl<'a> Draft<'a> {
         if event.len() > MAX_PAYLOAD_BYTES {
             return Err(Error::too_large(event.len(), MAX_PAYLOAD_BYTES));
         }
-        let receipt = self.outbox.push(self.event_type, self.guaranteed, &event, detached).await;
+        let receipt = self.outbox.push(self.event_type, self.storage, &event, detached).await;
         if event.capacity() <= MAX_KEPT_BYTES {
             SCRATCH.set(event);
         }

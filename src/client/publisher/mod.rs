@@ -7,6 +7,7 @@ mod draft;
 mod outbox;
 mod pipeline;
 mod queue;
+mod storage;
 mod throttle;
 
 use std::fmt;
@@ -18,6 +19,7 @@ pub use draft::Draft;
 pub use outbox::Counts;
 use outbox::Outbox;
 use serde::Serialize;
+use storage::Storage;
 
 use super::Result;
 use super::connection::Control;
@@ -25,19 +27,22 @@ use crate::native::wire::Request;
 
 /// One source of events on one channel. Clones are the same source, and may publish from many tasks at once.
 ///
+/// An event is Guaranteed on a Persistent channel and Volatile on a BestEffort one, unless the event, its
+/// publisher or its type says otherwise. Until the publisher has reached its channel, it counts as Guaranteed.
+///
 /// Events reach the service in the order that they were handed over. A lost connection is restored unnoticed;
 /// what happens to an event in the meantime depends on its storage type:
 ///
 /// | Storage | Client-side queue | Result |
 /// |---|---|---|
-/// | Volatile | either | [`Outcome::Discarded`] |
+/// | Volatile | either | [`Error::Discarded`](super::Error::Discarded) |
 /// | Guaranteed | configured | [`Outcome::Queued`] |
-/// | Guaranteed | none | an error |
+/// | Guaranteed | none | [`Error::Unreachable`](super::Error::Unreachable) |
 #[derive(Clone)]
 pub struct Publisher {
     outbox: Arc<Outbox>,
     control: Control,
-    guaranteed: bool,
+    storage: Storage,
 }
 
 impl Publisher {
@@ -56,7 +61,7 @@ impl Publisher {
 
     /// Starts an event that has its own storage type, name, priority or lifetime.
     pub fn event<'a>(&'a self, event_type: &'a str) -> Draft<'a> {
-        Draft::new(&self.outbox, event_type, self.guaranteed)
+        Draft::new(&self.outbox, event_type, self.storage)
     }
 
     /// Waits until every event handed over so far has its outcome. Fails with the first error since the last flush

@@ -1,16 +1,17 @@
 //! What lies between the application and the dispatcher: events being gathered into batches, and their outcomes.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::batch::{Batch, Promise};
+use super::storage::{Storage, StorageRules};
 use super::{Outcome, Receipt};
 use crate::client::{Error, Result};
-use crate::model::EventType;
-use crate::native::wire::{MAX_LIST, TypeName};
+use crate::native::wire::MAX_LIST;
 
 /// A batch is closed at this size. A larger event makes a batch of its own.
 const MAX_BATCH_BYTES: usize = 64 << 10;
@@ -27,7 +28,7 @@ pub struct Counts {
     pub queued: u64,
     /// They were volatile, and the service could not be reached.
     pub discarded: u64,
-    /// They ended in an error.
+    /// They ended in another error.
     pub failed: u64,
 }
 
@@ -48,7 +49,7 @@ struct State {
     unsettled_bytes: usize,
     batch_bytes: usize,
     next_sequence: u64,
-    guaranteed_types: HashSet<EventType>,
+    rules: StorageRules,
     known_types: HashMap<String, TypeFacts>,
     counts: Counts,
     unreported: Option<Error>,
@@ -57,7 +58,7 @@ struct State {
 
 #[derive(Clone, Copy)]
 struct TypeFacts {
-    guaranteed: bool,
+    declared: Storage,
     accepted: bool,
 }
 
@@ -82,11 +83,15 @@ impl Outbox {
         (state.next_sequence, state.counts.queued) = (next_sequence, queued);
     }
 
-    pub fn learn_types(&self, guaranteed: Vec<TypeName>) {
+    pub fn learn(&self, rules: StorageRules) {
         let mut state = self.state.lock();
-        state.guaranteed_types =
-            guaranteed.into_iter().map(|one| EventType::new(one.domain, one.name)).collect();
+        state.rules = rules;
         state.known_types.clear();
+    }
+
+    /// Whether the channel's EventReliability is Persistent, if that is known.
+    pub fn persistent(&self) -> Option<bool> {
+        self.state.lock().rules.persistent
     }
 
     pub fn limit_batches(&self, max_payload: usize) {
@@ -97,14 +102,14 @@ impl Outbox {
     pub async fn push(
         &self,
         event_type: &str,
-        guaranteed: bool,
+        storage: Storage,
         event: &[u8],
         detached: bool,
     ) -> Result<Receipt> {
         // A caller that never has to wait must still let the dispatcher run.
         tokio::task::coop::consume_budget().await;
         let push = |state: &mut State| {
-            (state.unsettled_bytes < self.window).then(|| state.push(event_type, guaranteed, event, detached))
+            (state.unsettled_bytes < self.window).then(|| state.push(event_type, storage, event, detached))
         };
         let (receipt, started) = self.when(push).await?;
         if started {
@@ -156,17 +161,23 @@ impl Outbox {
     }
 
     pub fn settle(&self, batch: Batch, outcome: Result<Outcome>) {
+        self.settle_except(batch, outcome, BTreeMap::new());
+    }
+
+    /// `unfit` has the errors of those events that do not share the batch's outcome, by their places.
+    pub fn settle_except(&self, batch: Batch, outcome: Result<Outcome>, unfit: BTreeMap<u16, Error>) {
         let Batch { first, count, payload, promise, .. } = batch;
         let mut state = self.state.lock();
         let counts = &mut state.counts;
+        counts.failed += unfit.len() as u64;
         *match outcome {
             Ok(Outcome::Accepted) => &mut counts.accepted,
             Ok(Outcome::Queued) => &mut counts.queued,
-            Ok(Outcome::Discarded) => &mut counts.discarded,
+            Err(Error::Discarded(_)) => &mut counts.discarded,
             Err(_) => &mut counts.failed,
-        } += count;
+        } += count - unfit.len() as u64;
         if state.unreported.is_none() && promise.as_ref().is_none_or(|promise| promise.detached) {
-            state.unreported = outcome.clone().err();
+            state.unreported = outcome.as_ref().err().or(unfit.values().next()).cloned();
         }
         match promise {
             Some(promise) => {
@@ -178,7 +189,7 @@ impl Outbox {
                     None if matches!(outcome, Err(Error::ForbiddenType(_))) => state.known_types.clear(),
                     None => {}
                 }
-                promise.outcome.send(outcome).ok();
+                promise.outcome.send((outcome, (!unfit.is_empty()).then(|| Arc::new(unfit)))).ok();
             }
             None => state.counts.queued -= count,
         }
@@ -193,37 +204,40 @@ impl Outbox {
     }
 }
 
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        if let Some(error) = &self.state.get_mut().unreported {
+            tracing::error!(%error, "events failed, and their publisher was dropped without a flush");
+        }
+    }
+}
+
 impl State {
     /// Gives the event's receipt, and whether it started a batch.
-    fn push(&mut self, event_type: &str, guaranteed: bool, event: &[u8], detached: bool) -> (Receipt, bool) {
+    fn push(&mut self, event_type: &str, storage: Storage, event: &[u8], detached: bool) -> (Receipt, bool) {
         let facts = self.facts(event_type);
-        let guaranteed = guaranteed || facts.guaranteed;
+        let storage = storage.given(facts.declared);
         let untried_type = (!facts.accepted).then_some(event_type);
         let sequence = self.next_sequence;
         self.next_sequence += 1;
         self.unsettled_bytes += event.len();
 
-        if let Some(Batch { guaranteed: storage, count, payload, promise: Some(promise), .. }) =
+        if let Some(Batch { storage: open, count, payload, promise: Some(promise), .. }) =
             self.batches.back_mut()
-            && (*storage, promise.untried_type.as_deref()) == (guaranteed, untried_type)
+            && (*open, promise.untried_type.as_deref()) == (storage, untried_type)
             && *count < MAX_LIST as u64
             && payload.len() + event.len() <= self.batch_bytes
             && let Some((_, receipt)) = self.receipts.last_key_value()
         {
+            let receipt = receipt.at(*count as u16);
             *count += 1;
             payload.extend_from_slice(event);
             promise.detached |= detached;
-            return (receipt.clone(), false);
+            return (receipt, false);
         }
         let (promise, receipt) = Promise::new(untried_type);
         let promise = Some(Promise { detached, ..promise });
-        self.batches.push_back(Batch {
-            guaranteed,
-            first: sequence,
-            count: 1,
-            payload: event.into(),
-            promise,
-        });
+        self.batches.push_back(Batch { storage, first: sequence, count: 1, payload: event.into(), promise });
         self.receipts.insert(sequence, receipt.clone());
         (receipt, true)
     }
@@ -235,7 +249,7 @@ impl State {
         if self.known_types.len() == MAX_KNOWN_TYPES {
             self.known_types.clear();
         }
-        let guaranteed = self.guaranteed_types.contains(&EventType::parse(event_type));
-        *self.known_types.entry(event_type.into()).or_insert(TypeFacts { guaranteed, accepted: false })
+        let declared = self.rules.declared(event_type);
+        *self.known_types.entry(event_type.into()).or_insert(TypeFacts { declared, accepted: false })
     }
 }

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::batch::Batch;
 use super::queue::Queue;
+use super::storage::{Storage, StorageRules};
 use super::throttle::Throttle;
 use super::{Outbox, Outcome};
 use crate::client::connection::Session;
@@ -17,7 +18,7 @@ use crate::native::wire::{Code, Failure, Opened, Request};
 /// With this many batches unanswered, the one being filled waits, so that batches grow with the load.
 const EAGER_BATCHES: usize = 2;
 
-/// Guaranteed batches are in order across `refused`, `in_flight`, `stored`, the queue's files and `ready`.
+/// All but volatile batches are in order across `refused`, `in_flight`, `stored`, the queue's files and `ready`.
 pub(super) struct Pipeline {
     pub outbox: Arc<Outbox>,
     queue: Option<Queue>,
@@ -50,9 +51,10 @@ impl Pipeline {
 
     pub async fn connected(&mut self, session: &Session, opened: Opened) -> Result<()> {
         self.outbox.limit_batches(session.welcome().max_payload as usize);
-        self.outbox.learn_types(opened.guaranteed_types.clone());
+        let (source_id, rules) = (opened.state, StorageRules::of(opened));
+        self.outbox.learn(rules.clone());
         match &self.queue {
-            Some(queue) => queue.remember(opened).await,
+            Some(queue) => queue.remember(source_id, rules).await,
             None => Ok(()),
         }
     }
@@ -93,7 +95,7 @@ impl Pipeline {
         self.ready.extend(self.outbox.take(self.in_flight.len() >= EAGER_BATCHES));
         let Some(queue) = &self.queue else { return Ok(()) };
         if !self.stored.is_empty() || queue.has_unread() || self.throttle.is_holding_back() {
-            let (behind, others): (Vec<_>, Vec<_>) = self.ready.drain(..).partition(|batch| batch.guaranteed);
+            let (behind, others): (Vec<_>, Vec<_>) = self.ready.drain(..).partition(Batch::is_ordered);
             self.ready = others.into();
             self.store(queue, behind).await;
         }
@@ -117,10 +119,14 @@ impl Pipeline {
     }
 
     async fn transmit(&mut self, session: &Session, batch: Batch) -> Result<()> {
-        let Batch { guaranteed, first, .. } = batch;
+        let first = batch.first;
         // Volatile batches are never sent twice, so they need not depend on each other.
-        let preceding =
-            self.in_flight.iter().rev().take_while(|_| guaranteed).find(|earlier| earlier.guaranteed);
+        let preceding = self
+            .in_flight
+            .iter()
+            .rev()
+            .take_while(|_| batch.is_ordered())
+            .find(|earlier| earlier.is_ordered());
         let requires = preceding.map_or(0, Batch::last);
         if let Some(queue) = &self.queue
             && let Err(error) = queue.reserve(batch.last()).await
@@ -128,7 +134,14 @@ impl Pipeline {
             self.put_back(vec![batch]);
             return Err(error);
         }
-        session.send(&Request::Publish { guaranteed, first, requires }, &batch.payload);
+        let request = if self.outbox.persistent().is_some() {
+            let guaranteed = (batch.storage != Storage::Unmarked).then_some(batch.is_ordered());
+            // A stored event that does not fit is found by halving, like any other that is refused.
+            Request::PublishBatch { guaranteed, first, requires, skip_unfit: !batch.is_stored() }
+        } else {
+            Request::Publish { guaranteed: batch.is_ordered(), first, requires }
+        };
+        session.send(&request, &batch.payload);
         self.in_flight_bytes += batch.payload.len();
         self.in_flight.push_back(batch);
         Ok(())
@@ -136,11 +149,10 @@ impl Pipeline {
 
     /// Takes the service's answer to the oldest batch in flight.
     pub async fn answered(&mut self, refusal: Option<Failure>) -> Result<()> {
-        let batch = self.in_flight.pop_front().ok_or_else(Error::unexpected_reply)?;
-        self.in_flight_bytes -= batch.payload.len();
-        // With a client-side queue the fate of a batch is not final before that of those ahead of it.
-        let early = batch.guaranteed && self.has_queue() && !self.refused.is_empty();
-        if early || refusal.as_ref().is_some_and(|failure| failure.code == Code::OUT_OF_ORDER) {
+        let batch = self.pop_answered()?;
+        if self.must_wait_its_turn(&batch)
+            || refusal.as_ref().is_some_and(|failure| failure.code == Code::OUT_OF_ORDER)
+        {
             self.refused.push(batch);
             return Ok(());
         }
@@ -151,13 +163,41 @@ impl Pipeline {
                 }
                 self.finish(batch, Ok(Outcome::Accepted)).await
             }
-            Some(error) if error.is_transient() && batch.guaranteed && self.has_queue() => {
+            Some(error) if error.is_transient() && batch.is_ordered() && self.has_queue() => {
                 self.throttle.refused(batch.count, &error);
                 self.refused.push(batch);
                 Ok(())
             }
             Some(error) => self.refuse(batch, error).await,
         }
+    }
+
+    /// The service has accepted the oldest batch in flight, but for the events at these places.
+    pub fn accepted_except(&mut self, unfit: Vec<(u16, String)>) -> Result<()> {
+        let fits =
+            |batch: &Batch| !batch.is_stored() && unfit.iter().all(|&(at, _)| u64::from(at) < batch.count);
+        if !self.in_flight.front().is_some_and(fits) {
+            return Err(Error::unexpected_reply());
+        }
+        let batch = self.pop_answered()?;
+        if self.must_wait_its_turn(&batch) {
+            self.refused.push(batch);
+        } else {
+            let unfit = unfit.into_iter().map(|(at, cause)| (at, Error::Data(cause))).collect();
+            self.outbox.settle_except(batch, Ok(Outcome::Accepted), unfit);
+        }
+        Ok(())
+    }
+
+    fn pop_answered(&mut self) -> Result<Batch> {
+        let batch = self.in_flight.pop_front().ok_or_else(Error::unexpected_reply)?;
+        self.in_flight_bytes -= batch.payload.len();
+        Ok(batch)
+    }
+
+    /// With a client-side queue the fate of a batch is not final before that of those ahead of it.
+    fn must_wait_its_turn(&self, batch: &Batch) -> bool {
+        batch.is_ordered() && self.has_queue() && !self.refused.is_empty()
     }
 
     /// Nobody waits for a stored event any more, so those at fault are found by halving, and set aside.
@@ -182,14 +222,14 @@ impl Pipeline {
     }
 
     /// The connection broke. Guaranteed batches can be sent again, since the service drops what it has seen.
-    pub fn connection_lost(&mut self) {
+    pub fn connection_lost(&mut self, cause: &Error) {
         let mut again = std::mem::take(&mut self.refused);
         for mut batch in self.in_flight.drain(..) {
-            if batch.guaranteed {
+            if is_guaranteed(&self.outbox, &batch) {
                 batch.promise.iter_mut().for_each(|promise| promise.in_doubt = true);
                 again.push(batch);
             } else {
-                self.outbox.settle(batch, Ok(Outcome::Discarded));
+                discard(&self.outbox, batch, cause);
             }
         }
         self.in_flight_bytes = 0;
@@ -200,9 +240,9 @@ impl Pipeline {
     pub async fn do_without_service(&mut self, cause: &Error) {
         let mut storable = Vec::new();
         for batch in self.ready.drain(..).chain(self.outbox.take(false)) {
-            match batch.guaranteed {
+            match is_guaranteed(&self.outbox, &batch) {
                 true if self.queue.is_some() => storable.push(batch),
-                false if cause.is_transient() => self.outbox.settle(batch, Ok(Outcome::Discarded)),
+                false if cause.is_transient() => discard(&self.outbox, batch, cause),
                 _ => fail(&self.outbox, batch, cause),
             }
         }
@@ -219,6 +259,18 @@ impl Pipeline {
             }
         }
     }
+}
+
+/// Whether a batch outlasts its connection. What has entered the client-side queue always does.
+fn is_guaranteed(outbox: &Outbox, batch: &Batch) -> bool {
+    match batch.storage {
+        Storage::Unmarked => batch.is_stored() || outbox.persistent() != Some(false),
+        stated => stated == Storage::Guaranteed,
+    }
+}
+
+fn discard(outbox: &Outbox, batch: Batch, cause: &Error) {
+    outbox.settle(batch, Err(Error::Discarded(cause.to_string())));
 }
 
 fn fail(outbox: &Outbox, batch: Batch, cause: &Error) {

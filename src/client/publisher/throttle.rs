@@ -55,7 +55,7 @@ impl Throttle {
     /// The service has no room now. If it has none even for one event, the pauses grow.
     pub fn refused(&mut self, events: u64, cause: &Error) {
         if self.batch_events.is_none() {
-            tracing::warn!(%cause, "guaranteed events wait in the client-side queue");
+            tracing::warn!(%cause, "events wait in the client-side queue");
         }
         let next = self.pause.map_or(FIRST_PAUSE, |last| last.saturating_mul(2).max(FIRST_PAUSE));
         let pause = if events > 1 { Duration::ZERO } else { next.min(self.longest_pause) };

@@ -85,6 +85,22 @@ pub(in crate::engine) struct Session {
     /// In the order of delivery, each with its source.
     pub in_flight: VecDeque<(Ticket, Uid)>,
     pub sources: SourceWatch,
+    /// Its publisher numbers volatile and guaranteed events in one series.
+    pub one_series: bool,
+    /// Present once the session has been rewound, or sent a loss notice.
+    pub repeats: Option<Box<Repeats>>,
+}
+
+/// What a session needs to send things again after a connection has failed.
+#[derive(Debug, Default)]
+pub(in crate::engine) struct Repeats {
+    /// How many of the last events in flight are still to be sent again.
+    pub events: usize,
+    /// Loss notices that were sent but not confirmed, each with the number of events in flight ahead of it.
+    pub losses: VecDeque<(super::Loss, usize)>,
+    /// How many of the last of those are still to be sent again.
+    pub unsent_losses: usize,
+    pub confirmed_losses: u64,
 }
 
 impl Proxy {
@@ -107,12 +123,18 @@ impl Proxy {
             calling_since: None,
             in_flight: VecDeque::new(),
             sources: SourceWatch::default(),
+            one_series: false,
+            repeats: None,
         });
         Ok(SessionTicket { key: SessionKey { proxy: self.uid(), id }, signal })
     }
 
     /// What the session had not acknowledged goes back to the head of the queue.
     pub fn end_session(&mut self, index: usize, reason: Reason, common: &mut Common, now: Moment) {
+        // A client that says goodbye with nothing in flight has read its loss notices.
+        if reason == Reason::ClientRequest && self.sessions[index].in_flight.is_empty() {
+            self.sessions[index].repeats = None;
+        }
         self.give_back_all(index, common);
         let session = self.sessions.remove(index);
         self.last_contact = now;

@@ -23,6 +23,8 @@ use crate::net::{ReadHalf, Stream};
 const MAX_SESSIONS: usize = 65_536;
 /// With this many bytes of requests unanswered, no more are read.
 const MAX_UNANSWERED_BYTES: usize = 16 << 20;
+/// How many bytes of requests are read although the client is not reading.
+const MAX_PASSING_BYTES: usize = 64 << 10;
 /// What a request is charged beside its bytes.
 const REQUEST_OVERHEAD_BYTES: usize = 256;
 /// How long sessions get to finish what they were sent, once no more is read.
@@ -37,6 +39,7 @@ pub(super) async fn serve(peer: &Peer<'_>, stream: Stream, reader: FrameReader) 
     let budget = Semaphore::new(MAX_UNANSWERED_BYTES);
     let mut sessions = Sessions { peer, mailboxes: HashMap::new(), running: FuturesUnordered::new() };
     let mut stopping = pin!(peer.connection.shutdown.cancelled());
+    let mut cut = pin!(peer.cut.cancelled());
 
     // Frames that have been read are dealt with before anything is written, so replies go out together.
     let mut next = None;
@@ -48,8 +51,15 @@ pub(super) async fn serve(peer: &Peer<'_>, stream: Stream, reader: FrameReader) 
             }
         }
         let cost = next.as_ref().map(|frame| (frame.size + REQUEST_OVERHEAD_BYTES).min(MAX_UNANSWERED_BYTES));
+        // Verdicts and credit get no answer, so a few may pass while deliveries keep the output full.
+        let may_pass = next.as_ref().is_some_and(|frame| {
+            matches!(frame.message, Some(Request::Settle(_) | Request::Credit { .. } | Request::Pong))
+                && MAX_UNANSWERED_BYTES - budget.available_permits() + frame.size < MAX_PASSING_BYTES
+        });
         let admission = async {
-            peer.output.room().await;
+            if !may_pass {
+                peer.output.room().await;
+            }
             budget.acquire_many(cost.unwrap_or_default() as u32).await
         };
         tokio::select! {
@@ -60,25 +70,32 @@ pub(super) async fn serve(peer: &Peer<'_>, stream: Stream, reader: FrameReader) 
             }
             written = &mut writer => break Err(written.err().unwrap_or(io::ErrorKind::BrokenPipe.into())),
             () = &mut stopping => break Ok(Error::ShuttingDown.into()),
+            () = &mut cut => break Err(io::Error::new(io::ErrorKind::TimedOut, "it has stopped reading")),
             read = input.read(peer), if cost.is_none() => if let Err(error) = read {
                 break Err(error);
             },
         }
     };
 
+    let is_dead = ended.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::TimedOut);
     match &ended {
         Ok(Failure { code: Code::BAD_REQUEST, detail, .. }) => {
             warn!(service = %peer.connection.service, peer = %peer.connection.peer, cause = detail, "malformed frame");
         }
         Ok(_) => {}
-        Err(_) => peer.output.finish(),
+        Err(cause) => {
+            if is_dead {
+                warn!(service = %peer.connection.service, peer = %peer.connection.peer, %cause, "dead connection closed");
+            }
+            peer.output.finish();
+        }
     }
     let last_words = async {
         sessions.finish().await;
         ended.iter().for_each(|failure| peer.output.put(CONNECTION, &Reply::Ended(failure.clone())));
         peer.output.finish();
     };
-    let writing = async { if writer.is_terminated() { Ok(()) } else { writer.await } };
+    let writing = async { if is_dead || writer.is_terminated() { Ok(()) } else { writer.await } };
     timeout(WIND_DOWN, async { tokio::join!(last_words, writing) }).await?.1?;
     ended?;
     greeting::linger(&mut input.stream).await;
@@ -106,10 +123,10 @@ impl Input {
                     peer.output.put(CONNECTION, &Reply::Ping);
                     Ok(())
                 }
-                Silence::Dead => Err(io::Error::other("no answer to a ping")),
+                Silence::Dead => Err(io::Error::new(io::ErrorKind::TimedOut, "no answer to a ping")),
             },
             () = async { tokio::time::sleep(peer.connection.request_timeout).await }, if mid_frame => {
-                Err(io::Error::other("it stalled in the middle of a frame"))
+                Err(io::Error::new(io::ErrorKind::TimedOut, "it stalled in the middle of a frame"))
             }
         }
     }

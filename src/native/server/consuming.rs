@@ -5,16 +5,18 @@ use std::pin::pin;
 
 use foldhash::HashMap;
 
+use super::output::Payload;
 use super::session::{End, Mailbox, Session};
 use super::settings;
-use crate::broker::{self, Batch, Delivery, Demand, Error, Loss};
-use crate::cdr;
-use crate::model::{self, Shape, Uid};
-use crate::native::wire::{Item, MAX_LIST, MAX_MESSAGE_BYTES, Reply, Request, Settlement, Source, put_event};
+use crate::broker::{self, Batch, Delivery, Demand, Loss};
+use crate::model::{self, Uid};
+use crate::native::wire::{
+    Item, MAX_LIST, MAX_MESSAGE_BYTES, Reply, Request, Settlement, Source, Subscription,
+};
 
 /// One frame of deliveries has at most this many events and, unless it is one event, this many bytes.
 const MAX_FRAME_EVENTS: i64 = 1024;
-const MAX_FRAME_BYTES: i64 = 128 << 10;
+const MAX_FRAME_BYTES: i64 = 64 << 10;
 /// The text of a state's subscriptions must fit in one message.
 const MAX_SUBSCRIPTION_BYTES: usize = MAX_MESSAGE_BYTES - (64 << 10);
 /// How many sources of earlier sessions one session watches. Further ones are ignored.
@@ -22,7 +24,6 @@ const MAX_WATCHED_SOURCES: usize = 100_000;
 
 struct Consuming<'a> {
     session: &'a Session<'a>,
-    shared: bool,
     /// The credit. Notices and a large event may overdraw it.
     items: i64,
     bytes: i64,
@@ -30,21 +31,13 @@ struct Consuming<'a> {
     batch: Batch,
 }
 
-pub(super) async fn serve(
-    session: &Session<'_>,
-    mut mailbox: Mailbox<'_>,
-    shared: bool,
-) -> Result<Infallible, End> {
-    let mut consuming =
-        Consuming { session, shared, items: 0, bytes: 0, watched: 0, batch: Batch::default() };
+pub(super) async fn serve(session: &Session<'_>, mut mailbox: Mailbox<'_>) -> Result<Infallible, End> {
+    let mut consuming = Consuming { session, items: 0, bytes: 0, watched: 0, batch: Batch::default() };
     let mut ended = pin!(session.ended());
     loop {
         let (demand, batch) = (consuming.demand(), &mut consuming.batch);
-        let taking = async {
-            let demand = demand?;
-            session.peer.output.room().await;
-            Some(session.inner().take(demand, batch).await)
-        };
+        let taking =
+            async { Some(session.peer.output.with_room(session.inner().take(demand?, batch)).await) };
         tokio::select! {
             biased;
             end = &mut ended => return Err(end),
@@ -95,50 +88,45 @@ impl Consuming<'_> {
     }
 
     async fn answer(&mut self, request: Option<Request>) -> Result<(), End> {
-        self.session.peer.output.room().await;
-        let reply = match request {
+        let (session, output) = (self.session.inner(), &self.session.peer.output);
+        let (outcome, lists) = match request {
             Some(Request::Drain) => {
                 while let Some(demand) = self.demand()
-                    && self.session.inner().try_take(demand, &mut self.batch).await?
+                    && output.with_room(session.try_take(demand, &mut self.batch)).await?
                 {
                     self.deliver()?;
-                    self.session.peer.output.room().await;
                 }
                 self.items = 0;
-                Ok(Reply::Done)
+                (Ok(()), false)
             }
-            Some(Request::GetSubscriptions) => settings::subscriptions_of(self.session.inner()).map(listed),
-            Some(Request::Subscribe(one)) => self.set_subscribed(one.into(), true).await,
-            Some(Request::Unsubscribe(one)) => self.set_subscribed(one.into(), false).await,
+            Some(Request::GetSubscriptions) => (Ok(()), true),
+            Some(Request::Subscribe(one)) => (self.set_subscribed(one, true).await, true),
+            Some(Request::Unsubscribe(one)) => (self.set_subscribed(one, false).await, true),
+            Some(Request::SetSubscribed { subscription, subscribed }) => {
+                (self.set_subscribed(subscription, subscribed).await, false)
+            }
             other => return self.session.control(other).await,
         };
-        self.session.answer(reply)
+        output.turn().await;
+        self.session.answer(outcome.and_then(|()| match lists {
+            true => settings::subscriptions_of(session).map(Reply::Subscriptions),
+            false => Ok(Reply::Done),
+        }))
     }
 
-    async fn set_subscribed(
-        &self,
-        subscription: model::Subscription,
-        subscribed: bool,
-    ) -> broker::Result<Reply> {
-        let _alone = if self.shared { Some(self.session.peer.native.subscribing.lock().await) } else { None };
-        let mut list = settings::subscriptions_of(self.session.inner())?;
-        list.retain(|other| *other != subscription);
-        list.extend(subscribed.then_some(subscription));
-        let text = |one: &model::Subscription| one.expression.len() + one.event_type.to_string().len();
-        for (what, amount, limit) in [
-            ("subscriptions", list.len(), MAX_LIST),
-            ("bytes of subscriptions", list.iter().map(text).sum(), MAX_SUBSCRIPTION_BYTES),
-        ] {
-            if subscribed && amount > limit {
-                return Err(Error::TooMany { what, limit });
+    async fn set_subscribed(&self, subscription: Subscription, subscribed: bool) -> broker::Result<()> {
+        match subscribed {
+            true => {
+                self.session.inner().subscribe(subscription.into(), MAX_LIST, MAX_SUBSCRIPTION_BYTES).await
             }
+            false => self.session.inner().unsubscribe(&subscription.into()).await,
         }
-        self.session.inner().subscribe(&list).await.map(|()| listed(list))
     }
 
     /// Sends the batch that was taken.
     fn deliver(&mut self) -> broker::Result<()> {
-        let Batch { losses, events, ended_sources } = &mut self.batch;
+        let charge = self.session.inner().charge(&self.batch);
+        let Batch { losses, events, ended_sources, .. } = &mut self.batch;
         let mut sources = Sources::default();
         let mut items = Vec::with_capacity(losses.len() + events.len());
         for Loss { source, first, last, count, reason } in losses.drain(..) {
@@ -150,16 +138,15 @@ impl Consuming<'_> {
                 reason: reason.name().into(),
             });
         }
-        let mut payload = Vec::with_capacity(events.iter().map(|one| one.event.bytes().len() + 8).sum());
+        let mut payload = Payload::for_events(events.iter().map(|one| &one.event));
         for Delivery { position, event, source, sequence, stored, redelivered, .. } in events.drain(..) {
-            match put_event(&mut payload, |out| cdr::write_event(out, &event, Shape::Structured)) {
+            match payload.put_event(event) {
                 Ok(size) => {
                     self.bytes -= size as i64;
                     let source = sources.index(&source);
                     items.push(Item::Event { source, sequence, position, guaranteed: stored, redelivered });
                 }
                 Err(cause) => {
-                    let cause = cause.to_string();
                     self.session
                         .inner()
                         .with(|state, key, now| state.drop_unencodable(key, position, &cause, now))?;
@@ -168,6 +155,7 @@ impl Consuming<'_> {
         }
         self.items -= (items.len() + ended_sources.len()) as i64;
         if !items.is_empty() {
+            payload.hold(charge, &self.session.peer.cut);
             self.session.send_with_payload(&Reply::Deliver { sources: sources.list, items }, payload);
         }
         for ended in ended_sources.chunks(MAX_LIST) {
@@ -176,10 +164,6 @@ impl Consuming<'_> {
         }
         Ok(())
     }
-}
-
-fn listed(list: Vec<model::Subscription>) -> Reply {
-    Reply::Subscriptions(list.into_iter().take(MAX_LIST).map(Into::into).collect())
 }
 
 /// The sources of one frame.

@@ -23,8 +23,6 @@ use crate::net::{Connection, FrontEnd, Stream};
 pub(crate) struct Native {
     broker: Broker,
     instance: u64,
-    /// Held while a shared state's subscriptions are read and replaced.
-    subscribing: tokio::sync::Mutex<()>,
 }
 
 /// What all sessions of one connection work with.
@@ -35,12 +33,14 @@ struct Peer<'a> {
     output: output::Output,
     /// Notified whenever bytes have come from the client.
     heard: tokio::sync::Notify,
+    /// Cancelled when others need the memory that this client leaves unread.
+    cut: tokio_util::sync::CancellationToken,
 }
 
 impl Native {
     pub fn new(broker: Broker) -> Self {
         let instance = RandomState::new().hash_one(broker.now().utc);
-        Self { broker, instance, subscribing: tokio::sync::Mutex::default() }
+        Self { broker, instance }
     }
 }
 
@@ -49,8 +49,8 @@ impl FrontEnd for Native {
     async fn serve(&self, mut stream: Stream, connection: Connection) {
         let served = async {
             let (principal, reader) = greeting::greet(&mut stream, &connection, self.instance).await?;
-            let (output, heard) = Default::default();
-            let peer = Peer { native: self, connection: &connection, principal, output, heard };
+            let (output, heard, cut) = Default::default();
+            let peer = Peer { native: self, connection: &connection, principal, output, heard, cut };
             connection::serve(&peer, stream, reader).await
         };
         if let Err(cause) = served.await {

@@ -3,7 +3,7 @@
 use super::{Peer, settings};
 use crate::access::Right;
 use crate::broker::{self, Channel, ClientRequest, Error, NotAdmitted, SessionInfo};
-use crate::model::{self, Flow, Group, Level, Setting, Side, Storage, TimeT, Uid};
+use crate::model::{self, Flow, Group, Level, QosName, Setting, Side, Storage, TimeT, Uid};
 use crate::native::wire::{Failure, MAX_LIST, Open, Opened, Role, Sharing};
 
 /// A session, and what its user's right to it was judged on.
@@ -14,6 +14,7 @@ pub(super) struct Admitted {
     pub group: String,
 }
 
+/// Gives the session, and its answer once the connection has room for it.
 pub(super) async fn open(peer: &Peer<'_>, open: &Open) -> Result<(Admitted, Opened), Failure> {
     let (broker, principal) = (&peer.native.broker, &peer.principal);
     if broker.is_draining() {
@@ -29,11 +30,28 @@ pub(super) async fn open(peer: &Peer<'_>, open: &Open) -> Result<(Admitted, Open
         NotAdmitted::Broker(Error::Elsewhere(node)) => Failure::moved(node, peer.connection.service),
         other => other.into(),
     })?;
-    let (session, opened) = match &open.role {
+    let (session, created) = match &open.role {
         Role::Publisher { .. } => open_publisher(peer, open, &channel, group, exists).await?,
         Role::Consumer { .. } => open_consumer(peer, open, &channel, group, exists).await?,
     };
+    peer.output.turn().await;
+    let opened = describe(&session, side, created)?;
     Ok((Admitted { session, right, channel: channel.label().into_owned(), group: group.into() }, opened))
+}
+
+fn describe(session: &broker::Session, side: Side, created: bool) -> broker::Result<Opened> {
+    let channel = session.channel();
+    let persistent = Some(channel.read(|state, _| state.record().qos.is_on(QosName::EventReliability)));
+    let mut opened = Opened { state: session.proxy().0, resumed: !created, persistent, ..Opened::default() };
+    if side == Side::Consumer {
+        opened.subscriptions = settings::subscriptions_of(session)?;
+    } else {
+        let declared = channel.broker().document_types();
+        let guaranteed = declared.iter().filter(|one| one.storage == Storage::Guaranteed);
+        opened.guaranteed_types =
+            guaranteed.take(MAX_LIST).map(|one| one.event_type.clone().into()).collect();
+    }
+    Ok(opened)
 }
 
 fn request(peer: &Peer<'_>, open: &Open, exists: bool) -> Result<ClientRequest, Failure> {
@@ -72,7 +90,7 @@ async fn open_publisher(
     channel: &Channel,
     group: &str,
     exists: bool,
-) -> Result<(broker::Session, Opened), Failure> {
+) -> Result<(broker::Session, bool), Failure> {
     let (mut session, mut created) =
         channel.join(&peer.principal, request(peer, open, exists)?, group, None).await?;
     if !created
@@ -86,12 +104,7 @@ async fn open_publisher(
         request.qos.extend(inherited.into_iter().filter(is_new).collect::<Vec<_>>());
         (session, created) = channel.join(&peer.principal, request, group, None).await?;
     }
-    let declared =
-        channel.broker().document_types().into_iter().filter(|one| one.storage == Storage::Guaranteed);
-    let guaranteed_types = declared.take(MAX_LIST).map(|one| one.event_type.into()).collect();
-    let opened =
-        Opened { state: session.proxy().0, resumed: !created, subscriptions: Vec::new(), guaranteed_types };
-    Ok((session, opened))
+    Ok((session, created))
 }
 
 fn own_qos(channel: &Channel, proxy: Uid) -> broker::Result<Vec<Setting>> {
@@ -108,18 +121,12 @@ async fn open_consumer(
     channel: &Channel,
     group: &str,
     exists: bool,
-) -> Result<(broker::Session, Opened), Failure> {
+) -> Result<(broker::Session, bool), Failure> {
     let subscriptions: Option<Vec<_>> = match &open.role {
         Role::Consumer { replace_subscriptions: true, subscriptions, .. } if !(open.restoring && exists) => {
             Some(subscriptions.iter().cloned().map(Into::into).collect())
         }
         _ => None,
     };
-    let (session, created) =
-        channel.join(&peer.principal, request(peer, open, exists)?, group, subscriptions.as_deref()).await?;
-    let subscriptions =
-        settings::subscriptions_of(&session)?.into_iter().take(MAX_LIST).map(Into::into).collect();
-    let opened =
-        Opened { state: session.proxy().0, resumed: !created, subscriptions, guaranteed_types: Vec::new() };
-    Ok((session, opened))
+    Ok(channel.join(&peer.principal, request(peer, open, exists)?, group, subscriptions.as_deref()).await?)
 }

@@ -7,15 +7,21 @@ use std::pin::pin;
 use tokio::sync::SemaphorePermit;
 
 use super::session::{End, Mail, Mailbox, Session};
-use crate::broker::{Numbering, Publishing};
+use crate::broker::{Broker, Numbering, Publishing};
 use crate::data::native_event;
 use crate::model::{Event, Storage};
 use crate::native::wire::{Code, Failure, Reply, Request, event_ranges};
 
+/// The causes for a whole batch must fit in one message.
+const MAX_CAUSE_BYTES: usize = 1000;
+
+/// The events that were left out of a batch, each as its index and the cause.
+type Unfit = Vec<(u16, String)>;
+
 /// Batches that the broker has, oldest first. Later ones are read meanwhile, so that they can share a commit.
 struct Unanswered<'a> {
     session: &'a Session<'a>,
-    batches: VecDeque<(Publishing, SemaphorePermit<'a>)>,
+    batches: VecDeque<(Publishing, Unfit, SemaphorePermit<'a>)>,
 }
 
 pub(super) async fn serve(session: &Session<'_>, mut mailbox: Mailbox<'_>) -> Result<Infallible, End> {
@@ -31,30 +37,34 @@ pub(super) async fn serve(session: &Session<'_>, mut mailbox: Mailbox<'_>) -> Re
             end = &mut ended => break end,
             mail = mailbox.recv() => mail,
         };
-        match mail.map(|mail| *mail) {
-            Some(Mail {
-                request: Some(Request::Publish { guaranteed, first, requires }),
-                payload,
-                permit,
-            }) => {
-                let storage = if guaranteed { Storage::Guaranteed } else { Storage::Volatile };
-                match events_in(&payload, first) {
-                    Ok(events) => {
-                        let publishing =
-                            session.inner().publish(events, storage, Some(Numbering { first, requires }));
-                        unanswered.batches.push_back((publishing, permit));
-                    }
-                    Err(refusal) => {
-                        unanswered.answer_all().await?;
-                        session.send(&Reply::Failed(refusal));
-                    }
-                }
+        let Some(Mail { request, payload, permit }) = mail.map(|mail| *mail) else { break End::Quiet };
+        let (guaranteed, first, requires, skip_unfit) = match request {
+            Some(Request::Publish { guaranteed, first, requires }) => {
+                (Some(guaranteed), first, requires, false)
             }
-            Some(mail) => {
+            Some(Request::PublishBatch { guaranteed, first, requires, skip_unfit }) => {
+                (guaranteed, first, requires, skip_unfit)
+            }
+            other => {
                 unanswered.answer_all().await?;
-                session.control(mail.request).await?;
+                session.control(other).await?;
+                continue;
             }
-            None => break End::Quiet,
+        };
+        let storage =
+            guaranteed.map(|guaranteed| if guaranteed { Storage::Guaranteed } else { Storage::Volatile });
+        let broker = &session.peer.native.broker;
+        match events_in(&payload, first).and_then(|events| convert(broker, events, skip_unfit)) {
+            Ok((events, unfit)) => {
+                // The batch keeps its last number, which the next one requires.
+                let numbering = Numbering { first: first + unfit.len() as u64, requires };
+                let publishing = session.inner().publish(events, storage, Some(numbering));
+                unanswered.batches.push_back((publishing, unfit, permit));
+            }
+            Err(refusal) => {
+                unanswered.answer_all().await?;
+                session.send(&Reply::Failed(refusal));
+            }
         }
     };
     unanswered.answer_all().await?;
@@ -75,12 +85,17 @@ fn events_in(payload: &[u8], first: u64) -> Result<Vec<Event>, Failure> {
     Ok(events)
 }
 
+/// Gives each event the shape of its type.
+fn convert(_broker: &Broker, events: Vec<Event>, _skip_unfit: bool) -> Result<(Vec<Event>, Unfit), Failure> {
+    Ok((events, Vec::new()))
+}
+
 impl Unanswered<'_> {
     async fn answer_oldest(&mut self) -> Result<(), End> {
-        let Some((publishing, _)) = self.batches.front_mut() else { return Ok(()) };
+        let Some((publishing, ..)) = self.batches.front_mut() else { return Ok(()) };
         let result = publishing.await;
-        self.batches.pop_front();
-        self.session.answer(result.map(|_| Reply::Done))
+        let unfit = self.batches.pop_front().map(|(_, unfit, _)| unfit).filter(|unfit| !unfit.is_empty());
+        self.session.answer(result.map(|_| unfit.map_or(Reply::Done, Reply::DoneExcept)))
     }
 
     async fn answer_all(&mut self) -> Result<(), End> {

@@ -6,10 +6,11 @@ use bytes::Bytes;
 use tokio::sync::{SemaphorePermit, mpsc};
 
 use super::opening::{self, Admitted};
+use super::output::Payload;
 use super::{Peer, consuming, publishing, settings};
 use crate::access::Scope;
 use crate::broker::{self, Error};
-use crate::native::wire::{CONNECTION, Code, Failure, Open, Reply, Request, Role, Sharing};
+use crate::native::wire::{CONNECTION, Code, Failure, Open, Reply, Request, Role};
 
 /// A request on its way to its session.
 pub(super) struct Mail<'a> {
@@ -57,15 +58,12 @@ pub(super) async fn run<'a>(
         }
         Err(refusal) => return peer.output.put(number, &Reply::Failed(refusal)),
     };
-    let shared = match open.role {
-        Role::Publisher { .. } => None,
-        Role::Consumer { sharing, .. } => Some(sharing != Sharing::Exclusive),
-    };
+    let consumes = matches!(open.role, Role::Consumer { .. });
     drop((open, permit));
     let serving = async {
-        match shared {
-            Some(shared) => consuming::serve(&session, mailbox, shared).await,
-            None => Box::pin(publishing::serve(&session, mailbox)).await,
+        match consumes {
+            true => consuming::serve(&session, mailbox).await,
+            false => Box::pin(publishing::serve(&session, mailbox)).await,
         }
     };
     let end = tokio::select! {
@@ -87,7 +85,7 @@ impl Session<'_> {
         self.peer.output.put(self.number, reply);
     }
 
-    pub fn send_with_payload(&self, reply: &Reply, payload: Vec<u8>) {
+    pub fn send_with_payload(&self, reply: &Reply, payload: Payload) {
         self.peer.output.put_with_payload(self.number, reply, payload);
     }
 
@@ -131,7 +129,7 @@ impl Session<'_> {
 
     /// Deals with a request that is not particular to one side.
     pub async fn control(&self, request: Option<Request>) -> Result<(), End> {
-        self.peer.output.room().await;
+        self.peer.output.turn().await;
         let (session, proxy) = (self.inner(), self.inner().proxy());
         let refuse = |failure| Ok(Reply::Failed(failure));
         self.answer(match request {

@@ -33,10 +33,10 @@ pub(super) fn from_wire(settings: &[wire::Setting]) -> Result<Vec<model::Setting
     settings.iter().map(convert).collect()
 }
 
-pub(super) fn subscriptions_of(session: &broker::Session) -> broker::Result<Vec<model::Subscription>> {
+pub(super) fn subscriptions_of(session: &broker::Session) -> broker::Result<Vec<wire::Subscription>> {
     session.channel().read(|state, _| {
-        let client = state.proxy_record(session.proxy())?.client.as_ref();
-        Ok(client.ok_or(Error::WrongKind)?.subscriptions.clone())
+        let client = state.proxy_record(session.proxy())?.client.as_ref().ok_or(Error::WrongKind)?;
+        Ok(client.subscriptions.iter().take(wire::MAX_LIST).cloned().map(Into::into).collect())
     })
 }
 

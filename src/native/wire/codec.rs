@@ -19,6 +19,24 @@ const FORMAT: Configuration<LittleEndian, Varint, Limit<DECODE_BUDGET>> =
 pub(crate) trait Message: Serialize + DeserializeOwned {
     /// How many kinds this version knows.
     const KINDS: u8;
+
+    /// Reads the fields that the message's kind has gained since its first release, which serde skips.
+    fn read_appended(&mut self, _: &mut Appended<'_>) -> Result<(), Malformed> {
+        Ok(())
+    }
+}
+
+/// The bytes after a message's original fields.
+pub(crate) struct Appended<'a>(&'a [u8]);
+
+impl Appended<'_> {
+    /// Reads the next field. It keeps its default if the sender is older than the field.
+    pub(super) fn read<T: DeserializeOwned>(&mut self, field: &mut T) -> Result<(), Malformed> {
+        if !self.0.is_empty() {
+            (*field, self.0) = take(self.0)?;
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -72,8 +90,15 @@ pub(super) fn decode<M: Message>(bytes: &[u8]) -> Result<Option<M>, Malformed> {
     if bytes.first().is_some_and(|&kind| kind >= M::KINDS) {
         return Ok(None);
     }
+    let (mut message, rest) = take::<M>(bytes)?;
+    message.read_appended(&mut Appended(rest))?;
+    Ok(Some(message))
+}
+
+/// A value, and the bytes after it.
+fn take<T: DeserializeOwned>(bytes: &[u8]) -> Result<(T, &[u8]), Malformed> {
     match bincode::serde::decode_from_slice(bytes, FORMAT) {
-        Ok((message, _)) => Ok(Some(message)),
+        Ok((value, size)) => Ok((value, &bytes[size..])),
         Err(error) => Err(Malformed::Message(error.to_string())),
     }
 }

@@ -34,6 +34,8 @@ impl Code {
     pub const TORN_DOWN: Self = Self(16);
     /// The store could not write.
     pub const STORE_FAILED: Self = Self(17);
+    /// An event's data does not fit the shape of its type.
+    pub const UNFIT_DATA: Self = Self(18);
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,11 +1,14 @@
 //! The messages of version 1. Their order and their fields' order are the format: only ever append.
+//!
+//! A new kind goes at the end of its enum, and raises `KINDS`. A new field goes at the very end of its message, is
+//! marked `skip_deserializing`, and is read in `read_appended`. Records within lists cannot grow.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::codec::capped;
-use super::{Failure, Message};
+use super::codec::{Appended, capped};
+use super::{Failure, Malformed, Message};
 
 /// From the client. The service answers a session's requests in order, once each, except where noted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,10 +49,24 @@ pub(crate) enum Request {
     },
     /// Asks for the end of sources that an earlier session heard from. Not answered.
     Watch(#[serde(deserialize_with = "capped")] Vec<u64>),
+    /// `Publish` with more choices.
+    PublishBatch {
+        /// `None` is as reliable as the channel. Such events are numbered with the guaranteed ones.
+        guaranteed: Option<bool>,
+        first: u64,
+        requires: u64,
+        /// An event that does not fit its type's shape is left out, and does not fail the batch.
+        skip_unfit: bool,
+    },
+    /// Like `Subscribe` or `Unsubscribe`, but answered with `Done` and not with the whole list.
+    SetSubscribed {
+        subscription: Subscription,
+        subscribed: bool,
+    },
 }
 
 impl Message for Request {
-    const KINDS: u8 = 16;
+    const KINDS: u8 = 18;
 }
 
 /// From the service.
@@ -72,10 +89,22 @@ pub(crate) enum Reply {
     },
     /// Unasked, and the last frame of its session or connection.
     Ended(Failure),
+    /// `Done` for a batch, but for these events: each has its index, in rising order, and the cause.
+    DoneExcept(#[serde(deserialize_with = "capped")] Vec<(u16, String)>),
 }
 
 impl Message for Reply {
-    const KINDS: u8 = 10;
+    const KINDS: u8 = 11;
+
+    fn read_appended(&mut self, rest: &mut Appended<'_>) -> Result<(), Malformed> {
+        match self {
+            Self::Opened(opened) => {
+                rest.read(&mut opened.persistent)?;
+                rest.read(&mut opened.volatile_types)
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -147,7 +176,7 @@ pub(crate) enum Sharing {
     Unordered,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Opened {
     /// The client state's number. A publisher's is also its source's id.
     pub state: u64,
@@ -159,15 +188,24 @@ pub(crate) struct Opened {
     /// For a publisher, the document types that are declared Guaranteed.
     #[serde(deserialize_with = "capped")]
     pub guaranteed_types: Vec<TypeName>,
+    /// Whether the channel's EventReliability is Persistent. A service that does not say has no `PublishBatch`.
+    #[serde(skip_deserializing)]
+    pub persistent: Option<bool>,
+    /// For a publisher, the document types that are declared Volatile.
+    #[serde(skip_deserializing)]
+    pub volatile_types: TypeNames,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct TypeNames(#[serde(deserialize_with = "capped")] pub Vec<TypeName>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct TypeName {
     pub domain: String,
     pub name: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Subscription {
     pub pattern: TypeName,
     pub filter: Option<String>,

@@ -100,6 +100,11 @@ fn requests_have_their_golden_bytes() {
         (Request::Unsubscribe(Subscription { pattern: alarms(), filter: None }), "0d 'P' 'A' 00"),
         (Request::Close { destroy: true }, "0e 01"),
         (Request::Watch(vec![8, 9]), "0f 02 08 09"),
+        (
+            Request::PublishBatch { guaranteed: None, first: 8, requires: 7, skip_unfit: true },
+            "10 00 08 07 01",
+        ),
+        (Request::SetSubscribed { subscription: subscription(), subscribed: true }, "11 'P' 'A' 01 '$x' 01"),
     ]);
 }
 
@@ -107,7 +112,9 @@ fn requests_have_their_golden_bytes() {
 fn replies_have_their_golden_bytes() {
     let failure = |code| Failure { code, detail: "d".into(), subject: "s".into() };
     let (subscriptions, guaranteed_types) = (vec![subscription()], vec![alarms()]);
-    let opened = Opened { state: 8, resumed: true, subscriptions, guaranteed_types };
+    let (persistent, volatile_types) = (Some(true), TypeNames(vec![alarms()]));
+    let opened =
+        Opened { state: 8, resumed: true, subscriptions, guaranteed_types, persistent, volatile_types };
     let items = vec![
         Item::Event { source: 0, sequence: 2, position: 3, guaranteed: true, redelivered: false },
         Item::Loss { source: 0, first: 4, last: 9, count: 5, reason: "expired".into() },
@@ -118,13 +125,14 @@ fn replies_have_their_golden_bytes() {
         (Reply::Welcome(Welcome { software: "s".into(), instance: 5, max_payload: 6 }), "00 's' 05 06"),
         (Reply::Ping, "01"),
         (Reply::Pong, "02"),
-        (Reply::Opened(opened), "03 08 01 01 'P' 'A' 01 '$x' 01 'P' 'A'"),
+        (Reply::Opened(opened), "03 08 01 01 'P' 'A' 01 '$x' 01 'P' 'A' 01 01 01 'P' 'A'"),
         (Reply::Done, "04"),
         (Reply::Failed(failure(Code::MOVED)), "05 05 'd' 's'"),
         (Reply::Qos(settings()), "06 03 'q' 00 01 'q' 01 03 'q' 02 fb 10 27"),
         (Reply::Subscriptions(vec![subscription()]), "07 01 'P' 'A' 01 '$x'"),
         (deliver, "08 01 08 'n' 03  00 00 02 03 01 00  01 00 04 09 05 'expired'  02 08"),
         (Reply::Ended(failure(Code::TORN_DOWN)), "09 10 'd' 's'"),
+        (Reply::DoneExcept(vec![(3, "d".into())]), "0a 01 03 'd'"),
     ]);
 }
 
@@ -144,8 +152,19 @@ fn the_preamble_a_frame_and_an_event_have_their_golden_bytes() {
 
 #[test]
 fn later_releases_may_add_kinds_and_fields() {
-    assert_eq!(decode::<Reply>(&bytes("0a 01 02")), Ok(None));
+    assert_eq!(decode::<Reply>(&bytes("63 01 02")), Ok(None));
     assert_eq!(decode(&bytes("0e 01 'more'")), Ok(Some(Request::Close { destroy: true })));
+}
+
+#[test]
+fn appended_fields_may_be_absent_but_not_cut_short() {
+    let opened = |persistent| Ok(Some(Reply::Opened(Opened { state: 8, persistent, ..Opened::default() })));
+    assert_eq!(decode(&bytes("03 08 00 00 00")), opened(None));
+    assert_eq!(decode(&bytes("03 08 00 00 00  01 00")), opened(Some(false)));
+    assert_eq!(decode(&bytes("03 08 00 00 00  01 01 00 'more'")), opened(Some(true)));
+    for cut_short in ["03 08 00 00", "03 08 00 00 00  01", "03 08 00 00 00  01 01 01 'P'"] {
+        assert!(decode::<Reply>(&bytes(cut_short)).is_err(), "{cut_short}");
+    }
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn a_durable_subscriber_gets_each_matching_object_once_across_runs_and_a_crash()
     ];
     std::fs::write(service.path("in.json"), format!("\u{feff}{:#}", json!(objects)).replace('\n', "\r\n"))
         .unwrap();
-    let published = run(command(&service, "publish plant --type Plant/Alarm --guaranteed in.json"), "");
+    let published = run(command(&service, "publish plant --type Plant/Alarm in.json"), "");
     assert_eq!(published, (0, vec![], "4 events sent\n".into()));
 
     let output = command(&service, "subscribe plant --client-id night --count 1").output().unwrap().stdout;
@@ -132,6 +132,52 @@ fn each_failure_has_one_line_and_its_own_exit_code() {
 }
 
 #[test]
+fn exec_acknowledges_only_the_events_that_its_command_handled() {
+    let (service, _) = start();
+    run(command(&service, "subscribe plant --client-id script --count 0"), "");
+    run(command(&service, "publish plant"), r#"{"n":0} {"n":1,"text":"$(touch hit)"} {"n":2} {"n":3}"#);
+    let mut subscribe = command(&service, "subscribe plant --client-id script --exec");
+    // It fails once on its first event, and always on the third.
+    subscribe.arg(r#"test -e warm || { touch warm; exit 9; }; grep -v '"n":2'"#);
+    let (code, handled, messages) = run(subscribe, "");
+    assert_eq!(data_of(&handled), [json!({"n": 0}), json!({"n": 1, "text": "$(touch hit)"})]);
+    assert!(code == 1 && messages.contains("failed 5 times on one event (exit status: 1)"), "{messages}");
+    assert!(!service.path("hit").exists());
+
+    let (code, rest, _) =
+        run(command(&service, "subscribe plant --client-id script --count 2 --exec cat"), "");
+    assert_eq!((code, data_of(&rest)), (0, vec![json!({"n": 2}), json!({"n": 3})]));
+    assert_eq!(rest[0]["redelivered"], true);
+}
+
+#[test]
+fn a_signal_lets_the_running_command_finish_and_acknowledges_its_event() {
+    let (service, _) = start();
+    run(command(&service, "subscribe plant --client-id script --count 0"), "");
+    run(command(&service, "publish plant"), r#"{"n":0} {"n":1}"#);
+    let mut subscribe = command(&service, "subscribe plant --client-id script --exec");
+    subscribe.arg("kill -TERM $PPID; sleep 1; cat");
+    let (code, handled, _) = run(subscribe, "");
+    let (_, rest, _) = run(command(&service, "subscribe plant --client-id script --count 1"), "");
+    assert_eq!((code, data_of(&handled), data_of(&rest)), (0, vec![json!({"n": 0})], vec![json!({"n": 1})]));
+}
+
+#[test]
+fn a_subscriber_prints_a_gap_and_a_publisher_fails_on_a_discard() {
+    let (mut service, _) = start();
+    let mut subscriber = Running::subscribed(command(&service, "subscribe plant"));
+    service.kill();
+    let (code, _, message) = run(command(&service, "publish plant --volatile --queue queue"), "{}");
+    assert!(code == 3 && message.ends_with("0 events sent, 1 discarded\n"), "{code} {message}");
+
+    service.restart();
+    let (sender, lines) = std::sync::mpsc::channel();
+    let messages = BufReader::new(subscriber.0.stderr.take().unwrap());
+    std::thread::spawn(move || messages.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+    while lines.recv_timeout(PATIENCE).unwrap() != "lost an unknown number of events: disconnected" {}
+}
+
+#[test]
 fn a_factory_from_the_administrators_file_finds_the_service() {
     let (service, _) = start();
     let table = format!("[factories.site]\naddresses = ['{}']\napplication = 'till'", url(&service));
@@ -146,7 +192,7 @@ async fn the_client_side_queue_survives_a_killed_publisher() {
     let (mut service, client) = start();
     let mut archive = client.consumer("plant").durable("archive").open().await.unwrap();
     service.kill();
-    let publish = |service: &Service| command(service, "publish plant --guaranteed --queue queue");
+    let publish = |service: &Service| command(service, "publish plant --queue queue");
     let mut killed = Running::start(publish(&service));
     write!(killed.0.stdin.as_mut().unwrap(), "{{\"n\":0}} {{\"n\":1,\"mark\":\"last words\"}}").unwrap();
     let holds_both = |entry: std::fs::DirEntry| {

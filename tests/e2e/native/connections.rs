@@ -1,6 +1,6 @@
 //! Factories: address lists, reconnection, pings and the pool.
 
-use cosnotify::client::{Error, Qos, Subscription};
+use cosnotify::client::{Delivery, Error, Qos, Subscription};
 
 use super::relay::{Network, Relay};
 use super::*;
@@ -64,10 +64,51 @@ async fn the_services_ping_finds_a_dead_client_and_spares_a_quiet_one() {
     let quiet = client.consumer("plant").client_id("quiet").open().await.unwrap();
     let _dead = factory(&relay.url).client().consumer("plant").client_id("dead").open().await.unwrap();
     relay.set(Network::Silent);
+    service.wait_for_log(&["dead connection closed", "no answer to a ping"]);
     service.wait_for_log(&["proxy destroyed", "dead", "reason=connection_closed"]);
     tokio::time::sleep(Duration::from_secs(1)).await;
     quiet.flush().await.unwrap();
     assert!(!service.log().contains("quiet"), "{}", service.log());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_frozen_consumers_id_is_handed_over_with_its_events() {
+    let (service, client) = start();
+    let relay = Relay::to(service.address("native")).await;
+    let mut frozen = factory(&relay.url).client().consumer("plant").durable("pager").open().await.unwrap();
+    send_ticks(&client.publisher("plant").open().await.unwrap(), 0..3).await;
+    events(&mut frozen, 1).await;
+    relay.set(Network::Silent);
+    let patient = factory(&url(&service)).connect_timeout(PATIENCE).client();
+    expect_ticks(&mut patient.consumer("plant").durable("pager").open().await.unwrap(), 0..3).await;
+    service.wait_for_log(&["client id handed over", "pager"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_consumer_whose_state_ended_with_its_connection_is_told_of_the_gap() {
+    let (service, client) = start();
+    for (group, expected) in [
+        ("transient", ["0", "lost an unknown number of events: disconnected", "2"]),
+        ("durable", ["0", "1", "2"]),
+    ] {
+        let relay = Relay::to(service.address("native")).await;
+        let mut consumer = factory(&relay.url).client().consumer(group).group(group).open().await.unwrap();
+        let publisher = client.publisher(group).open().await.unwrap();
+        let next = async |consumer: &mut Consumer| match patiently(consumer.pull()).await.unwrap() {
+            Delivery::Loss(loss) => loss.to_string(),
+            other => number(&other.into_event().unwrap()).to_string(),
+        };
+        send_ticks(&publisher, 0..1).await;
+        let before = next(&mut consumer).await;
+        relay.set(Network::Down);
+        service.wait_for_log(&["proxy destroyed", "reason=connection_closed"]);
+        until(|| !consumer.is_connected()).await;
+        send_ticks(&publisher, 1..2).await;
+        relay.set(Network::Up);
+        until(|| consumer.is_connected()).await;
+        send_ticks(&publisher, 2..3).await;
+        assert_eq!([before, next(&mut consumer).await, next(&mut consumer).await], expected);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

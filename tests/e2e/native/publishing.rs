@@ -19,14 +19,14 @@ async fn without_the_service_an_event_is_discarded_queued_or_refused() {
     service.kill();
     for publisher in [&plain, &queued] {
         offline(publisher).await;
-        assert_eq!(publisher.publish(TICK, &Tick { n: 0 }).await, Ok(Outcome::Discarded));
+        let outcome = publisher.event(TICK).volatile().publish(&Tick { n: 0 }).await;
+        assert!(matches!(outcome, Err(Error::Discarded(_))), "{outcome:?}");
+        drop(publisher.event(TICK).volatile().send(&Tick { n: 0 }).await.unwrap());
+        assert!(matches!(publisher.flush().await, Err(Error::Discarded(_))));
     }
-    assert!(matches!(
-        plain.event(TICK).guaranteed().publish(&Tick { n: 1 }).await,
-        Err(Error::Unreachable(_))
-    ));
-    assert_eq!(queued.event(TICK).guaranteed().publish(&Tick { n: 2 }).await, Ok(Outcome::Queued));
-    assert_eq!((plain.counts().discarded, plain.counts().failed, queued.counts().queued), (1, 1, 1));
+    assert!(matches!(plain.publish(TICK, &Tick { n: 1 }).await, Err(Error::Unreachable(_))));
+    assert_eq!(queued.publish(TICK, &Tick { n: 2 }).await, Ok(Outcome::Queued));
+    assert_eq!((plain.counts().discarded, plain.counts().failed, queued.counts().queued), (2, 1, 1));
 
     service.restart();
     patiently(queued.drained()).await.unwrap();
@@ -123,7 +123,7 @@ async fn a_refused_event_holds_back_later_guaranteed_ones_and_volatile_ones_do_n
     let mut outcomes = Vec::new();
     for n in 0..12 {
         outcomes.push(publisher.event(TICK).guaranteed().publish(&Tick { n }).await.unwrap());
-        publisher.publish("Test/Overtaking", &()).await.ok();
+        publisher.event("Test/Overtaking").volatile().publish(&()).await.ok();
     }
     assert_eq!(outcomes, [[Outcome::Accepted; 4].as_slice(), &[Outcome::Queued; 8]].concat());
     expect_ticks(&mut consumer, 0..12).await;
@@ -181,7 +181,7 @@ async fn guaranteed_wins_and_the_declaration_is_remembered_without_the_service()
     let (mut service, client) =
         start_with("[types.\"Test/Tick\"]\nstorage = 'guaranteed'\n[types.\"Test/Light\"]");
     client.consumer("plant").durable("archive").open().await.unwrap().close().await.unwrap();
-    let builder = client.publisher("plant").queue(service.path("queue"));
+    let builder = client.publisher("plant").volatile().queue(service.path("queue"));
     let publisher = builder.clone().open().await.unwrap();
     publisher.publish(TICK, &Tick { n: 0 }).await.unwrap();
     publisher.event("Test/Light").guaranteed().publish(&Tick { n: 1 }).await.unwrap();
@@ -193,6 +193,50 @@ async fn guaranteed_wins_and_the_declaration_is_remembered_without_the_service()
     assert_eq!(successor.publish(TICK, &Tick { n: 2 }).await, Ok(Outcome::Queued));
     service.restart();
     expect_ticks(&mut client.consumer("plant").durable("archive").open().await.unwrap(), 0..3).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_unmarked_event_on_a_persistent_channel_survives_a_crash_and_a_volatile_one_does_not() {
+    let (mut service, client) = start();
+    let archive = client.consumer("plant").durable("archive");
+    archive.clone().open().await.unwrap().close().await.unwrap();
+    let (plain, light) = (
+        client.publisher("plant").open().await.unwrap(),
+        client.publisher("plant").volatile().open().await.unwrap(),
+    );
+    for (n, draft) in (0..).zip([
+        plain.event(TICK),
+        plain.event(TICK).volatile(),
+        light.event(TICK),
+        light.event(TICK).guaranteed(),
+    ]) {
+        draft.publish(&Tick { n }).await.unwrap();
+    }
+    service.restart();
+    expect_ticks(&mut archive.open().await.unwrap(), [0, 3]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn unmarked_events_wait_in_order_for_a_channel_that_turns_out_to_be_best_effort() {
+    let (service, client) = start_with("[channels.plant.qos]\nEventReliability = 'BestEffort'");
+    let mut consumer = client.consumer("plant").open().await.unwrap();
+    let relay = Relay::to(service.address("native")).await;
+    let builder = factory(&relay.url).client().publisher("plant").queue(service.path("queue"));
+    relay.set(Network::Down);
+    let first = builder.clone().open().await.unwrap();
+    send_ticks(&first, 0..3000).await;
+    assert_eq!(first.counts().queued, 3000);
+    first.close().await.unwrap();
+
+    relay.set(Network::Up);
+    let second = builder.clone().open().await.unwrap();
+    send_ticks(&second, 3000..3100).await;
+    expect_ticks(&mut consumer, 0..3100).await;
+    second.close().await.unwrap();
+
+    relay.set(Network::Down);
+    let outcome = builder.open().await.unwrap().publish(TICK, &Tick { n: 0 }).await;
+    assert!(matches!(outcome, Err(Error::Discarded(_))), "{outcome:?}");
 }
 
 #[tokio::test(flavor = "multi_thread")]

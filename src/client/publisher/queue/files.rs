@@ -6,14 +6,15 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::manifest::{self, Manifest, sync_directory};
-use super::segment::{EXTENSION, HEADER_BYTES, Records, Rest, put_record, read_records};
-use super::{FORMAT, Found};
+use super::Found;
+use super::manifest::{self, FORMAT, Manifest, sync_directory};
+use super::segment::{EXTENSION, Records, Rest, put_record, read_records, record_bytes};
 use crate::client::publisher::batch::Batch;
+use crate::client::publisher::storage::StorageRules;
 use crate::client::{Error, Result};
 use crate::data::Contents;
 use crate::model::Utc;
-use crate::native::wire::{Opened, TypeName, event_ranges};
+use crate::native::wire::event_ranges;
 
 /// A segment takes no more once it has this size, or an eighth of the limit. Space is freed by segments.
 const SEGMENT_BYTES: u64 = 1 << 20;
@@ -74,7 +75,7 @@ impl Files {
                 client_id,
                 source_id: None,
                 unused_from: 1,
-                guaranteed_types: Vec::new(),
+                rules: StorageRules::default(),
             },
         };
         let segments = VecDeque::new();
@@ -90,10 +91,8 @@ impl Files {
         let stored = files.segments.back().map_or(0, |segment| segment.last + 1);
         let next_sequence = files.manifest.unused_from.max(stored).max(Utc::from(SystemTime::now()).0);
         files.save(Manifest { unused_from: next_sequence + RESERVED_NUMBERS, ..files.manifest.clone() })?;
-        let Manifest { client_id, source_id, guaranteed_types, .. } = files.manifest.clone();
-        let guaranteed_types =
-            guaranteed_types.into_iter().map(|(domain, name)| TypeName { domain, name }).collect();
-        Ok((files, Found { client_id, source_id, next_sequence, events, guaranteed_types }))
+        let Manifest { client_id, source_id, rules, .. } = files.manifest.clone();
+        Ok((files, Found { client_id, source_id, next_sequence, events, rules }))
     }
 
     /// Checks a segment and counts its events. Only the newest can have been cut short by a crash.
@@ -137,7 +136,7 @@ impl Files {
     pub fn append(&mut self, batches: &[Batch]) -> Vec<Result<()>> {
         let mut room = self.limit.saturating_sub(self.segments.iter().map(|segment| segment.bytes).sum());
         let fit = |batch: &&Batch| {
-            let left = room.checked_sub((HEADER_BYTES + batch.payload.len()) as u64);
+            let left = room.checked_sub(record_bytes(batch) as u64);
             room = left.unwrap_or(0);
             left.is_some()
         };
@@ -225,10 +224,8 @@ impl Files {
         self.checked(saved)
     }
 
-    pub fn remember(&mut self, opened: Opened) -> Result<()> {
-        let guaranteed_types =
-            opened.guaranteed_types.into_iter().map(|one| (one.domain, one.name)).collect();
-        let manifest = Manifest { source_id: Some(opened.state), guaranteed_types, ..self.manifest.clone() };
+    pub fn remember(&mut self, source_id: u64, rules: StorageRules) -> Result<()> {
+        let manifest = Manifest { source_id: Some(source_id), rules, ..self.manifest.clone() };
         let saved = if manifest == self.manifest { Ok(()) } else { self.save(manifest) };
         self.checked(saved)
     }

@@ -6,8 +6,11 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::FORMAT;
+use crate::client::publisher::storage::StorageRules;
 
+/// The version of the directory's format. Format 1 is the same without optional fields, so saving the manifest
+/// upgrades it. Later releases add optional fields, which this one passes over.
+pub(super) const FORMAT: u32 = 2;
 pub(super) const NAME: &str = "queue.json";
 const DRAFT_NAME: &str = "queue.json.new";
 
@@ -21,8 +24,8 @@ pub(super) struct Manifest {
     pub source_id: Option<u64>,
     /// No sequence number from this one up has been used.
     pub unused_from: u64,
-    /// Each as a domain and a name.
-    pub guaranteed_types: Vec<(String, String)>,
+    #[serde(flatten)]
+    pub rules: StorageRules,
 }
 
 impl Manifest {
@@ -38,9 +41,12 @@ impl Manifest {
         };
         let damaged = |error| io::Error::other(format!("{NAME} is damaged: {error}"));
         match serde_json::from_slice(&bytes).map_err(damaged)? {
-            Version { format: FORMAT } => serde_json::from_slice(&bytes).map_err(damaged),
+            Version { format: 1..=FORMAT } => {
+                let stored: Self = serde_json::from_slice(&bytes).map_err(damaged)?;
+                Ok(Some(Self { format: FORMAT, rules: stored.rules.sorted(), ..stored }))
+            }
             Version { format } => {
-                Err(io::Error::other(format!("it has format {format}; this release reads {FORMAT}")))
+                Err(io::Error::other(format!("it has format {format}; this release reads up to {FORMAT}")))
             }
         }
     }

@@ -1,6 +1,6 @@
-//! The client-side queue: a directory of guaranteed events that the service has not yet taken.
+//! The client-side queue: a directory of events that the service has not yet taken.
 //!
-//! docs/rust-client.md describes its files.
+//! docs/storage.md describes its files.
 
 mod files;
 mod manifest;
@@ -15,11 +15,8 @@ use files::Files;
 use parking_lot::Mutex;
 
 use super::batch::Batch;
+use super::storage::StorageRules;
 use crate::client::{Error, Result};
-use crate::native::wire::{Opened, TypeName};
-
-/// The version of the directory's format.
-const FORMAT: u32 = 1;
 
 /// What a queue held when it was opened.
 pub(super) struct Found {
@@ -27,7 +24,7 @@ pub(super) struct Found {
     pub source_id: Option<u64>,
     pub next_sequence: u64,
     pub events: u64,
-    pub guaranteed_types: Vec<TypeName>,
+    pub rules: StorageRules,
 }
 
 /// Keeps the file work off the runtime's threads. Only the dispatcher uses it, so the lock is never contended.
@@ -92,8 +89,8 @@ impl Queue {
     }
 
     /// Stores what the next publisher must know, before anything is sent.
-    pub async fn remember(&self, opened: Opened) -> Result<()> {
-        self.with(|files| files.remember(opened)).await
+    pub async fn remember(&self, source_id: u64, rules: StorageRules) -> Result<()> {
+        self.with(move |files| files.remember(source_id, rules)).await
     }
 
     /// Keeps an event that the service will not take where a person can find it.

@@ -2,6 +2,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::*;
+use crate::client::publisher::storage::Storage;
 
 fn open(directory: &Path, limit: u64) -> Result<(Files, Found)> {
     Files::open(directory.into(), "plant".into(), format!("source of limit {limit}"), limit)
@@ -10,6 +11,7 @@ fn open(directory: &Path, limit: u64) -> Result<(Files, Found)> {
 /// Events of one byte each, which is the low byte of their number.
 fn batch(first: u64, count: u64) -> Batch {
     Batch::stored(
+        Storage::Guaranteed,
         first,
         count,
         (first..first + count).flat_map(|number| [1, 0, 0, 0, number as u8]).collect(),
@@ -110,8 +112,8 @@ fn a_directory_in_use_of_another_channel_or_of_a_newer_format_is_refused() {
     assert!(refusal("plant").ends_with("another publisher is using it"));
     drop(holder);
     assert!(refusal("office").ends_with("it belongs to channel \"plant\""));
-    fs::write(directory.path().join("queue.json"), "{\"format\": 2}").unwrap();
-    assert!(refusal("plant").ends_with("it has format 2; this release reads 1"));
+    fs::write(directory.path().join("queue.json"), "{\"format\": 3}").unwrap();
+    assert!(refusal("plant").ends_with("it has format 3; this release reads up to 2"));
 }
 
 #[test]
@@ -127,6 +129,32 @@ fn format_1_still_opens() {
     let (mut files, found) = open(directory.path(), 9000).unwrap();
     assert_eq!((&*found.client_id, found.next_sequence), ("pump#1", 9_000_000_000_000_000_000));
     assert_eq!(found.source_id, Some(4));
-    assert_eq!(found.guaranteed_types, [TypeName { domain: "Plant".into(), name: "Alarm".into() }]);
+    assert_eq!((found.rules.declared("Plant/Alarm"), found.rules.persistent), (Storage::Guaranteed, None));
     assert_eq!(read_all(&mut files), [7, 8]);
+
+    assert_eq!(files.append(&[Batch { storage: Storage::Unmarked, ..batch(9, 1) }]), [Ok(())]);
+    drop(files);
+    let both = open(directory.path(), 9000).unwrap().0.read().unwrap();
+    let both: Vec<_> = both.iter().map(|read| (read.first, read.storage)).collect();
+    assert_eq!(both, [(7, Storage::Guaranteed), (9, Storage::Unmarked)]);
+}
+
+#[test]
+fn format_2_opens_with_the_fields_of_a_later_release() {
+    let directory = tempfile::tempdir().unwrap();
+    let manifest = r#"{"format": 2, "channel": "plant", "client_id": "pump#1", "source_id": null,
+                       "unused_from": 9, "persistent": false, "volatile_types": [["Plant", "Tick"]], "later": [1]}"#;
+    let body = [&br#"{"later":7,"unmarked":true}"#[..], &batch(7, 2).payload].concat();
+    let header =
+        [&b"\x07\0\0\0\0\0\0\0\x02\0\x1b\0\x25\0\0\0"[..], &crc32fast::hash(&body).to_le_bytes()].concat();
+    let record = [&header[..], &crc32fast::hash(&header).to_le_bytes(), &body].concat();
+    fs::write(directory.path().join("queue.json"), manifest).unwrap();
+    fs::write(directory.path().join("00000000000000000007.events"), record).unwrap();
+    let (mut files, found) = open(directory.path(), 9000).unwrap();
+    assert_eq!(
+        (found.rules.declared("Plant/Tick"), found.rules.persistent),
+        (Storage::Volatile, Some(false))
+    );
+    let read = files.read().unwrap().remove(0);
+    assert_eq!((read.storage, read.count, read.payload), (Storage::Unmarked, 2, batch(7, 2).payload));
 }
