@@ -101,6 +101,8 @@ pub(in crate::engine) struct Repeats {
     /// How many of the last of those are still to be sent again.
     pub unsent_losses: usize,
     pub confirmed_losses: u64,
+    /// The session outlives its connections.
+    pub is_rewound: bool,
 }
 
 impl Proxy {
