@@ -23,6 +23,8 @@ pub(super) const FAREWELL_WAIT: Duration = Duration::from_secs(1);
 const UPDATE_WAIT: Duration = Duration::from_millis(200);
 /// With more admins and proxies than this, a change that may visit them all is long work.
 const MANY_OBJECTS: usize = 4_096;
+/// Changing more event types, over all the objects that list them, is long work. The wildcard changes all.
+const MANY_TYPES: usize = 500;
 /// How many proxies are destroyed under one hold of the lock.
 const PROXIES_AT_ONCE: usize = 256;
 
@@ -167,10 +169,7 @@ impl Channel {
     where
         F: FnOnce(&mut ChannelState, Now) -> Result<T>,
     {
-        let locked = cpu::lock(&self.0.locked);
-        let is_long = locked.state.object_count() > MANY_OBJECTS;
-        let (result, aftermath) =
-            self.run_locked(locked, is_long, true, |locked, now| change(&mut locked.state, now));
+        let (result, aftermath) = self.run_on_objects(|locked, now| change(&mut locked.state, now));
         async move {
             let value = result?;
             aftermath.settle(patience).await.map(|()| value)
@@ -179,7 +178,14 @@ impl Channel {
 
     /// [`ChannelState::change_types`], with a short wait for the updates that follow from it.
     pub async fn change_types(&self, holder: Uid, added: &[EventType], removed: &[EventType]) -> Result<()> {
-        self.change_and_wait(UPDATE_WAIT, |state, _| state.change_types(holder, added, removed)).await
+        let proxies =
+            self.read(|state, _| state.proxies_of(holder).map_or(0, |all| all.take(MANY_OBJECTS).count()));
+        let is_long = (1 + proxies) * (added.len() + removed.len()) > MANY_TYPES
+            || added.iter().chain(removed).any(EventType::is_wildcard);
+        long_work_if(is_long, || {
+            self.change_and_wait(UPDATE_WAIT, |state, _| state.change_types(holder, added, removed))
+        })
+        .await
     }
 
     /// [`ChannelState::destroy_admin`], with a short wait for the disconnect callbacks.
@@ -217,6 +223,13 @@ impl Channel {
 
     pub(super) fn run<T>(&self, durably: bool, change: impl FnOnce(&mut Locked, Now) -> T) -> (T, Aftermath) {
         self.run_locked(cpu::lock(&self.0.locked), false, durably, change)
+    }
+
+    /// A durable [`Self::run`] for a change that may visit every admin and proxy.
+    pub(super) fn run_on_objects<T>(&self, change: impl FnOnce(&mut Locked, Now) -> T) -> (T, Aftermath) {
+        let locked = cpu::lock(&self.0.locked);
+        let is_long = locked.state.object_count() > MANY_OBJECTS;
+        self.run_locked(locked, is_long, true, change)
     }
 
     /// The one way in which the state changes.

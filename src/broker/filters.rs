@@ -10,15 +10,16 @@ use parking_lot::Mutex;
 use tracing::{info, warn};
 
 use super::clock::bounded;
+use super::cpu::{self, long_work_if};
 use super::errands::within;
 use super::{Broker, Channel, ChannelState, Error, Filter, Held, Result};
-use crate::model::{
-    ChannelId, EventType, FilterHeader, MappedValue, Moment, Peer, Reason, TimeT, Uid, UidSource,
-};
+use crate::model::{ChannelId, FilterHeader, MappedValue, Moment, Peer, Reason, TimeT, Uid, UidSource};
 
 const GRAMMARS: [&str; 3] = ["EXTENDED_TCL", "ETCL", "TCL"];
 const MAX_FILTERS: usize = 1_000_000;
 const CALLBACK_TIMEOUT: TimeT = TimeT::from_secs(60);
+/// Taking up, or letting go of, a filter with more text is long work.
+const LARGE_FILTER_BYTES: usize = 64 << 10;
 /// Set in a filter's uid, which keeps it apart from those that channels give their own objects.
 const FILTER_BIT: u64 = 1 << 62;
 
@@ -83,7 +84,7 @@ impl Channel {
     /// Whether it holds each filter that it made, and shares none with another channel.
     pub(super) fn keeps_its_filters(&self) -> bool {
         self.broker().filter_entries().into_iter().all(|(uid, entry)| {
-            let entry = entry.lock();
+            let entry = cpu::lock(&entry);
             match entry.filter.as_ref().is_some_and(|filter| filter.header.home == self.id()) {
                 true => entry.channels.len() == 1 && self.read(|state, _| state.holds_filter(uid)),
                 false => !entry.channels.contains(&self.id()),
@@ -101,10 +102,12 @@ impl Channel {
         let entry = self.broker().entry(uid)?;
         // Under the entry's lock, so that no edit slips between reading the filter and holding it.
         let held = {
-            let mut entry = entry.lock();
+            let mut entry = cpu::lock(&entry);
             let filter = entry.filter.clone().ok_or(Error::Gone)?;
             entry.channels.insert(self.id());
-            self.change(|state, _| hold(state, Held::Local(filter)))
+            long_work_if(filter.text_bytes() > LARGE_FILTER_BYTES, || {
+                self.change(|state, _| hold(state, Held::Local(filter)))
+            })
         };
         held.await
     }
@@ -134,7 +137,7 @@ impl Broker {
     /// The filter's present revision.
     pub fn filter(&self, uid: Uid) -> Result<Arc<Filter>> {
         let entry = self.entry(uid)?;
-        let mut entry = entry.lock();
+        let mut entry = cpu::lock(&entry);
         entry.last_used = self.now().moment;
         entry.filter.clone().ok_or(Error::Gone)
     }
@@ -143,11 +146,14 @@ impl Broker {
         self.0.filters.owners.get(owner).map_or(0, |count| *count)
     }
 
-    /// Edits a filter, all or nothing: `broker.edit_filter(uid, |filter| filter.add(constraints))`.
-    pub async fn edit_filter<T>(&self, uid: Uid, edit: impl FnOnce(&mut Filter) -> Result<T>) -> Result<T> {
-        let shared = self.entry(uid)?;
-        let (value, stored) = {
-            let mut entry = shared.lock();
+    /// Edits a filter, all or nothing: `broker.edit_filter(uid, |filter| filter.add(constraints))`. The edit
+    /// is made at once, and the future ends when it is stored.
+    pub fn edit_filter<T, F>(&self, uid: Uid, edit: F) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        F: FnOnce(&mut Filter) -> Result<T>,
+    {
+        let edited = self.entry(uid).and_then(|shared| {
+            let mut entry = cpu::lock(&shared);
             let before = entry.filter.clone().ok_or(Error::Gone)?;
             let mut filter = Filter::clone(&before);
             let value = edit(&mut filter).inspect_err(|error| {
@@ -157,28 +163,34 @@ impl Broker {
                 }
             })?;
             filter.header.revision += 1;
-            let addresses = |filter: &Filter| Vec::from_iter(filter.clauses().iter().map(Arc::as_ptr));
-            let has_news = !before.header.callbacks.is_empty() && addresses(&before) != addresses(&filter);
-            for (&id, peer) in before.header.callbacks.iter().filter(|_| has_news) {
-                if entry.telling.insert(id) {
-                    self.spawn(self.clone().tell_callback(shared.clone(), id, peer.clone(), before.clone()));
+            if !before.callbacks().is_empty() && Filter::type_changes(Some(&before), Some(&filter)) != Default::default() {
+                for (id, peer) in before.callbacks().entries().filter(|(id, _)| entry.telling.insert(*id)) {
+                    self.spawn(self.clone().tell_callback(shared.clone(), *id, peer.clone(), before.clone()));
                 }
             }
-            (value, self.replace_filter(uid, &mut entry, Some(Arc::new(filter))))
-        };
-        stored.await.map(|()| value)
+            Ok((value, self.replace_filter(uid, &mut entry, Some(Arc::new(filter)))))
+        });
+        async {
+            let (value, stored) = edited?;
+            stored.await.map(|()| value)
+        }
     }
 
     /// Objects that hold it go on doing so, and it matches nothing.
     pub async fn destroy_filter(&self, uid: Uid) -> Result<()> {
         let entry = self.unlist_filter(uid).ok_or(Error::Gone)?;
-        let stored = self.replace_filter(uid, &mut entry.lock(), None);
+        let stored = {
+            let mut entry = cpu::lock(&entry);
+            let is_large =
+                entry.filter.as_ref().is_some_and(|filter| filter.text_bytes() > LARGE_FILTER_BYTES);
+            long_work_if(is_large, || self.replace_filter(uid, &mut entry, None))
+        };
         stored.await
     }
 
     fn unlist_filter(&self, uid: Uid) -> Option<Arc<Mutex<Entry>>> {
         let (_, entry) = self.0.filters.entries.remove(&uid)?;
-        if let Some(filter) = entry.lock().filter.clone() {
+        if let Some(filter) = cpu::lock(&entry).filter.clone() {
             let FilterHeader { home, number, owner, .. } = &filter.header;
             self.0.filters.numbers.remove_if(&(*home, *number), |_, listed| *listed == uid);
             owner.iter().for_each(|owner| self.0.filters.owners.alter(owner, |_, count| count - 1));
@@ -193,7 +205,7 @@ impl Broker {
     /// Lets go of the filters that were here only for a channel that has left this node.
     pub(super) fn release_filters(&self, gone: ChannelId) {
         for (uid, entry) in self.filter_entries() {
-            let mut entry = entry.lock();
+            let mut entry = cpu::lock(&entry);
             let Some(home) = entry.filter.as_ref().map(|filter| filter.header.home) else { continue };
             let concerned = entry.channels.remove(&gone) || home == gone;
             if concerned && entry.channels.is_empty() && self.local_channel(home).is_none() {
@@ -214,7 +226,7 @@ impl Broker {
         entry.channels.retain(|&id| {
             self.local_channel(id).is_some_and(|channel| {
                 let (holds, aftermath) =
-                    channel.run(true, |locked, _| locked.state.filter_changed(uid, filter.clone()));
+                    channel.run_on_objects(|locked, _| locked.state.filter_changed(uid, filter.clone()));
                 commits.push(aftermath.settle(std::time::Duration::ZERO));
                 holds
             })
@@ -227,9 +239,9 @@ impl Broker {
     async fn tell_callback(self, entry: Arc<Mutex<Entry>>, id: u32, peer: Peer, mut known: Arc<Filter>) {
         loop {
             let current = {
-                let mut entry = entry.lock();
+                let mut entry = cpu::lock(&entry);
                 let news = |filter: &Arc<Filter>| {
-                    filter.header.callbacks.contains_key(&id) && !Arc::ptr_eq(filter, &known)
+                    filter.callbacks().get(&id).is_some() && !Arc::ptr_eq(filter, &known)
                 };
                 let Some(current) = entry.filter.clone().filter(news) else {
                     entry.telling.remove(&id);
@@ -237,11 +249,8 @@ impl Broker {
                 };
                 current
             };
-            let (before, after) = (known.types(), current.types());
-            let beyond =
-                |all: &BTreeSet<EventType>, others| all.difference(others).cloned().collect::<Vec<_>>();
-            if before != after {
-                let (added, removed) = (beyond(&after, &before), beyond(&before, &after));
+            let (added, removed) = Filter::type_changes(Some(&known), Some(&current));
+            if !added.is_empty() || !removed.is_empty() {
                 within(CALLBACK_TIMEOUT, self.peers().await.tell(&peer, false, &added, &removed)).await.ok();
             }
             known = current;
@@ -256,7 +265,7 @@ impl Broker {
             if let Some(home) = self.local_channel(filter.header.home) {
                 home.0.last_filter.fetch_max(filter.header.number, Ordering::Relaxed);
             }
-            let mut entry = entry.lock();
+            let mut entry = cpu::lock(&entry);
             entry.channels.insert(channel.id());
             if let Some(known) =
                 entry.filter.clone().filter(|known| known.header.revision != filter.header.revision)
@@ -278,7 +287,7 @@ impl Broker {
         loop {
             tokio::time::sleep(bounded(round)).await;
             for (uid, entry) in self.filter_entries() {
-                if let Some(filter) = self.abandoned(uid, &mut entry.lock(), limit) {
+                if let Some(filter) = self.abandoned(uid, &mut cpu::lock(&entry), limit) {
                     let (channel, filter) = (filter.header.home, filter.header.number);
                     info!(channel, filter, reason = Reason::Inactivity.name(), "filter destroyed");
                 } else {

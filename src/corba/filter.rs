@@ -17,8 +17,9 @@ use crate::orb::{Call, ExceptionKind, Fault};
 
 /// The fewest bytes that a constraint takes: a list of types and an expression.
 const MIN_CONSTRAINT_BYTES: usize = 8;
-/// Listing more is long work.
-const MANY_CONSTRAINTS: usize = 5_000;
+/// Compiling or listing more text is long work, and so is deleting more constraints.
+const MUCH_TEXT_BYTES: usize = 8 << 10;
+const MANY_CONSTRAINTS: usize = 500;
 
 impl Visitor<'_> {
     pub async fn filter(&self, uid: Uid, call: &mut Call<'_>) -> Outcome {
@@ -28,6 +29,7 @@ impl Visitor<'_> {
             self.require_authorship(&filter)?;
         }
         let default = filter.header.default_value.as_ref().map(|value| unpack_any(&value.any)).transpose()?;
+        let is_large = filter.text_bytes() > MUCH_TEXT_BYTES || filter.clauses().len() > MANY_CONSTRAINTS;
         match (call.operation, &default) {
             ("_get_constraint_grammar", _) => call.out.string(&filter.header.grammar)?,
             ("_get_default_value", Some(default)) => cdr::write_any(&mut call.out, default)?,
@@ -37,7 +39,9 @@ impl Visitor<'_> {
                     with_result(read_expression(input)?, input, default.as_ref())
                 })?;
                 let add = |filter: &mut Filter| clauses_of(&filter.add(texts.clone())?, filter);
-                let added = broker.edit_filter(uid, add).await.map_err(|error| refusal(error, texts))?;
+                let added = long_work_if(is_much(&texts), || broker.edit_filter(uid, add))
+                    .await
+                    .map_err(|error| refusal(error, texts))?;
                 write_clauses(&mut call.out, &added)?;
             }
             ("modify_constraints", None) | ("modify_mapping_constraints", Some(_)) => {
@@ -46,23 +50,27 @@ impl Visitor<'_> {
                     let (text, id) = (read_expression(input)?, input.u32()?);
                     with_result(text, input, default.as_ref()).map(|text| (id, text))
                 })?;
-                let modified =
-                    broker.edit_filter(uid, |filter| filter.modify(&deleted, replaced.clone())).await;
+                let is_long =
+                    deleted.len() > MANY_CONSTRAINTS || is_much(replaced.iter().map(|(_, text)| text));
+                let modified = long_work_if(is_long, || {
+                    broker.edit_filter(uid, |filter| filter.modify(&deleted, replaced.clone()))
+                })
+                .await;
                 modified.map_err(|error| refusal(error, replaced.into_iter().map(|(_, text)| text)))?;
             }
             ("get_constraints", None) | ("get_mapping_constraints", Some(_)) => {
                 write_clauses(&mut call.out, &clauses_of(&read_ids(&mut call.args)?, &filter)?)?;
             }
             ("get_all_constraints", None) | ("get_all_mapping_constraints", Some(_)) => {
-                let clauses = filter.clauses();
-                long_work_if(clauses.len() > MANY_CONSTRAINTS, || write_clauses(&mut call.out, clauses))?;
+                let list = || write_clauses(&mut call.out, &Vec::from_iter(filter.clauses().iter().cloned()));
+                long_work_if(is_large, list)?;
             }
             ("remove_all_constraints", None) | ("remove_all_mapping_constraints", Some(_)) => {
                 let clear = |filter: &mut Filter| {
                     filter.clear();
                     Ok(())
                 };
-                broker.edit_filter(uid, clear).await?;
+                long_work_if(is_large, || broker.edit_filter(uid, clear)).await?;
             }
             ("destroy", _) => broker.destroy_filter(uid).await?,
             ("match" | "match_structured" | "match_typed", _) => {
@@ -89,7 +97,9 @@ impl Visitor<'_> {
                 let id = call.args.u32()?;
                 broker.edit_filter(uid, |filter| filter.detach_callback(id)).await?;
             }
-            ("get_callbacks", None) => write_ids(&mut call.out, filter.header.callbacks.keys().copied()),
+            ("get_callbacks", None) => {
+                write_ids(&mut call.out, filter.callbacks().entries().map(|(id, _)| *id))
+            }
             _ => return Err(no_such_operation()),
         }
         Ok(())
@@ -98,6 +108,10 @@ impl Visitor<'_> {
 
 pub(super) fn mapped_value(value: &Any) -> cdr::Result<MappedValue> {
     Ok(MappedValue { any: pack_any(value)?, integer: value.as_integer() })
+}
+
+fn is_much<'a>(texts: impl IntoIterator<Item = &'a ConstraintText>) -> bool {
+    texts.into_iter().map(|text| MIN_CONSTRAINT_BYTES + text.bytes()).sum::<usize>() > MUCH_TEXT_BYTES
 }
 
 fn clauses_of(ids: &[u32], filter: &Filter) -> Result<Vec<Arc<Clause>>, Error> {

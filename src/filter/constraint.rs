@@ -14,12 +14,16 @@ use crate::model::EventType;
 /// How much of a constraint an explanation quotes.
 const QUOTED_BYTES: usize = 200;
 
-pub(crate) struct Constraint {
+/// A clone shares the compiled form.
+#[derive(Clone)]
+pub(crate) struct Constraint(Arc<Compiled>);
+
+struct Compiled {
     types: Vec<EventType>,
     expression: String,
     parsed: Expr,
     cost: Cost,
-    pub(super) plan: Arc<Plan>,
+    plan: Plan,
 }
 
 /// A constraint's verdict on an event, with the reason.
@@ -40,21 +44,21 @@ impl Constraint {
         }
         let parsed = parse(&expression)?;
         let cost = Cost::of(&types, &expression, &parsed);
-        Ok(Self { cost, plan: Arc::new(Plan::new(&types, &parsed)), types, expression, parsed })
+        Ok(Self(Arc::new(Compiled { cost, plan: Plan::new(&types, &parsed), types, expression, parsed })))
     }
 
     pub fn types(&self) -> &[EventType] {
-        &self.types
+        &self.0.types
     }
 
     pub fn expression(&self) -> &str {
-        &self.expression
+        &self.0.expression
     }
 
     pub fn matches(&self, subject: &Subject<'_>) -> bool {
-        subject.affords(self.cost)
+        subject.affords(self.0.cost)
             && self.lists_type_of(subject)
-            && matches!(self.parsed.holds(subject), Ok(true))
+            && matches!(self.0.parsed.holds(subject), Ok(true))
     }
 
     pub fn explain(&self, subject: &Subject<'_>) -> Explanation {
@@ -62,33 +66,42 @@ impl Constraint {
             let (domain, name) = subject.event_type();
             return Explanation::TypeNotListed(EventType::new(domain, name));
         }
-        match self.parsed.holds(subject) {
+        match self.0.parsed.holds(subject) {
             Ok(true) => Explanation::Matched,
             Ok(false) => Explanation::False,
             Err(Abort(span, fault)) => {
-                let part = span.of(&self.expression);
+                let part = span.of(&self.0.expression);
                 let (quoted, cut) = part.split_at(part.floor_char_boundary(QUOTED_BYTES));
                 Explanation::Aborted(format!("`{quoted}{}` {fault}", if cut.is_empty() { "" } else { "…" }))
             }
         }
     }
 
-    /// How far an [`Index`](super::Index) can narrow it: 0 not at all, 1 by type, 2 by an `==` test.
+    /// How far an [`Index`](super::Index) can narrow it, from 0 for not at all.
     pub fn selectivity(&self) -> u8 {
-        self.plan.selectivity()
+        self.0.plan.selectivity()
+    }
+
+    /// The same for all its clones, and for no other constraint that exists.
+    pub fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(super) fn plan(&self) -> &Plan {
+        &self.0.plan
     }
 
     fn lists_type_of(&self, subject: &Subject<'_>) -> bool {
-        self.types.is_empty() || {
+        self.0.types.is_empty() || {
             let (domain, name) = subject.event_type();
-            self.types.iter().any(|pattern| pattern.matches(domain, name))
+            self.0.types.iter().any(|pattern| pattern.matches(domain, name))
         }
     }
 }
 
 impl fmt::Debug for Constraint {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.debug_tuple("Constraint").field(&self.types).field(&self.expression).finish()
+        out.debug_tuple("Constraint").field(&self.0.types).field(&self.0.expression).finish()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds the holders of the constraints that an event may match, without trying the others.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
 use std::sync::Arc;
@@ -8,43 +8,104 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::budget::Cost;
-use super::keys::{self, Field, Plan, TypeShape};
+use super::keys::{self, Field, Test, TypeShape};
+use super::ranges::{Bounds, Ranges};
+use super::syntax::Path;
 use super::{Constraint, Subject};
 
+/// How many times each holder is entered.
+type Holders<K> = BTreeMap<K, u32>;
 /// For each combination of fields that is tested, who wants which values of them.
-type ByFields<K> = HashMap<Arc<[Field]>, HashMap<u64, BTreeSet<K>>>;
+type ByFields<K> = HashMap<Arc<[Field]>, HashMap<u64, Bucket<K>>>;
 
-/// A lookup costs a probe for each shape of type pattern, and one for each combination of fields.
+/// Those who want the same types, and the same values of the same fields.
+struct Bucket<K> {
+    holders: Holders<K>,
+    /// Those who also want another field to lie in a range.
+    by_range: HashMap<Arc<Path>, Ranges<Holders<K>>>,
+}
+
+impl<K> Default for Bucket<K> {
+    fn default() -> Self {
+        Self { holders: Holders::new(), by_range: HashMap::default() }
+    }
+}
+
+/// A lookup costs a probe for each shape of type pattern, each combination of fields, and each field with ranges.
 pub(crate) struct Index<K> {
     by_type: HashMap<TypeShape, HashMap<u64, ByFields<K>>>,
-    plans: HashMap<K, Vec<Arc<Plan>>>,
+    /// By holder and [`Constraint::identity`], with the number of times that it was added.
+    constraints: BTreeMap<(K, usize), (Constraint, u32)>,
 }
 
 impl<K> Default for Index<K> {
     fn default() -> Self {
-        Self { by_type: HashMap::default(), plans: HashMap::default() }
+        Self { by_type: HashMap::default(), constraints: BTreeMap::new() }
     }
 }
 
-impl<K: Copy + Eq + Hash + Ord> Index<K> {
+impl<K: Copy + Ord> Index<K> {
     /// Replaces whatever `holder` had.
+    #[cfg(any(test, feature = "unstable-fuzzing", feature = "unstable-benchmarks"))]
     pub fn insert<'c>(&mut self, holder: K, constraints: impl IntoIterator<Item = &'c Constraint>) {
         self.remove(holder);
-        let plans: Vec<_> = constraints.into_iter().map(|constraint| constraint.plan.clone()).collect();
-        for (shape, type_key, fields, key) in entries(&plans) {
-            let by_fields = self.by_type.entry(shape).or_default().entry(type_key).or_default();
-            by_fields.entry(fields).or_default().entry(key).or_default().insert(holder);
-        }
-        self.plans.insert(holder, plans);
+        constraints.into_iter().for_each(|constraint| self.add(holder, constraint));
     }
 
     pub fn remove(&mut self, holder: K) {
-        let Some(plans) = self.plans.remove(&holder) else { return };
-        for (shape, type_key, fields, key) in entries(&plans) {
-            let leave = |holders: &mut BTreeSet<K>| holders.remove(&holder) && holders.is_empty();
+        while let Some((&key, _)) = self.constraints.range((holder, 0)..=(holder, usize::MAX)).next() {
+            self.strike_out(key);
+        }
+    }
+
+    pub fn add(&mut self, holder: K, constraint: &Constraint) {
+        let (_, times) = self
+            .constraints
+            .entry((holder, constraint.identity()))
+            .or_insert_with(|| (constraint.clone(), 0));
+        *times += 1;
+        if *times > 1 {
+            return;
+        }
+        let enter = |holders: &mut Holders<K>| *holders.entry(holder).or_default() += 1;
+        for (shape, type_key, test) in entries(constraint) {
+            let by_fields = self.by_type.entry(shape).or_default().entry(type_key).or_default();
+            let bucket = by_fields.entry(test.fields.clone()).or_default().entry(test.key).or_default();
+            match &test.range {
+                Some((path, range)) => bucket.by_range.entry(path.clone()).or_default().add(*range, enter),
+                None => enter(&mut bucket.holders),
+            }
+        }
+    }
+
+    /// Undoes one [`Self::add`].
+    pub fn subtract(&mut self, holder: K, constraint: &Constraint) {
+        let key = (holder, constraint.identity());
+        match self.constraints.get_mut(&key) {
+            Some((_, times @ 2..)) => *times -= 1,
+            _ => self.strike_out(key),
+        }
+    }
+
+    fn strike_out(&mut self, key @ (holder, _): (K, usize)) {
+        let Some((constraint, _)) = self.constraints.remove(&key) else { return };
+        let leave = |holders: &mut Holders<K>| {
+            match holders.get_mut(&holder) {
+                Some(times @ 2..) => *times -= 1,
+                _ => drop(holders.remove(&holder)),
+            }
+            holders.is_empty()
+        };
+        for (shape, type_key, test) in entries(&constraint) {
+            let leave_bucket = |Bucket { holders, by_range }: &mut Bucket<K>| match &test.range {
+                Some((path, range)) => {
+                    prune(by_range, path.clone(), |ranges| ranges.remove(*range, leave)) && holders.is_empty()
+                }
+                None => leave(holders) && by_range.is_empty(),
+            };
             prune(&mut self.by_type, shape, |by_type| {
                 prune(by_type, type_key, |by_fields| {
-                    prune(by_fields, fields, |by_key| prune(by_key, key, leave))
+                    prune(by_fields, test.fields.clone(), |by_key| prune(by_key, test.key, leave_bucket))
                 })
             });
         }
@@ -54,20 +115,22 @@ impl<K: Copy + Eq + Hash + Ord> Index<K> {
     pub fn candidates(&self, subject: &Subject<'_>, out: &mut Vec<K>) {
         let start = out.len();
         let mut lists = 0;
-        for (shape, by_type) in &self.by_type {
-            if !subject.affords(Cost::FIELD) {
-                return;
+        let mut found = |holders: &Holders<K>| {
+            let affordable = subject.spend(holders.len());
+            if affordable && !holders.is_empty() {
+                out.extend(holders.keys());
+                lists += 1;
             }
+            affordable
+        };
+        for (shape, by_type) in self.by_type.iter().take_while(|_| subject.affords(Cost::FIELD)) {
             let Some(by_fields) = shape.key_of(subject).and_then(|key| by_type.get(&key)) else { continue };
             for (fields, by_key) in by_fields {
                 if !fields.iter().all(|_| subject.affords(Cost::FIELD)) {
                     return;
                 }
                 keys::keys_of(fields, subject, 0, &mut |key| {
-                    if let Some(holders) = by_key.get(&key).filter(|holders| subject.spend(holders.len())) {
-                        out.extend(holders);
-                        lists += 1;
-                    }
+                    by_key.get(&key).inspect(|bucket| bucket.search(subject, &mut found));
                 });
             }
         }
@@ -80,12 +143,23 @@ impl<K: Copy + Eq + Hash + Ord> Index<K> {
     }
 }
 
-fn entries(plans: &[Arc<Plan>]) -> impl Iterator<Item = (TypeShape, u64, Arc<[Field]>, u64)> {
-    plans.iter().flat_map(|plan| {
-        plan.types.iter().flat_map(|&(shape, type_key)| {
-            plan.tests.iter().map(move |(fields, key)| (shape, type_key, fields.clone(), *key))
-        })
-    })
+impl<K> Bucket<K> {
+    /// It stops when `found` returns false.
+    fn search(&self, subject: &Subject<'_>, found: &mut impl FnMut(&Holders<K>) -> bool) {
+        found(&self.holders);
+        for (path, ranges) in self.by_range.iter().take_while(|_| subject.affords(Cost::FIELD)) {
+            if let Some(value) = subject.value(path).ok().as_ref().and_then(Bounds::of_value) {
+                ranges.overlapping(value).all(&mut *found);
+            }
+        }
+    }
+}
+
+fn entries(constraint: &Constraint) -> impl Iterator<Item = (TypeShape, u64, &Test)> {
+    let plan = constraint.plan();
+    plan.types
+        .iter()
+        .flat_map(|&(shape, type_key)| plan.tests.iter().map(move |test| (shape, type_key, test)))
 }
 
 /// Removes an entry if `empties` says that it left it empty, and says the same of the map.
@@ -105,6 +179,6 @@ fn prune<K: Eq + Hash, V>(map: &mut HashMap<K, V>, key: K, empties: impl FnOnce(
 #[cfg(any(test, feature = "unstable-fuzzing"))]
 impl<K> Index<K> {
     pub fn is_empty(&self) -> bool {
-        self.by_type.is_empty() && self.plans.is_empty()
+        self.by_type.is_empty() && self.constraints.is_empty()
     }
 }

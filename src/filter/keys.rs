@@ -10,12 +10,13 @@ use foldhash::quality::RandomState;
 
 use super::Subject;
 use super::operand::{Operand, character_code};
+use super::ranges::Bounds;
 use super::syntax::{Comparison, Connective, Expr, Node, Path};
 use crate::model::EventType;
 
 /// How many `==` tests one key combines.
 const MAX_FIELDS: usize = 6;
-/// How many terms of an `and` are weighed for that. Each costs a pass over the alternatives so far.
+/// How many `==` terms of an `and` are weighed for that, and how many ranges. Each costs a pass over the alternatives so far.
 const MAX_CONJUNCTS: usize = 16;
 /// Combining two lists of alternatives may give this many, or as many as they have together.
 const MAX_PRODUCT: usize = 256;
@@ -126,24 +127,65 @@ pub(super) fn keys_of(fields: &[Field], subject: &Subject<'_>, so_far: u64, foun
     }
 }
 
+/// How many values [`Plan::selectivity`] has.
+pub(crate) const SELECTIVITIES: usize = 5;
+
 /// Where a constraint stands in an index: under each of its types, each of its tests.
 pub(super) struct Plan {
     pub types: Vec<(TypeShape, u64)>,
-    pub tests: Vec<(Arc<[Field]>, u64)>,
+    pub tests: Vec<Test>,
+    selectivity: u8,
+}
+
+/// Fields that must have the values that the key stands for, and one that must lie in a range.
+pub(super) struct Test {
+    pub fields: Arc<[Field]>,
+    pub key: u64,
+    pub range: Option<(Arc<Path>, Bounds)>,
 }
 
 /// Tests that must all hold.
-type Conjunction = Vec<(Field, u64)>;
+#[derive(Clone, Default)]
+struct Conjunction {
+    equalities: Vec<(Field, u64)>,
+    /// One for each field.
+    ranges: Vec<(Arc<Path>, Bounds)>,
+}
+
+impl Conjunction {
+    fn and(&self, other: &Self) -> Self {
+        let mut ranges = self.ranges.clone();
+        for (path, range) in &other.ranges {
+            match ranges.iter().position(|(known, _)| known == path) {
+                Some(place) => ranges[place].1 = ranges[place].1.intersect(*range),
+                None if ranges.len() < MAX_FIELDS => ranges.push((path.clone(), *range)),
+                None => {}
+            }
+        }
+        Self { equalities: [&self.equalities[..], &other.equalities].concat(), ranges }
+    }
+
+    fn into_test(self, previous: Option<&Test>) -> Test {
+        let Self { mut equalities, ranges } = self;
+        equalities.sort_by_key(|(field, _)| digest(field));
+        let key = equalities.iter().fold(0, |so_far, (_, key)| digest((so_far, key)));
+        let fields: Arc<[Field]> = equalities.into_iter().map(|(field, _)| field).collect();
+        // Beside an `==` test, a range with one end rules out too little to pay for its lookup.
+        let open = ranges.first().filter(|_| fields.is_empty());
+        let range = ranges.iter().find(|(_, range)| range.has_both_ends()).or(open).cloned();
+        let shared = previous.map(|last| last.fields.clone()).filter(|last| *last == fields);
+        Test { fields: shared.unwrap_or(fields), key, range }
+    }
+}
 
 impl Plan {
     pub fn new(patterns: &[EventType], expr: &Expr) -> Self {
-        let mut tests: Vec<(Arc<[Field]>, u64)> = Vec::new();
-        for mut conjunction in alternatives(expr).unwrap_or_else(|| vec![Vec::new()]) {
-            conjunction.sort_by_key(|(field, _)| digest(field));
-            let key = conjunction.iter().fold(0, |so_far, (_, key)| digest((so_far, key)));
-            let fields: Arc<[Field]> = conjunction.into_iter().map(|(field, _)| field).collect();
-            let shared = tests.last().map(|(last, _)| last.clone()).filter(|last| *last == fields);
-            tests.push((shared.unwrap_or(fields), key));
+        let worthwhile = |all: &Vec<Conjunction>| all_exact(all) || affordable(patterns.len(), all.len());
+        let mut tests: Vec<Test> = Vec::new();
+        for conjunction in
+            alternatives(expr).filter(worthwhile).unwrap_or_else(|| vec![Conjunction::default()])
+        {
+            tests.push(conjunction.into_test(tests.last()));
         }
         let wildcard = [EventType::wildcard()];
         let by_type = !patterns.is_empty() && affordable(patterns.len(), tests.len());
@@ -151,15 +193,25 @@ impl Plan {
             let shape = TypeShape::of(pattern);
             Some((shape, shape.key(&pattern.domain, &pattern.name)?))
         };
-        Self { types: if by_type { patterns } else { &wildcard }.iter().filter_map(place).collect(), tests }
+        let types: Vec<_> = if by_type { patterns } else { &wildcard }.iter().filter_map(place).collect();
+        let of_test = |test: &Test| match &test.range {
+            _ if !test.fields.is_empty() => 4,
+            Some((_, range)) if range.has_both_ends() => 3,
+            range => u8::from(range.is_some()),
+        };
+        let of_types = if types.iter().all(|(shape, _)| *shape != TypeShape::ALL) { 2 } else { 0 };
+        Self { selectivity: tests.iter().map(of_test).min().unwrap_or(0).max(of_types), types, tests }
     }
 
+    /// 0 for none; then a range with one end, types, a range with two ends, and `==` tests.
     pub fn selectivity(&self) -> u8 {
-        if self.tests.iter().all(|(fields, _)| !fields.is_empty()) {
-            return 2;
-        }
-        self.types.iter().all(|(shape, _)| *shape != TypeShape::ALL).into()
+        self.selectivity
     }
+}
+
+/// Whether each alternative has an `==` test.
+fn all_exact(alternatives: &[Conjunction]) -> bool {
+    alternatives.iter().all(|one| !one.equalities.is_empty())
 }
 
 fn affordable(left: usize, right: usize) -> bool {
@@ -172,8 +224,14 @@ fn alternatives(expr: &Expr) -> Option<Vec<Conjunction>> {
         Node::Compare(Comparison::Equal, pair) => {
             test(&pair[0], &pair[1]).or_else(|| test(&pair[1], &pair[0]))
         }
+        Node::Compare(how, pair) => {
+            let (path, range) = Bounds::of_test(*how, pair)?;
+            Some(vec![Conjunction { equalities: Vec::new(), ranges: vec![(path.clone(), range)] }])
+        }
         Node::Logic(Connective::And, terms) => {
-            terms.iter().filter_map(alternatives).take(MAX_CONJUNCTS).reduce(both)
+            let (exact, others): (Vec<_>, Vec<_>) =
+                terms.iter().filter_map(alternatives).partition(|term| all_exact(term));
+            [exact, others].into_iter().flat_map(|terms| terms.into_iter().take(MAX_CONJUNCTS)).reduce(both)
         }
         Node::Logic(Connective::Or, terms) => terms.iter().try_fold(Vec::new(), |mut all, term| {
             all.append(&mut alternatives(term)?);
@@ -184,12 +242,12 @@ fn alternatives(expr: &Expr) -> Option<Vec<Conjunction>> {
 }
 
 fn both(left: Vec<Conjunction>, right: Vec<Conjunction>) -> Vec<Conjunction> {
-    let widest = |side: &[Conjunction]| side.iter().map(Vec::len).max().unwrap_or(0);
+    let widest = |side: &[Conjunction]| side.iter().map(|one| one.equalities.len()).max().unwrap_or(0);
     if !affordable(left.len(), right.len()) || widest(&left) + widest(&right) > MAX_FIELDS {
         // Many alternatives suggest a field with many values, which tells constraints apart best.
-        return if right.len() > left.len() { right } else { left };
+        return if (all_exact(&right), right.len()) > (all_exact(&left), left.len()) { right } else { left };
     }
-    left.iter().flat_map(|first| right.iter().map(move |second| [&first[..], second].concat())).collect()
+    left.iter().flat_map(|first| right.iter().map(move |second| first.and(second))).collect()
 }
 
 fn test(field: &Expr, constant: &Expr) -> Option<Vec<Conjunction>> {
@@ -202,7 +260,8 @@ fn test(field: &Expr, constant: &Expr) -> Option<Vec<Conjunction>> {
         }
         _ => return None,
     };
-    Some(keys.into_iter().map(|key| vec![(Field { path: path.clone(), against_name }, key)]).collect())
+    let equalities = keys.into_iter().map(|key| vec![(Field { path: path.clone(), against_name }, key)]);
+    Some(equalities.map(|equalities| Conjunction { equalities, ranges: Vec::new() }).collect())
 }
 
 fn literal_keys(literal: &Operand<'_>) -> Option<Vec<u64>> {

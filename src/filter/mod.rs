@@ -9,6 +9,7 @@ mod navigate;
 mod operand;
 mod parser;
 mod path_parser;
+mod ranges;
 #[cfg(any(test, feature = "unstable-fuzzing"))]
 pub(crate) mod samples;
 mod scanner;
@@ -18,6 +19,7 @@ mod syntax;
 pub(crate) use budget::Budget;
 pub(crate) use constraint::{Constraint, Explanation};
 pub(crate) use index::Index;
+pub(crate) use keys::SELECTIVITIES;
 pub(crate) use scanner::SyntaxError;
 pub(crate) use subject::Subject;
 

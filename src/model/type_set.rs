@@ -22,20 +22,28 @@ impl TypeSet {
         listed.into_iter().flatten()
     }
 
-    /// Applies an `offer_change` or a `subscription_change`: removals first, then additions.
-    pub fn change(&mut self, added: &[EventType], removed: &[EventType]) {
-        if removed.iter().any(EventType::is_wildcard) {
-            *self = Self::empty();
-        } else if let Self::Only(types) = self {
-            for gone in removed {
-                types.remove(gone);
-            }
+    pub fn listed_count(&self) -> usize {
+        if let Self::Only(types) = self { types.len() } else { 0 }
+    }
+
+    /// Applies an `offer_change` or a `subscription_change`: removals first, then additions. Returns the types
+    /// that were put on the list, and those that were taken off before that.
+    pub fn change(&mut self, added: &[EventType], removed: &[EventType]) -> (Vec<EventType>, Vec<EventType>) {
+        let [adds_all, removes_all] = [added, removed].map(|list| list.iter().any(EventType::is_wildcard));
+        let mut types = match std::mem::replace(self, Self::Everything) {
+            Self::Only(types) => types,
+            Self::Everything if added.is_empty() && !removes_all => return Default::default(),
+            Self::Everything => BTreeSet::new(),
+        };
+        let left = match adds_all || removes_all {
+            true => std::mem::take(&mut types).into_iter().collect(),
+            false => removed.iter().filter_map(|gone| types.take(gone)).collect(),
+        };
+        if adds_all {
+            return (Vec::new(), left);
         }
-        match self {
-            _ if added.iter().any(EventType::is_wildcard) => *self = Self::Everything,
-            Self::Only(types) => types.extend(added.iter().cloned()),
-            Self::Everything if added.is_empty() => {}
-            Self::Everything => *self = Self::Only(added.iter().cloned().collect()),
-        }
+        let entered = added.iter().filter(|&new| types.insert(new.clone())).cloned().collect();
+        *self = Self::Only(types);
+        (entered, left)
     }
 }

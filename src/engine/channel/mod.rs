@@ -1,6 +1,7 @@
 //! The channel: its admins and proxies, and every operation on them.
 
 mod admins;
+mod announcements;
 mod calls;
 mod clients;
 mod filters;
@@ -23,10 +24,10 @@ use foldhash::HashMap;
 use self::admins::Admin;
 pub(crate) use self::admins::NewAdmin;
 pub(crate) use self::clients::{ClientRequest, Departure};
-use self::filters::HeldFilter;
 pub(crate) use self::filters::Mapping;
+use self::filters::{HeldFilter, Selection};
 pub(crate) use self::inspect::*;
-use self::offers::TypeCounts;
+use self::offers::{Listeners, TypeCounts};
 use self::persist::Journal;
 pub(crate) use self::proxies::NewProxy;
 use self::publish::Plan;
@@ -53,6 +54,9 @@ pub(crate) struct ChannelState {
     /// How many admins and proxies each user has made.
     owners: BTreeMap<(Named, String), usize>,
     filters: HashMap<Uid, HeldFilter>,
+    /// For each admin and proxy that has needed one.
+    selections: HashMap<Uid, Selection>,
+    listeners: Listeners,
     /// The subscribed and the offered types, by the side that announces them.
     types: [TypeCounts; 2],
     listed_type_bytes: usize,
@@ -107,6 +111,8 @@ impl ChannelState {
             names: BTreeMap::new(),
             owners: BTreeMap::new(),
             filters: HashMap::default(),
+            selections: HashMap::default(),
+            listeners: Listeners::default(),
             types: Default::default(),
             listed_type_bytes: 0,
             announced_type_bytes: 0,

@@ -4,18 +4,30 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::ChannelState;
-use crate::engine::{Effect, Error, Held, Result};
-use crate::model::{EventType, FilterRef, Peer, ProxyKind, Side, TimeT, TypeSet, Uid};
+use super::announcements::TypeChange;
+use crate::engine::{Effect, Error, Result, Subscriptions};
+use crate::model::{EventType, Peer, ProxyKind, Side, TimeT, Uid};
 
 /// The most event types that one admin or proxy may list.
 const MAX_TYPES: usize = 100_000;
 /// Proxies copy their admin's types, and announce those of their filters, so a small request can cost much. This
 /// bounds what a channel's objects list in all, and apart from that what they announce.
-const MAX_TYPE_BYTES: usize = 128 << 20;
+pub(super) const MAX_TYPE_BYTES: usize = 128 << 20;
 const TYPE_OVERHEAD_BYTES: usize = 64;
 
 /// How many admins and proxies announce each type.
 pub(super) type TypeCounts = BTreeMap<EventType, u64>;
+
+/// Changes that a peer has yet to be told, `true` for an addition.
+type Untold = BTreeMap<EventType, bool>;
+
+/// The proxies that want to hear of the other side's types.
+#[derive(Debug, Default)]
+pub(super) struct Listeners {
+    by_side: [BTreeSet<Uid>; 2],
+    /// What has changed for those that turned updates on before they connected.
+    unconnected: BTreeMap<Uid, Untold>,
+}
 
 /// One `offer_change` or `subscription_change` call to make.
 #[derive(Debug)]
@@ -46,19 +58,44 @@ impl ChannelState {
         holders.retain(|&uid| self.proxy_record(uid).is_ok_and(|proxy| !proxy.kind.is_native()));
         holders.push(holder);
         for &one in &holders {
-            let listed = self.rules(one)?.types.listed().count();
-            check_type_count(listed + added.len())?;
+            check_type_count(self.rules(one)?.types.listed_count() + added.len())?;
         }
         self.check_room_for_types(weight(added).saturating_mul(holders.len()))?;
         for one in holders {
-            let (before, after) = self.edit_rules(one, |rules| {
-                let before = weight(rules.types.listed());
-                rules.types.change(added, removed);
-                Ok((before, weight(rules.types.listed())))
-            })?;
-            self.listed_type_bytes = self.listed_type_bytes + after - before;
+            let (added, removed) = self.edit_rules(one, |rules| Ok(rules.types.change(added, removed)))?;
+            self.listed_type_bytes = self.listed_type_bytes + weight(&added) - weight(&removed);
+            self.select_types(one, &added, &removed);
+            if !self.proxy(one).is_ok_and(|proxy| proxy.consumer.subscriptions.is_some()) {
+                self.announce(one, TypeChange { added, removed });
+            }
+            self.reroute(one);
         }
-        self.rules_changed(holder);
+        Ok(())
+    }
+
+    /// Adds to a native consumer's subscriptions, and removes the one at an index of their list.
+    pub fn change_subscriptions(
+        &mut self,
+        uid: Uid,
+        added: &Subscriptions,
+        removed: Option<usize>,
+    ) -> Result<()> {
+        let proxy = self.proxies.get_mut(&uid).ok_or(Error::Gone)?;
+        let both = proxy.record.client.as_mut().zip(proxy.consumer.subscriptions.as_mut());
+        let (client, compiled) = both.ok_or(Error::WrongKind)?;
+        let mut change = TypeChange::default();
+        if let Some(index) = removed.filter(|&index| index < client.subscriptions.len()) {
+            compiled.remove_at(index);
+            change.removed.push(client.subscriptions.remove(index).event_type);
+        }
+        compiled.append(added);
+        for one in added.list() {
+            change.added.push(one.event_type.clone());
+            client.subscriptions.push(one);
+        }
+        proxy.save(&mut self.common);
+        self.announce(uid, change);
+        self.reroute(uid);
         Ok(())
     }
 
@@ -71,15 +108,48 @@ impl ChannelState {
 
     /// What the other side offers or subscribes to. It also turns this proxy's updates on or off.
     pub fn obtain_types(&mut self, uid: Uid, updates: bool) -> Result<Vec<EventType>> {
+        self.set_updates(uid, updates)?;
+        // The list has all that has changed so far.
+        self.listeners.unconnected.entry(uid).and_modify(Untold::clear);
+        Ok(self.announced_types(self.proxy(uid)?.side().opposite()).cloned().collect())
+    }
+
+    /// Changes from now on are told to the proxy's peer, or are kept for the one that will connect.
+    pub fn set_updates(&mut self, uid: Uid, updates: bool) -> Result<()> {
         let proxy = self.proxies.get_mut(&uid).ok_or(Error::Gone)?;
         if std::mem::replace(&mut proxy.record.updates, updates) != updates {
             proxy.save(&mut self.common);
         }
-        if let Some(untold) = proxy.untold.as_mut().filter(|_| !updates) {
-            untold.clear();
+        if !updates {
+            proxy.untold.iter_mut().for_each(Untold::clear);
+            self.listeners.unconnected.remove(&uid);
+        } else if !proxy.record.connected {
+            self.listeners.unconnected.entry(uid).or_default();
         }
-        let other = proxy.side().opposite();
-        Ok(self.announced_types(other).cloned().collect())
+        self.review_listening(uid);
+        Ok(())
+    }
+
+    /// To be called when a proxy has come, connected or gone, or has turned its updates on or off.
+    pub(super) fn review_listening(&mut self, uid: Uid) {
+        let Listeners { by_side, unconnected } = &mut self.listeners;
+        let Some(proxy) = self.proxies.get_mut(&uid) else {
+            by_side.iter_mut().for_each(|listeners| _ = listeners.remove(&uid));
+            unconnected.remove(&uid);
+            return;
+        };
+        let has_peer = proxy.record.peer.is_some();
+        if proxy.record.connected
+            && let Some(untold) = unconnected.remove(&uid).filter(|untold| has_peer && !untold.is_empty())
+        {
+            proxy.untold = Some(untold);
+            self.common.emit(Effect::Update(uid));
+        }
+        if proxy.record.updates && (has_peer || unconnected.contains_key(&uid)) {
+            by_side[proxy.side() as usize].insert(uid);
+        } else {
+            by_side[proxy.side() as usize].remove(&uid);
+        }
     }
 
     /// The subscribed types for [`Side::Consumer`], the offered ones for [`Side::Supplier`].
@@ -103,59 +173,6 @@ impl ChannelState {
             removed: of(false),
             timeout: proxy.errand_timeout(),
         })
-    }
-
-    /// Brings an admin's or a proxy's part in the channel's types up to date.
-    pub(super) fn announce(&mut self, holder: Uid) {
-        let Ok((side, mut types)) = self.types_of(holder) else { return };
-        let announced = match (self.proxies.get_mut(&holder), self.admins.get_mut(&holder)) {
-            (Some(proxy), _) => &mut proxy.announced,
-            (_, Some(admin)) => &mut admin.announced,
-            _ => return,
-        };
-        // Announcements restrict nothing, so the wildcard can stand for any.
-        if self.announced_type_bytes - weight(&*announced) + weight(&types) > MAX_TYPE_BYTES
-            && !types.is_empty()
-        {
-            types = [EventType::wildcard()].into();
-        }
-        if *announced != types {
-            let before = std::mem::replace(announced, types.clone());
-            self.replace_announced(side, &before, &types);
-        }
-    }
-
-    fn types_of(&self, holder: Uid) -> Result<(Side, BTreeSet<EventType>)> {
-        let (rules, proxy) = (self.rules(holder)?, self.proxy(holder).ok());
-        let side =
-            proxy.map_or_else(|| self.admin(holder).map(|admin| admin.side), |proxy| Ok(proxy.side()))?;
-        let subscribed = proxy.and_then(|proxy| proxy.consumer.subscriptions.as_ref());
-        let mut types: Vec<_> = match subscribed {
-            Some(subscribed) => subscribed.0.iter().flat_map(|one| one.types()).cloned().collect(),
-            None => rules.types.listed().cloned().collect(),
-        };
-        for reference in rules.filters.values().filter(|_| side == Side::Consumer) {
-            match (reference, self.resolve(reference)) {
-                (FilterRef::Remote(_, reported), _) => types.extend(reported.iter().cloned()),
-                (_, Held::Local(filter)) => types.extend(filter.types()),
-                _ => {}
-            }
-        }
-        // A consumer whose filters name its types does not want everything, whatever its subscription says.
-        let unfiltered = || self.filters_at(holder).is_ok_and(|gate| gate.filters_pass_all());
-        if rules.types == TypeSet::Everything
-            && subscribed.is_none()
-            && (side == Side::Supplier || unfiltered())
-        {
-            types.push(EventType::wildcard());
-        }
-        Ok((
-            side,
-            types
-                .into_iter()
-                .map(|one| if one.is_wildcard() { EventType::wildcard() } else { one })
-                .collect(),
-        ))
     }
 
     /// Counts types in and out, and tells the other side of first arrivals and last departures.
@@ -188,16 +205,13 @@ impl ChannelState {
     }
 
     fn tell_other_side(&mut self, side: Side, changes: &[(EventType, bool)]) {
-        let other = side.opposite();
-        let admins =
-            self.admin_ids.range((other, 0)..=(other, u32::MAX)).filter_map(|(_, uid)| self.admins.get(uid));
-        for uid in admins.flat_map(|admin| admin.proxies.values()) {
-            let listening =
-                self.proxies.get_mut(uid).filter(|proxy| proxy.record.updates && proxy.record.peer.is_some());
-            let Some(proxy) = listening else { continue };
-            let untold = proxy.untold.get_or_insert_with(|| {
-                self.common.emit(Effect::Update(*uid));
-                BTreeMap::new()
+        for uid in &self.listeners.by_side[side.opposite() as usize] {
+            let Some(proxy) = self.proxies.get_mut(uid) else { continue };
+            let untold = self.listeners.unconnected.get_mut(uid).unwrap_or_else(|| {
+                proxy.untold.get_or_insert_with(|| {
+                    self.common.emit(Effect::Update(*uid));
+                    Untold::new()
+                })
             });
             // Changes to one type alternate, so a second cancels the first. That bounds a slow peer's list.
             for (event_type, added) in changes {

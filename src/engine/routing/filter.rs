@@ -3,25 +3,24 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::SharedMap;
 use crate::engine::{Error, Result, next_id, within};
-use crate::filter::{Constraint, Subject};
-use crate::model::{
-    ConstraintRecord, EventType, FilterHeader, FilterRecord, MappedValue, Peer, Subscription,
-};
+use crate::filter::{Constraint, SELECTIVITIES, Subject};
+use crate::model::{ConstraintRecord, EventType, FilterHeader, FilterRecord, MappedValue, Peer};
 
-const MAX_CONSTRAINTS: usize = 100_000;
+pub(super) const MAX_CONSTRAINTS: usize = 100_000;
 const MAX_CALLBACKS: usize = 10_000;
 /// The text of one filter, or of one client's subscriptions. Compiled, it can take dozens of times as much.
-const MAX_TEXT_BYTES: usize = 8 << 20;
+pub(super) const MAX_TEXT_BYTES: usize = 8 << 20;
 /// What an event type is charged beside its names.
 const TYPE_OVERHEAD_BYTES: usize = 16;
 
-fn text_bytes(types: &[EventType], expression: &str, result: Option<&MappedValue>) -> usize {
+pub(super) fn text_bytes(types: &[EventType], expression: &str, result: Option<&MappedValue>) -> usize {
     let names = types.iter().map(|one| TYPE_OVERHEAD_BYTES + one.domain.len() + one.name.len());
     names.sum::<usize>() + expression.len() + result.map_or(0, |result| result.any.len())
 }
 
-fn at_most(what: &'static str, amount: usize, limit: usize) -> Result<()> {
+pub(super) fn at_most(what: &'static str, amount: usize, limit: usize) -> Result<()> {
     if amount <= limit { Ok(()) } else { Err(Error::TooMany { what, limit }) }
 }
 
@@ -42,6 +41,12 @@ pub(crate) struct Clause {
     pub result: Option<MappedValue>,
 }
 
+impl ConstraintText {
+    pub fn bytes(&self) -> usize {
+        text_bytes(&self.types, &self.expression, self.result.as_ref())
+    }
+}
+
 impl Clause {
     /// `index` is the constraint's place in the call that gave it.
     fn compile(id: u32, text: ConstraintText, index: usize) -> Result<Arc<Self>> {
@@ -49,27 +54,45 @@ impl Clause {
             .map_err(|cause| Error::InvalidConstraint { index, cause })?;
         Ok(Arc::new(Self { id, constraint, result: text.result }))
     }
+
+    fn text_bytes(&self) -> usize {
+        text_bytes(self.constraint.types(), self.constraint.expression(), self.result.as_ref())
+    }
+
+    /// An empty list stands as the wildcard.
+    fn types(&self) -> impl Iterator<Item = EventType> {
+        let types = self.constraint.types();
+        types.iter().cloned().chain(types.is_empty().then(EventType::wildcard))
+    }
 }
 
-/// A failed edit may leave a filter half changed, so edits are made on a clone.
+/// A failed edit may leave a filter half changed, so edits are made on a clone. That shares most of its parts.
 #[derive(Clone, Debug)]
 pub(crate) struct Filter {
+    /// Without its callbacks, which a clone would have to copy.
     pub header: FilterHeader,
-    /// By rising id.
-    clauses: Vec<Arc<Clause>>,
+    callbacks: SharedMap<u32, Peer>,
+    clauses: SharedMap<u32, Arc<Clause>>,
+    /// How often its constraints name each event type.
+    types: SharedMap<Arc<EventType>, u32>,
+    text_bytes: usize,
+    pub(super) tally: Tally,
 }
 
 impl Filter {
-    pub fn new(header: FilterHeader) -> Self {
-        Self { header, clauses: Vec::new() }
+    pub fn new(mut header: FilterHeader) -> Self {
+        let callbacks = std::mem::take(&mut header.callbacks).into_iter().collect();
+        let (clauses, types, text_bytes, tally) = Default::default();
+        Self { header, callbacks, clauses, types, text_bytes, tally }
     }
 
     pub fn restore(record: FilterRecord) -> Result<Self> {
-        let clauses = record.constraints.into_iter().enumerate().map(|(index, stored)| {
+        let mut filter = Self::new(record.header);
+        for (index, stored) in record.constraints.into_iter().enumerate() {
             let ConstraintRecord { id, types, expression, result } = stored;
-            Clause::compile(id, ConstraintText { types, expression, result }, index)
-        });
-        Ok(Self { header: record.header, clauses: clauses.collect::<Result<_>>()? })
+            filter.put(Clause::compile(id, ConstraintText { types, expression, result }, index)?);
+        }
+        Ok(filter)
     }
 
     pub fn record(&self) -> FilterRecord {
@@ -79,15 +102,26 @@ impl Filter {
             expression: clause.constraint.expression().into(),
             result: clause.result.clone(),
         });
-        FilterRecord { header: self.header.clone(), constraints: constraints.collect() }
+        let header =
+            FilterHeader { callbacks: self.callbacks.entries().cloned().collect(), ..self.header.clone() };
+        FilterRecord { header, constraints: constraints.collect() }
     }
 
-    pub fn clauses(&self) -> &[Arc<Clause>] {
+    pub fn clauses(&self) -> &SharedMap<u32, Arc<Clause>> {
         &self.clauses
     }
 
+    pub fn callbacks(&self) -> &SharedMap<u32, Peer> {
+        &self.callbacks
+    }
+
+    /// The size of its constraints, as its limit counts it.
+    pub fn text_bytes(&self) -> usize {
+        self.text_bytes
+    }
+
     pub fn clause(&self, id: u32) -> Result<&Arc<Clause>> {
-        Ok(&self.clauses[self.index_of(id)?])
+        self.clauses.get(&id).ok_or(Error::ConstraintNotFound(id))
     }
 
     /// The matching constraint with the lowest id.
@@ -96,11 +130,16 @@ impl Filter {
         affordable.map(Arc::as_ref).find(|clause| clause.constraint.matches(subject))
     }
 
-    /// The union of its constraints' event types, in which an empty list stands as the wildcard.
-    pub fn types(&self) -> BTreeSet<EventType> {
-        let lists = || self.clauses.iter().map(|clause| clause.constraint.types());
-        let everything = lists().any(<[_]>::is_empty).then(EventType::wildcard);
-        lists().flatten().cloned().chain(everything).collect()
+    /// The event types that constraints name only in the later of two revisions, and only in the earlier.
+    pub fn type_changes(before: Option<&Self>, after: Option<&Self>) -> (Vec<EventType>, Vec<EventType>) {
+        let (none, mut added, mut removed) = (SharedMap::default(), Vec::new(), Vec::new());
+        let [before, after] = [before, after].map(|filter| filter.map_or(&none, |filter| &filter.types));
+        after.compare_with(before, |event_type, before, after| match (before, after) {
+            (None, _) => added.push(EventType::clone(event_type)),
+            (_, None) => removed.push(EventType::clone(event_type)),
+            _ => {}
+        });
+        (added, removed)
     }
 
     /// Returns the new constraints' ids.
@@ -110,7 +149,7 @@ impl Filter {
         for (index, text) in texts.into_iter().enumerate() {
             within("constraints in a filter", self.clauses.len(), MAX_CONSTRAINTS)?;
             let id = next_id("constraint ids", &mut self.header.last_constraint)?;
-            self.clauses.push(Clause::compile(id, text, index)?);
+            self.put(Clause::compile(id, text, index)?);
             ids.push(id);
         }
         Ok(ids)
@@ -119,33 +158,33 @@ impl Filter {
     /// A constraint that is in both lists is replaced, as in TAO and omniNotify.
     pub fn modify(&mut self, deleted: &[u32], replaced: Vec<(u32, ConstraintText)>) -> Result<()> {
         for &id in deleted {
-            self.index_of(id)?;
+            self.clause(id)?;
         }
         let leaving = deleted.iter().chain(replaced.iter().map(|(id, _)| id)).copied().collect();
         self.check_room(&leaving, replaced.iter().map(|(_, text)| text))?;
         let mut deleted: BTreeSet<_> = deleted.iter().collect();
         for (index, (id, text)) in replaced.into_iter().enumerate() {
-            let at = self.index_of(id)?;
-            self.clauses[at] = Clause::compile(id, text, index)?;
+            self.clause(id)?;
+            self.put(Clause::compile(id, text, index)?);
             deleted.remove(&id);
         }
-        self.clauses.retain(|clause| !deleted.contains(&clause.id));
+        deleted.into_iter().for_each(|&id| self.take(id));
         Ok(())
     }
 
     pub fn clear(&mut self) {
-        self.clauses.clear();
+        *self = Self { callbacks: self.callbacks.clone(), ..Self::new(self.header.clone()) };
     }
 
     pub fn attach_callback(&mut self, peer: Peer) -> Result<u32> {
-        within("callbacks on a filter", self.header.callbacks.len(), MAX_CALLBACKS)?;
+        within("callbacks on a filter", self.callbacks.len(), MAX_CALLBACKS)?;
         let id = next_id("callback ids", &mut self.header.last_callback)?;
-        self.header.callbacks.insert(id, peer);
+        self.callbacks.insert(id, peer);
         Ok(id)
     }
 
     pub fn detach_callback(&mut self, id: u32) -> Result<()> {
-        self.header.callbacks.remove(&id).map(drop).ok_or(Error::CallbackNotFound)
+        self.callbacks.remove(&id).map(drop).ok_or(Error::CallbackNotFound)
     }
 
     /// Asked before anything is compiled.
@@ -154,51 +193,50 @@ impl Filter {
         leaving: &BTreeSet<u32>,
         coming: impl Iterator<Item = &'a ConstraintText>,
     ) -> Result<()> {
-        let staying = self.clauses.iter().filter(|clause| !leaving.contains(&clause.id));
-        let old = staying
-            .map(|one| text_bytes(one.constraint.types(), one.constraint.expression(), one.result.as_ref()));
-        let new = coming.map(|one| text_bytes(&one.types, &one.expression, one.result.as_ref()));
-        at_most("bytes of constraints in a filter", old.chain(new).sum(), MAX_TEXT_BYTES)
+        let freed: usize =
+            leaving.iter().filter_map(|id| self.clauses.get(id)).map(|one| one.text_bytes()).sum();
+        let needed: usize = coming.map(ConstraintText::bytes).sum();
+        at_most("bytes of constraints in a filter", self.text_bytes - freed + needed, MAX_TEXT_BYTES)
     }
 
-    fn index_of(&self, id: u32) -> Result<usize> {
-        self.clauses.binary_search_by_key(&id, |clause| clause.id).map_err(|_| Error::ConstraintNotFound(id))
+    fn put(&mut self, clause: Arc<Clause>) {
+        self.take(clause.id);
+        self.text_bytes += clause.text_bytes();
+        self.tally.add(&clause.constraint);
+        for event_type in clause.types() {
+            let times = self.types.get(&event_type).map_or(1, |times| times + 1);
+            self.types.insert(Arc::new(event_type), times);
+        }
+        self.clauses.insert(clause.id, clause);
+    }
+
+    fn take(&mut self, id: u32) {
+        let Some(clause) = self.clauses.remove(&id) else { return };
+        self.text_bytes -= clause.text_bytes();
+        self.tally.remove(&clause.constraint);
+        for event_type in clause.types() {
+            match self.types.get(&event_type) {
+                Some(&times) if times > 1 => self.types.insert(Arc::new(event_type), times - 1),
+                _ => self.types.remove(&event_type),
+            };
+        }
     }
 }
 
-/// The event types that a consumer has asked for, each with its condition.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Subscriptions(pub Arc<[Constraint]>);
+/// How many constraints there are of each [`Constraint::selectivity`].
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally([u32; SELECTIVITIES]);
 
-impl Subscriptions {
-    pub fn compile(list: &[Subscription]) -> Result<Self> {
-        at_most("subscriptions", list.len(), MAX_CONSTRAINTS)?;
-        let bytes =
-            list.iter().map(|one| text_bytes(std::slice::from_ref(&one.event_type), &one.expression, None));
-        at_most("bytes of subscriptions", bytes.sum(), MAX_TEXT_BYTES)?;
-        let compiled = list.iter().enumerate().map(|(index, one)| {
-            Constraint::compile(vec![one.event_type.clone()], one.expression.clone())
-                .map_err(|cause| Error::InvalidConstraint { index, cause })
-        });
-        Ok(Self(compiled.collect::<Result<_>>()?))
+impl Tally {
+    pub fn add(&mut self, constraint: &Constraint) {
+        self.0[usize::from(constraint.selectivity())] += 1;
     }
 
-    pub fn of_types<'a>(types: impl Iterator<Item = &'a EventType>) -> Self {
-        Self(types.filter_map(|one| Constraint::compile(vec![one.clone()], String::new()).ok()).collect())
+    pub fn remove(&mut self, constraint: &Constraint) {
+        self.0[usize::from(constraint.selectivity())] -= 1;
     }
 
-    pub fn matches(&self, subject: &Subject<'_>) -> bool {
-        self.0.iter().take_while(|_| !subject.is_over_budget()).any(|one| one.matches(subject))
-    }
-
-    /// Whether one of them is to every type, with no condition.
-    pub fn want_everything(&self) -> bool {
-        self.0.iter().any(|one| one.expression().is_empty() && one.types().iter().any(EventType::is_wildcard))
-    }
-
-    pub fn list(&self) -> Vec<Subscription> {
-        let pairs =
-            self.0.iter().flat_map(|one| one.types().iter().map(move |kind| (kind, one.expression())));
-        pairs.map(|(kind, text)| Subscription { event_type: kind.clone(), expression: text.into() }).collect()
+    pub fn weakest(&self) -> usize {
+        self.0.iter().position(|&count| count > 0).unwrap_or(SELECTIVITIES)
     }
 }

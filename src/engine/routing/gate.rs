@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Filter, Subscriptions};
-use crate::filter::{Constraint, Subject};
+use super::{Filter, SharedMap, Subscriptions};
+use crate::filter::Subject;
 use crate::model::{Operator, Peer, TimeT};
 
 /// A filter as an admin or a proxy holds it.
@@ -15,13 +15,22 @@ pub(crate) enum Held {
     Destroyed,
 }
 
-#[derive(Debug)]
+impl Held {
+    pub fn local(&self) -> Option<&Filter> {
+        if let Self::Local(filter) = self { Some(filter) } else { None }
+    }
+}
+
+/// An admin's or a proxy's filters, by the ids that it knows them by.
+pub(crate) type HeldFilters = SharedMap<u32, Held>;
+
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Gate {
     /// `None` for a proxy that is subscribed to everything.
     pub subscriptions: Option<Subscriptions>,
-    pub admin_filters: Vec<Held>,
+    pub admin_filters: HeldFilters,
     pub operator: Operator,
-    pub own_filters: Vec<Held>,
+    pub own_filters: HeldFilters,
     pub priority_filter: Option<Held>,
     pub lifetime_filter: Option<Held>,
 }
@@ -110,7 +119,7 @@ impl Gate {
 
     /// How many filters and constraints it has.
     pub(super) fn size(&self) -> usize {
-        let size = |held: &Held| if let Held::Local(filter) = held { 1 + filter.clauses().len() } else { 1 };
+        let size = |held: &Held| 1 + held.local().map_or(0, |filter| filter.clauses().len());
         let filters: usize = self.admin_filters.iter().chain(&self.own_filters).map(size).sum();
         filters + self.subscriptions.as_ref().map_or(0, |wanted| wanted.0.len())
     }
@@ -121,35 +130,9 @@ impl Gate {
             .chain(&self.lifetime_filter)
             .any(|held| matches!(held, Held::Remote(_)))
     }
-
-    /// The most selective constraints of which an event must match one to pass, if there are any.
-    pub(super) fn necessary(&self) -> Option<Vec<&Constraint>> {
-        let (admin, own) = (constraints(&self.admin_filters), constraints(&self.own_filters));
-        let subscribed = self.subscriptions.as_ref().map(|wanted| wanted.0.iter().collect());
-        let choices = match self.operator {
-            Operator::And => [subscribed, admin, own],
-            Operator::Or => [subscribed, admin.zip(own).map(|(admin, own)| [admin, own].concat()), None],
-        };
-        let weakest =
-            |all: &Vec<&Constraint>| all.iter().map(|one| one.selectivity()).min().unwrap_or(u8::MAX);
-        choices.into_iter().flatten().max_by_key(weakest)
-    }
 }
 
-/// `None` where the filters do not depend on constraints that we know.
-fn constraints(filters: &[Held]) -> Option<Vec<&Constraint>> {
-    let mut all = Vec::new();
-    for held in filters {
-        match held {
-            Held::Local(filter) => all.extend(filter.clauses().iter().map(|clause| &clause.constraint)),
-            Held::Remote(_) => return None,
-            Held::Destroyed => {}
-        }
-    }
-    (!filters.is_empty()).then_some(all)
-}
-
-fn passes(filters: &[Held], subject: &Subject<'_>, answers: Answers<'_>) -> Result<bool, Question> {
+fn passes(filters: &HeldFilters, subject: &Subject<'_>, answers: Answers<'_>) -> Result<bool, Question> {
     let mut verdict = Ok(filters.is_empty());
     for held in filters.iter().take_while(|_| subject.spend(1)) {
         match consult(held, subject, false, answers) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::indexing::Necessary;
 use super::{Gate, Mapped, Routed, Target, Verdict};
 use crate::filter::{Index, Subject};
 use crate::model::{Side, Uid};
@@ -25,6 +26,8 @@ pub(crate) struct Router {
     gates: HashMap<Uid, Arc<Gate>>,
     index: Index<Uid>,
     indexed_constraints: usize,
+    /// What the index has of each, and how many constraints that is.
+    indexed: HashMap<Uid, (Necessary, usize)>,
     unindexed: BTreeSet<Uid>,
     /// The suppliers that have filters.
     suppliers: HashMap<Uid, Arc<Gate>>,
@@ -34,28 +37,39 @@ impl Router {
     pub fn apply(&mut self, (proxy, route): Route) {
         self.open.remove(&proxy);
         self.suppliers.remove(&proxy);
-        if let Some(old) = self.gates.remove(&proxy)
-            && !self.unindexed.remove(&proxy)
-        {
-            self.indexed_constraints -= old.necessary().map_or(0, |constraints| constraints.len());
-            self.index.remove(proxy);
-        }
+        self.unindexed.remove(&proxy);
+        let old = self.gates.remove(&proxy);
+        let present = self.indexed.remove(&proxy).inspect(|(_, count)| self.indexed_constraints -= count);
+        let present = present.map(|(necessary, _)| necessary);
         match route {
             Some((Side::Supplier, gate)) if !gate.is_open() => drop(self.suppliers.insert(proxy, gate)),
             Some((Side::Consumer, gate)) if gate.is_open() => drop(self.open.insert(proxy)),
             Some((Side::Consumer, gate)) => {
+                self.gates.insert(proxy, gate.clone());
                 let room = MAX_INDEXED_CONSTRAINTS - self.indexed_constraints;
-                match gate.necessary().filter(|constraints| constraints.len() <= room) {
-                    Some(constraints) => {
-                        self.indexed_constraints += constraints.len();
-                        self.index.insert(proxy, constraints);
-                    }
-                    None => drop(self.unindexed.insert(proxy)),
+                if let Some((necessary, count)) =
+                    Necessary::choose(&gate, present).filter(|&(_, count)| count <= room)
+                {
+                    self.indexed_constraints += count;
+                    self.indexed.insert(proxy, (necessary, count));
+                    return self.reindex(proxy, necessary, old.filter(|_| present == Some(necessary)), &gate);
                 }
-                self.gates.insert(proxy, gate);
+                self.unindexed.insert(proxy);
             }
             _ => {}
         }
+        self.index.remove(proxy);
+    }
+
+    /// With the gate that the index has, only the difference is entered.
+    fn reindex(&mut self, proxy: Uid, necessary: Necessary, old: Option<Arc<Gate>>, new: &Gate) {
+        if old.is_none() {
+            self.index.remove(proxy);
+        }
+        necessary.compare(&old.unwrap_or_default(), new, &mut |constraint, has_come| match has_come {
+            true => self.index.add(proxy, constraint),
+            false => self.index.subtract(proxy, constraint),
+        });
     }
 
     /// How many filters and constraints [`Self::apply`] may have to go through.
@@ -107,6 +121,7 @@ impl Router {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::engine::routing::HeldFilters;
     use crate::engine::tests::rig::*;
 
     #[test]
@@ -114,9 +129,9 @@ mod tests {
         let wants_one = Held::Local(filter(1, None, vec![constraint("$n == 1")]));
         let gate = Arc::new(Gate {
             subscriptions: None,
-            admin_filters: Vec::new(),
+            admin_filters: HeldFilters::default(),
             operator: Operator::And,
-            own_filters: vec![wants_one],
+            own_filters: [(1, wants_one)].into_iter().collect(),
             priority_filter: None,
             lifetime_filter: None,
         });

@@ -8,5 +8,6 @@ mod persistence;
 mod queue_model;
 mod queueing;
 pub(crate) mod rig;
+mod selection;
 mod simulator;
 mod teardown;

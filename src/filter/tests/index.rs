@@ -15,13 +15,14 @@ use crate::model::{Any, Event, EventType, Property};
 #[rustfmt::skip]
 const CONSTANTS: &[&str] = &[
     "0", "-0.0", "1", "1.0", "TRUE", "65", "'A'", "A", "MID", "'MID'", "b", "0.1", "1e-60", "16777217", "'xy'",
-    "9007199254740993", "9007199254740992.0",
+    "-3", "1e39", "0.10000000001", "9007199254740993", "9007199254740992.0",
 ];
 
 fn values() -> Vec<Any> {
     let integers = [0, 1, 65, 1 << 53, (1 << 53) + 1].map(|integer: u64| integer.into());
-    let singles = [-0.0, 0.1, 16_777_216.0, 9_007_199_254_740_992.0].map(|single: f32| single.into());
-    let doubles = [0.1, 1.0, 65.0, 9_007_199_254_740_992.0].map(|double: f64| double.into());
+    let singles = [-0.0, 0.1, -3.0, f32::INFINITY, f32::NAN, 16_777_216.0, 9_007_199_254_740_992.0]
+        .map(|single: f32| single.into());
+    let doubles = [0.1, 1.0, -3.5, f64::NAN, 65.0, 9_007_199_254_740_992.0].map(|double: f64| double.into());
     let others =
         [true.into(), "A".into(), "MID".into(), "xy".into(), text(9, "A"), level(1), level(3), Any::NULL];
     [&integers[..], &singles, &doubles, &others].concat()
@@ -44,11 +45,15 @@ fn constraint((types, expression): (Vec<&str>, String)) -> Constraint {
 }
 
 fn expressions() -> impl Strategy<Value = String> {
-    let test = (select(&["$a", "$b", "a", "$.c"][..]), select(CONSTANTS), 0..8).prop_map(
+    let test = (select(&["$a", "$b", "a", "$.c"][..]), select(CONSTANTS), 0..12).prop_map(
         |(field, constant, how)| match how {
             0 => format!("{field} != {constant}"),
             1 => format!("exist {field}"),
             2 => format!("{constant} == {field}"),
+            3 => format!("{field} < {constant}"),
+            4 => format!("{field} >= {constant}"),
+            5 => format!("{constant} >= {field}"),
+            6 => format!("{constant} < {field}"),
             _ => format!("{field} == {constant}"),
         },
     );
@@ -121,6 +126,23 @@ fn every_value_finds_every_constant_that_it_equals() {
 }
 
 #[test]
+fn every_value_finds_every_range_that_it_lies_in() {
+    let ends = || CONSTANTS.iter().flat_map(|low| CONSTANTS.iter().map(move |high| (low, high)));
+    let constraints: Vec<_> =
+        ends().map(|(low, high)| compile(&format!("$a >= {low} and {high} >= $a")).unwrap()).collect();
+    let mut index = Index::default();
+    constraints.iter().enumerate().for_each(|(holder, constraint)| index.insert(holder, [constraint]));
+    for value in values() {
+        let event = event("D/T", vec![Property::new("a", value.clone())]);
+        let found = candidates(&index, &event);
+        for (holder, constraint) in constraints.iter().enumerate() {
+            let matches = constraint.matches(&Subject::new(&event, NOW));
+            assert!(!matches || found.contains(&holder), "{constraint:?} and {value:?}");
+        }
+    }
+}
+
+#[test]
 fn a_lookup_finds_only_the_one_that_wants_the_event() {
     let data =
         [("site", "x1".into()), ("key", 7.into()), ("serial", Any::from(1_000_000_000_000_000_007u64))];
@@ -131,6 +153,10 @@ fn a_lookup_finds_only_the_one_that_wants_the_event() {
         ("*/*", "$site == 'x1' and $key == #"),
         ("*/*", "($site == 'x1' or $site == 'x2') and (# == key or $other == #)"),
         ("*/*", "$serial == 100000000000000000#"),
+        ("*/*", "$key >= # and $key < #.5"),
+        ("*/*", "$other > 1 and $site == 'x1' and #.5 > $key and $key >= #"),
+        ("*/*", "$key >= # and $key <= # or $key < -1"),
+        ("*/*", "$serial > 1 and $key >= # and $key <= #"),
         ("D#/T7x", ""),
         ("D#/*", "$key > 1"),
         ("*/T#x", ""),
@@ -150,16 +176,19 @@ fn a_lookup_finds_only_the_one_that_wants_the_event() {
 fn selectivity_says_what_the_index_can_use() {
     let selectivity =
         |types: &[&str], expression: &str| constraint((types.into(), expression.into())).selectivity();
-    assert_eq!(selectivity(&[], "$a == 1 or $b > 2"), 0);
+    assert_eq!(selectivity(&[], "$a == 1 or $b != 2"), 0);
+    assert_eq!(selectivity(&[], "$a == 1 or $b > 2"), 1);
     assert_eq!(selectivity(&["D/T", "*/*"], ""), 0);
-    assert_eq!(selectivity(&["D/*"], "not ($a == 1)"), 1);
-    assert_eq!(selectivity(&[], "$a == MAJOR and $b > 2"), 2);
+    assert_eq!(selectivity(&["D/*"], "not ($a == 1)"), 2);
+    assert_eq!(selectivity(&[], "$a > 1 and $a < 5"), 3);
+    assert_eq!(selectivity(&[], "$a == MAJOR and $b > 2"), 4);
 }
 
 #[test]
 fn many_types_and_many_terms_do_not_multiply() {
     let terms = |name| (0..2000).map(|value| format!("${name} == {value}")).collect::<Vec<_>>().join(" or ");
     let types = (0..500).map(|number| EventType::new("D", number.to_string())).collect();
-    let plan = Constraint::compile(types, format!("({}) and ({})", terms("a"), terms("b"))).unwrap().plan;
+    let constraint = Constraint::compile(types, format!("({}) and ({})", terms("a"), terms("b"))).unwrap();
+    let plan = constraint.plan();
     assert_eq!(plan.types.len() * plan.tests.len(), 2000);
 }

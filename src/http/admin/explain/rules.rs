@@ -66,12 +66,12 @@ pub(in crate::http::admin) fn describe_gate(gate: &Gate, trial: Option<Trial<'_>
         views.push(describer.list(Holder::Subscriptions, "Subscriptions".to_owned(), wanted.0.iter()));
     }
     for (holder, place, filters) in [
-        (Holder::Admin, "on the admin", &gate.admin_filters[..]),
-        (Holder::Proxy, "on the proxy", &gate.own_filters[..]),
-        (Holder::PriorityMapping, "that sets the priority", gate.priority_filter.as_slice()),
-        (Holder::LifetimeMapping, "that sets the lifetime", gate.lifetime_filter.as_slice()),
+        (Holder::Admin, "on the admin", Vec::from_iter(&gate.admin_filters)),
+        (Holder::Proxy, "on the proxy", Vec::from_iter(&gate.own_filters)),
+        (Holder::PriorityMapping, "that sets the priority", Vec::from_iter(&gate.priority_filter)),
+        (Holder::LifetimeMapping, "that sets the lifetime", Vec::from_iter(&gate.lifetime_filter)),
     ] {
-        views.extend(filters.iter().map(|held| describer.filter(holder, place, held)));
+        views.extend(filters.into_iter().map(|held| describer.filter(holder, place, held)));
     }
     views
 }
