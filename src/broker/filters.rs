@@ -28,6 +28,8 @@ pub(super) struct Filters {
     /// An entry's lock may be held while a channel's is taken, and never the other way round.
     entries: DashMap<Uid, Arc<Mutex<Entry>>>,
     numbers: DashMap<(ChannelId, u32), Uid>,
+    /// The filters that each channel made or may hold.
+    by_channel: Mutex<BTreeSet<(ChannelId, Uid)>>,
     owners: DashMap<String, usize>,
     uids: Mutex<UidSource>,
 }
@@ -83,7 +85,7 @@ impl Channel {
 
     /// Whether it holds each filter that it made, and shares none with another channel.
     pub(super) fn keeps_its_filters(&self) -> bool {
-        self.broker().filter_entries().into_iter().all(|(uid, entry)| {
+        self.broker().filter_entries_of(self.id()).into_iter().all(|(uid, entry)| {
             let entry = cpu::lock(&entry);
             match entry.filter.as_ref().is_some_and(|filter| filter.header.home == self.id()) {
                 true => entry.channels.len() == 1 && self.read(|state, _| state.holds_filter(uid)),
@@ -104,7 +106,7 @@ impl Channel {
         let held = {
             let mut entry = cpu::lock(&entry);
             let filter = entry.filter.clone().ok_or(Error::Gone)?;
-            entry.channels.insert(self.id());
+            self.broker().note_holder(uid, &mut entry, self.id());
             long_work_if(filter.text_bytes() > LARGE_FILTER_BYTES, || {
                 self.change(|state, _| hold(state, Held::Local(filter)))
             })
@@ -122,6 +124,7 @@ impl Broker {
         let (filters, header) = (&self.0.filters, &filter.header);
         let entry = filters.entries.entry(header.uid).or_insert_with(|| {
             filters.numbers.insert((header.home, header.number), header.uid);
+            filters.by_channel.lock().insert((header.home, header.uid));
             header.owner.iter().for_each(|owner| *filters.owners.entry(owner.clone()).or_default() += 1);
             let (channels, telling) = Default::default();
             Arc::new(Mutex::new(Entry {
@@ -190,11 +193,18 @@ impl Broker {
 
     fn unlist_filter(&self, uid: Uid) -> Option<Arc<Mutex<Entry>>> {
         let (_, entry) = self.0.filters.entries.remove(&uid)?;
-        if let Some(filter) = cpu::lock(&entry).filter.clone() {
+        let locked = cpu::lock(&entry);
+        if let Some(filter) = locked.filter.clone() {
             let FilterHeader { home, number, owner, .. } = &filter.header;
+            locked
+                .channels
+                .iter()
+                .chain([home])
+                .for_each(|&id| _ = self.0.filters.by_channel.lock().remove(&(id, uid)));
             self.0.filters.numbers.remove_if(&(*home, *number), |_, listed| *listed == uid);
             owner.iter().for_each(|owner| self.0.filters.owners.alter(owner, |_, count| count - 1));
         }
+        drop(locked);
         Some(entry)
     }
 
@@ -202,11 +212,36 @@ impl Broker {
         self.0.filters.entries.iter().map(|listed| (*listed.key(), listed.clone())).collect()
     }
 
+    fn filter_entries_of(&self, channel: ChannelId) -> Vec<(Uid, Arc<Mutex<Entry>>)> {
+        let range = (channel, Uid(0))..=(channel, Uid(u64::MAX));
+        let listed = Vec::from_iter(self.0.filters.by_channel.lock().range(range).copied());
+        listed.into_iter().filter_map(|(_, uid)| Some((uid, self.entry(uid).ok()?))).collect()
+    }
+
+    fn note_holder(&self, uid: Uid, entry: &mut Entry, channel: ChannelId) {
+        if entry.channels.insert(channel) {
+            self.0.filters.by_channel.lock().insert((channel, uid));
+        }
+    }
+
+    /// Strikes out the channels that are gone, or that no longer hold a filter.
+    fn keep_holders(&self, uid: Uid, entry: &mut Entry, mut holds: impl FnMut(Channel) -> bool) {
+        let home = entry.filter.as_ref().map(|filter| filter.header.home);
+        for id in entry.channels.extract_if(.., |&id| !self.local_channel(id).is_some_and(&mut holds)) {
+            if Some(id) != home {
+                self.0.filters.by_channel.lock().remove(&(id, uid));
+            }
+        }
+    }
+
     /// Lets go of the filters that were here only for a channel that has left this node.
     pub(super) fn release_filters(&self, gone: ChannelId) {
-        for (uid, entry) in self.filter_entries() {
+        for (uid, entry) in self.filter_entries_of(gone) {
             let mut entry = cpu::lock(&entry);
             let Some(home) = entry.filter.as_ref().map(|filter| filter.header.home) else { continue };
+            if home != gone {
+                self.0.filters.by_channel.lock().remove(&(gone, uid));
+            }
             let concerned = entry.channels.remove(&gone) || home == gone;
             if concerned && entry.channels.is_empty() && self.local_channel(home).is_none() {
                 drop(entry);
@@ -223,13 +258,11 @@ impl Broker {
         filter: Option<Arc<Filter>>,
     ) -> impl Future<Output = Result<()>> + use<> {
         let mut commits = Vec::new();
-        entry.channels.retain(|&id| {
-            self.local_channel(id).is_some_and(|channel| {
-                let (holds, aftermath) =
-                    channel.run_on_objects(|locked, _| locked.state.filter_changed(uid, filter.clone()));
-                commits.push(aftermath.settle(std::time::Duration::ZERO));
-                holds
-            })
+        self.keep_holders(uid, entry, |channel| {
+            let (holds, aftermath) =
+                channel.run_on_objects(|locked, _| locked.state.filter_changed(uid, filter.clone()));
+            commits.push(aftermath.settle(std::time::Duration::ZERO));
+            holds
         });
         (entry.filter, entry.last_used) = (filter, self.now().moment);
         async { try_join_all(commits).await.map(drop) }
@@ -266,7 +299,7 @@ impl Broker {
                 home.0.last_filter.fetch_max(filter.header.number, Ordering::Relaxed);
             }
             let mut entry = cpu::lock(&entry);
-            entry.channels.insert(channel.id());
+            self.note_holder(uid, &mut entry, channel.id());
             if let Some(known) =
                 entry.filter.clone().filter(|known| known.header.revision != filter.header.revision)
             {
@@ -274,7 +307,11 @@ impl Broker {
                 drop(self.replace_filter(uid, &mut entry, Some(newest)));
             }
         }
-        let numbers = self.0.filters.numbers.iter().map(|listed| *listed.key());
+        let filters = self
+            .filter_entries_of(channel.id())
+            .into_iter()
+            .filter_map(|(_, entry)| cpu::lock(&entry).filter.clone());
+        let numbers = filters.map(|filter| (filter.header.home, filter.header.number));
         let highest = numbers.filter(|(home, _)| *home == channel.id()).map(|(_, number)| number).max();
         channel.0.last_filter.fetch_max(highest.unwrap_or(0), Ordering::Relaxed);
     }
@@ -286,7 +323,8 @@ impl Broker {
         let round = TimeT(limit.0 / 2);
         loop {
             tokio::time::sleep(bounded(round)).await;
-            for (uid, entry) in self.filter_entries() {
+            for (uid, entry) in cpu::long_work(|| self.filter_entries()) {
+                tokio::task::coop::consume_budget().await;
                 if let Some(filter) = self.abandoned(uid, &mut cpu::lock(&entry), limit) {
                     let (channel, filter) = (filter.header.home, filter.header.number);
                     info!(channel, filter, reason = Reason::Inactivity.name(), "filter destroyed");
@@ -302,7 +340,7 @@ impl Broker {
         let now = self.now().moment;
         if !entry.channels.is_empty() {
             let holds = |channel: Channel| channel.read(|state, _| state.holds_filter(uid));
-            entry.channels.retain(|&id| self.local_channel(id).is_some_and(holds));
+            self.keep_holders(uid, entry, holds);
             entry.last_used = now;
         }
         entry.filter.clone().filter(|_| now - entry.last_used >= limit)

@@ -52,6 +52,7 @@ impl<K: Copy + Ord> Index<K> {
         constraints.into_iter().for_each(|constraint| self.add(holder, constraint));
     }
 
+    #[cfg(any(test, feature = "unstable-fuzzing", feature = "unstable-benchmarks"))]
     pub fn remove(&mut self, holder: K) {
         while let Some((&key, _)) = self.constraints.range((holder, 0)..=(holder, usize::MAX)).next() {
             self.strike_out(key);
@@ -76,6 +77,11 @@ impl<K: Copy + Ord> Index<K> {
                 None => enter(&mut bucket.holders),
             }
         }
+    }
+
+    /// The holder's constraint that has this [`Constraint::identity`].
+    pub fn constraint(&self, holder: K, identity: usize) -> Option<&Constraint> {
+        self.constraints.get(&(holder, identity)).map(|(constraint, _)| constraint)
     }
 
     /// Undoes one [`Self::add`].

@@ -67,3 +67,17 @@ fn a_service_refuses_connections_beyond_its_limit_until_one_ends() {
     wait_for(&service, "connections", 1);
     served_connection(&service);
 }
+
+#[test]
+fn a_log_that_nobody_reads_holds_up_neither_clients_nor_the_exit() {
+    // The service itself has the pipe open for reading, and never reads it.
+    let mut service = Service::new("http").after("mkfifo unread; exec 2<>unread").started();
+    let name = "x".repeat(1000);
+    for number in 0..200 {
+        let mut socket = service.connect("http");
+        let path = format!("/v1/channels/{name}{number}/sessions");
+        write!(socket, "POST {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 2\r\n\r\n{{}}").unwrap();
+        assert_eq!(Reply::read(Box::new(socket)).unwrap().status, 201);
+    }
+    assert!(service.stop().success());
+}

@@ -41,7 +41,7 @@ pub async fn crowd(cosnotify: &Path, size: usize) -> Result<Round> {
     for _ in 0..size {
         consumers.push(factory.client().consumer(CHANNEL).qos(qos.clone()).open().await?);
     }
-    let publisher = factory.client().publisher(CHANNEL).open().await?;
+    let publisher = factory.client().publisher(CHANNEL).volatile().open().await?;
     let (_, idle_cpu) = service.time(tokio::time::sleep(IDLE_PERIOD).map(Ok)).await?;
     let round = async {
         load::publish(&publisher, CROWD_EVENTS, BODY_BYTES).await?;
@@ -66,7 +66,7 @@ pub async fn filters(service: &Process, size: usize) -> Result<Figures> {
         consumers
             .push(client.consumer(CHANNEL).filter(format!("$key == {key} and $severity > 1")).open().await?);
     }
-    let publisher = client.publisher(CHANNEL).open().await?;
+    let publisher = client.publisher(CHANNEL).volatile().open().await?;
     let publishing = async {
         for key in (0..MATCHING_CONSUMERS).cycle().take(MATCHED_EVENTS) {
             publisher.send(load::EVENT_TYPE, &BTreeMap::from([("key", key), ("severity", 3)])).await?;
@@ -87,7 +87,7 @@ pub async fn channels(service: &Process, size: usize) -> Result<Figures> {
         for number in 0..size {
             let channel = format!("channel-{number}");
             let mut consumer = client.consumer(&channel).open().await?;
-            let publisher = client.publisher(&channel).open().await?;
+            let publisher = client.publisher(&channel).volatile().open().await?;
             load::publish(&publisher, 1, BODY_BYTES).await?;
             load::receive(&mut consumer, 1).await?;
             kept.push((consumer, publisher));
@@ -134,7 +134,7 @@ async fn queue_and_drain(
     events: usize,
     bytes: usize,
 ) -> Result<()> {
-    load::publish(&client.publisher(CHANNEL).open().await?, events, bytes).await?;
+    load::publish(&client.publisher(CHANNEL).volatile().open().await?, events, bytes).await?;
     for consumer in consumers {
         load::receive(consumer, events).await?;
     }

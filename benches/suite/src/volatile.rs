@@ -39,7 +39,8 @@ async fn ours(service: &Process, consumers: usize) -> Result<Figures> {
             Ok(())
         });
     }
-    let (publisher, body) = (factory.client().publisher(CHANNEL).open().await?, load::Octets::of(BODY_BYTES));
+    let (publisher, body) =
+        (factory.client().publisher(CHANNEL).volatile().open().await?, load::Octets::of(BODY_BYTES));
     race.run(service, async || Ok(publisher.send(load::EVENT_TYPE, &body).await.map(drop)?)).await
 }
 

@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::Mapped;
+use super::router::Candidate;
 use crate::engine::{Error, Result};
 use crate::model::{Event, HeaderQos, Uid};
 
@@ -24,7 +25,7 @@ pub(crate) struct Routed {
     long_lists: HashMap<u64, Range<usize>>,
     too_varied: bool,
     /// Working space for the router.
-    pub(super) candidates: Vec<Uid>,
+    pub(super) candidates: Vec<Candidate>,
 }
 
 #[derive(Debug)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::indexing::Necessary;
 use super::{Filter, SharedMap, Subscriptions};
 use crate::filter::Subject;
 use crate::model::{Operator, Peer, TimeT};
@@ -70,22 +71,38 @@ type Answers<'a> = &'a [(Question, Answer)];
 impl Gate {
     /// Judges an event with what remote filters have said of it so far.
     pub fn judge(&self, subject: &Subject<'_>, answers: Answers<'_>) -> Verdict {
-        self.try_judge(subject, answers).unwrap_or_else(Verdict::Ask)
+        self.try_judge(subject, answers, None).unwrap_or_else(Verdict::Ask)
     }
 
-    fn try_judge(&self, subject: &Subject<'_>, answers: Answers<'_>) -> Result<Verdict, Question> {
-        if self.subscriptions.as_ref().is_some_and(|wanted| !wanted.matches(subject)) {
+    /// Judges an event that is known to match one of these constraints.
+    pub(super) fn judge_matched(&self, subject: &Subject<'_>, matched: Necessary) -> Verdict {
+        self.try_judge(subject, &[], Some(matched)).unwrap_or_else(Verdict::Ask)
+    }
+
+    fn try_judge(
+        &self,
+        subject: &Subject<'_>,
+        answers: Answers<'_>,
+        matched: Option<Necessary>,
+    ) -> Result<Verdict, Question> {
+        if matched != Some(Necessary::Subscriptions)
+            && self.subscriptions.as_ref().is_some_and(|wanted| !wanted.matches(subject))
+        {
             return Ok(Verdict::Reject);
         }
         // Either side alone can settle it, so a remote filter is asked only when its word matters.
         let decisive = self.operator == Operator::Or;
-        let passed = match passes(&self.admin_filters, subject, answers) {
-            Ok(verdict) if verdict == decisive => decisive,
-            admin => match passes(&self.own_filters, subject, answers) {
-                Ok(verdict) if verdict == decisive => decisive,
-                own => admin.and(own)?,
-            },
+        let side = |filters, which| {
+            if matched == Some(which) { Ok(true) } else { passes(filters, subject, answers) }
         };
+        let passed = matched == Some(Necessary::AllFilters)
+            || match side(&self.admin_filters, Necessary::AdminFilters) {
+                Ok(verdict) if verdict == decisive => decisive,
+                admin => match side(&self.own_filters, Necessary::OwnFilters) {
+                    Ok(verdict) if verdict == decisive => decisive,
+                    own => admin.and(own)?,
+                },
+            };
         if !passed {
             return Ok(Verdict::Reject);
         }

@@ -15,6 +15,25 @@ use crate::model::{Side, Uid};
 /// is tried for every event instead.
 const MAX_INDEXED_CONSTRAINTS: usize = 1_000_000;
 
+/// With more constraints than this, the index tells which of a consumer's may match, and only those are tried.
+const FEW_CONSTRAINTS: usize = 8;
+
+/// A consumer and, if it has many constraints, the identity of one of them.
+pub(super) type Candidate = (Uid, Option<usize>);
+
+/// What the index has of one consumer.
+#[derive(Clone, Copy)]
+struct Indexed {
+    necessary: Necessary,
+    constraints: usize,
+}
+
+impl Indexed {
+    fn layout(self) -> (Necessary, bool) {
+        (self.necessary, self.constraints > FEW_CONSTRAINTS)
+    }
+}
+
 /// A change to the routes: a connected proxy's new gate, or `None` once it has gone.
 pub(crate) type Route = (Uid, Option<(Side, Arc<Gate>)>);
 
@@ -24,10 +43,9 @@ pub(crate) struct Router {
     open: BTreeSet<Uid>,
     /// The gates of the others, which are either in the index or tried for every event.
     gates: HashMap<Uid, Arc<Gate>>,
-    index: Index<Uid>,
+    index: Index<Candidate>,
     indexed_constraints: usize,
-    /// What the index has of each, and how many constraints that is.
-    indexed: HashMap<Uid, (Necessary, usize)>,
+    indexed: HashMap<Uid, Indexed>,
     unindexed: BTreeSet<Uid>,
     /// The suppliers that have filters.
     suppliers: HashMap<Uid, Arc<Gate>>,
@@ -38,37 +56,47 @@ impl Router {
         self.open.remove(&proxy);
         self.suppliers.remove(&proxy);
         self.unindexed.remove(&proxy);
-        let old = self.gates.remove(&proxy);
-        let present = self.indexed.remove(&proxy).inspect(|(_, count)| self.indexed_constraints -= count);
-        let present = present.map(|(necessary, _)| necessary);
+        let old = self.indexed.remove(&proxy).zip(self.gates.remove(&proxy));
+        self.indexed_constraints -= old.as_ref().map_or(0, |(indexed, _)| indexed.constraints);
+        let mut new = None;
         match route {
             Some((Side::Supplier, gate)) if !gate.is_open() => drop(self.suppliers.insert(proxy, gate)),
             Some((Side::Consumer, gate)) if gate.is_open() => drop(self.open.insert(proxy)),
             Some((Side::Consumer, gate)) => {
-                self.gates.insert(proxy, gate.clone());
                 let room = MAX_INDEXED_CONSTRAINTS - self.indexed_constraints;
-                if let Some((necessary, count)) =
-                    Necessary::choose(&gate, present).filter(|&(_, count)| count <= room)
-                {
-                    self.indexed_constraints += count;
-                    self.indexed.insert(proxy, (necessary, count));
-                    return self.reindex(proxy, necessary, old.filter(|_| present == Some(necessary)), &gate);
+                match Necessary::choose(&gate, old.as_ref().map(|(indexed, _)| indexed.necessary)) {
+                    Some((necessary, constraints)) if constraints <= room => {
+                        let indexed = Indexed { necessary, constraints };
+                        self.indexed_constraints += constraints;
+                        self.indexed.insert(proxy, indexed);
+                        new = Some((indexed, gate.clone()));
+                    }
+                    _ => drop(self.unindexed.insert(proxy)),
                 }
-                self.unindexed.insert(proxy);
+                self.gates.insert(proxy, gate);
             }
             _ => {}
         }
-        self.index.remove(proxy);
+        match (old, new) {
+            (Some((before, old)), Some((after, new))) if before.layout() == after.layout() => {
+                self.reindex(proxy, after, &old, &new)
+            }
+            (old, new) => {
+                old.inspect(|(indexed, gate)| self.reindex(proxy, *indexed, gate, &Gate::default()));
+                new.inspect(|(indexed, gate)| self.reindex(proxy, *indexed, &Gate::default(), gate));
+            }
+        }
     }
 
-    /// With the gate that the index has, only the difference is entered.
-    fn reindex(&mut self, proxy: Uid, necessary: Necessary, old: Option<Arc<Gate>>, new: &Gate) {
-        if old.is_none() {
-            self.index.remove(proxy);
-        }
-        necessary.compare(&old.unwrap_or_default(), new, &mut |constraint, has_come| match has_come {
-            true => self.index.add(proxy, constraint),
-            false => self.index.subtract(proxy, constraint),
+    /// Enters the difference between two gates in the index.
+    fn reindex(&mut self, proxy: Uid, indexed: Indexed, old: &Gate, new: &Gate) {
+        let (necessary, has_many) = indexed.layout();
+        necessary.compare(old, new, &mut |constraint, has_come| {
+            let candidate = (proxy, has_many.then(|| constraint.identity()));
+            match has_come {
+                true => self.index.add(candidate, constraint),
+                false => self.index.subtract(candidate, constraint),
+            }
         });
     }
 
@@ -102,8 +130,11 @@ impl Router {
         if !self.gates.is_empty() {
             candidates.clear();
             self.index.candidates(subject, candidates);
-            for &consumer in candidates.iter().chain(&self.unindexed).take_while(|_| subject.spend(1)) {
-                match self.gates.get(&consumer).map(|gate| gate.judge(subject, &[])) {
+            let found = candidates.chunk_by(|one, other| one.0 == other.0);
+            let found = found.map(|found| (found[0].0, self.judge_candidates(found, subject)));
+            let others = self.unindexed.iter().map(|&consumer| (consumer, self.judge(consumer, subject)));
+            for (consumer, verdict) in found.chain(others).take_while(|_| subject.spend(1)) {
+                match verdict {
                     Some(Verdict::Pass(mapped)) => targets.push(Target { consumer, mapped: Some(mapped) }),
                     Some(Verdict::Ask(_)) => targets.push(Target { consumer, mapped: None }),
                     Some(Verdict::Reject) | None => {}
@@ -115,6 +146,21 @@ impl Router {
             }
         }
         batch.close_list(first)
+    }
+
+    fn judge(&self, consumer: Uid, subject: &Subject<'_>) -> Option<Verdict> {
+        Some(self.gates.get(&consumer)?.judge(subject, &[]))
+    }
+
+    /// They are all of one consumer.
+    fn judge_candidates(&self, found: &[Candidate], subject: &Subject<'_>) -> Option<Verdict> {
+        let &(consumer, identity) = found.first()?;
+        if identity.is_none() {
+            return self.judge(consumer, subject);
+        }
+        let mut constraints = found.iter().filter_map(|&one| self.index.constraint(one, one.1?));
+        constraints.find(|constraint| constraint.matches(subject))?;
+        Some(self.gates.get(&consumer)?.judge_matched(subject, self.indexed.get(&consumer)?.necessary))
     }
 }
 

@@ -38,7 +38,7 @@ impl Site {
             (1 | 2, Some(id), _) => self.rig.act(|state, _| state.remove_filter(holder, id)).unwrap(),
             (3, _, Some(id)) => edited.modify(&[id], Vec::new()).unwrap(),
             (4, _, Some(id)) => edited.modify(&[], vec![(id, text)]).unwrap(),
-            (5, ..) => drop(edited.add(vec![text]).unwrap()),
+            (5, ..) => drop(edited.add(vec![text; random.usize(1..3)]).unwrap()),
             _ => self.rig.act(|state, _| state.change_types(holder, &added, &removed)).unwrap(),
         }
         self.filters.insert(uid, Arc::new(edited));
@@ -131,6 +131,32 @@ fn an_event_costs_the_same_among_ten_times_as_many_range_filters() {
         budget.spent()
     };
     assert_eq!(steps(100), steps(1000));
+}
+
+#[test]
+fn an_event_costs_the_same_for_a_consumer_with_ten_times_as_many_filters_constraints_or_types() {
+    let wants = |n: u32| constraint(&format!("$n == {n}"));
+    let gates = |count: u32| {
+        let filters = (0..count).map(|n| (n, Held::Local(filter(1, None, vec![wants(count - n)]))));
+        let constraints = Held::Local(filter(1, None, (1..=count).rev().map(wants).collect()));
+        let mut types = Subscriptions::default();
+        (0..count).for_each(|n| types.add_type(&EventType::new("A", n.to_string())));
+        types.add_type(&EventType::new("Test", "Tick"));
+        [
+            Gate { own_filters: filters.collect(), ..Gate::default() },
+            Gate { admin_filters: [(1, constraints)].into_iter().collect(), ..Gate::default() },
+            Gate { subscriptions: Some(types), ..Gate::default() },
+        ]
+    };
+    let steps = |gate| {
+        let (mut router, budget, event) =
+            (Router::default(), Budget::new(usize::MAX), event_with(1, Vec::new()));
+        router.apply((Uid(1), Some((Side::Consumer, Arc::new(gate)))));
+        let subject = Subject::new(&event, Utc::UNIX_EPOCH).within(&budget);
+        assert_eq!(router.route(&subject, &mut Routed::default()).len(), 1);
+        budget.spent()
+    };
+    assert_eq!(gates(100).map(steps), gates(1000).map(steps));
 }
 
 #[test]
