@@ -14,6 +14,7 @@ COPY --from=build /installed/bin/cosnotify /usr/local/bin/
 USER 10001:10001
 VOLUME /var/lib/cosnotify
 # A container can publish only fixed ports. The admin API stays on its own loopback.
+# The service starts once it is told who may use these: by `authenticate`, or by --allow-anonymous.
 ENV COSNOTIFY_DATA_DIR=/var/lib/cosnotify \
     COSNOTIFY_IIOP=0.0.0.0:6809 \
     COSNOTIFY_NATIVE=0.0.0.0:7677 \

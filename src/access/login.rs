@@ -45,6 +45,17 @@ impl Proof {
     }
 }
 
+/// Who a peer without a password or a token is.
+pub(super) fn identify_by_connection(
+    origin: Origin,
+    certificate: Option<&str>,
+    policy: &Policy,
+) -> Option<Identity> {
+    certificate
+        .and_then(|name| Proof::Certificate(name.to_owned()).owner(origin, policy))
+        .or_else(|| Proof::Address.owner(origin, policy))
+}
+
 impl Access {
     pub async fn login(
         &self,
@@ -72,10 +83,7 @@ impl Access {
         let policy = self.policy();
         let identity = match credential {
             Credential::None => {
-                let identity = certificate
-                    .and_then(|name| Proof::Certificate(name.to_owned()).owner(origin, &policy))
-                    .or_else(|| Proof::Address.owner(origin, &policy));
-                return match identity {
+                return match identify_by_connection(origin, certificate, &policy) {
                     None if !policy.accepts(origin.service, Method::None) => {
                         Err(certificate.map_or(Denied::CredentialNeeded, |_| Denied::BadCredential))
                     }

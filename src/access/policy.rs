@@ -23,8 +23,13 @@ pub(crate) struct Policy {
 
 impl Policy {
     pub(super) fn rules(&self, service: Service) -> &ServiceRules {
-        static UNSET: ServiceRules =
-            ServiceRules { authenticate: None, allow_from: None, users: None, anonymous: None };
+        static UNSET: ServiceRules = ServiceRules {
+            authenticate: None,
+            allow_from: None,
+            users: None,
+            anonymous: None,
+            requires_certificate: false,
+        };
         self.services.get(&service).unwrap_or(&UNSET)
     }
 
@@ -45,6 +50,8 @@ pub(crate) struct ServiceRules {
     pub users: Option<Vec<String>>,
     /// What a client without a credential may do, where there can be one.
     pub anonymous: Option<Vec<Grant>>,
+    /// The TLS handshake enforces this on those who connect.
+    pub requires_certificate: bool,
 }
 
 impl ServiceRules {

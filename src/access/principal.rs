@@ -110,18 +110,8 @@ impl Principal {
         self.grants(&self.0.access.0.policy.read()).is_some_and(|grants| grants.iter().any(wanted))
     }
 
-    /// `None` if the rules would not let it log in.
     fn grants<'a>(&self, policy: &'a Policy) -> Option<&'a [Grant]> {
-        static EVERYTHING: std::sync::LazyLock<[Grant; 1]> =
-            std::sync::LazyLock::new(|| [Grant::everything()]);
-        let origin = self.0.origin;
-        let rules = Some(policy.rules(origin.service)).filter(|rules| rules.admits(origin.peer.ip()))?;
-        let Some(Identity { name, proof }) = &self.0.identity else {
-            let grants = rules.anonymous.as_deref().unwrap_or(&*EVERYTHING);
-            return policy.accepts(origin.service, Method::None).then_some(grants);
-        };
-        let user = policy.users.get(name)?;
-        (rules.is_open_to(name) && proof.identifies(user, origin, policy)).then_some(&user.allow)
+        grants_of(self.0.identity.as_ref(), self.0.origin, policy)
     }
 
     /// Logs a refusal.
@@ -130,6 +120,22 @@ impl Principal {
         tracing::warn!(%service, %peer, user = self.user(), %reason, "access refused");
         reason
     }
+}
+
+/// `None` if the rules would not let this peer log in.
+pub(super) fn grants_of<'a>(
+    identity: Option<&Identity>,
+    origin: Origin,
+    policy: &'a Policy,
+) -> Option<&'a [Grant]> {
+    static EVERYTHING: std::sync::LazyLock<[Grant; 1]> = std::sync::LazyLock::new(|| [Grant::everything()]);
+    let rules = Some(policy.rules(origin.service)).filter(|rules| rules.admits(origin.peer.ip()))?;
+    let Some(Identity { name, proof }) = identity else {
+        let grants = rules.anonymous.as_deref().unwrap_or(&*EVERYTHING);
+        return policy.accepts(origin.service, Method::None).then_some(grants);
+    };
+    let user = policy.users.get(name)?;
+    (rules.is_open_to(name) && proof.identifies(user, origin, policy)).then_some(&user.allow)
 }
 
 impl fmt::Display for Principal {

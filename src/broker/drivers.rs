@@ -3,9 +3,11 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use super::{Batch, ChannelState, Demand, Failure, Link, Pushed, Result, Session, Submission};
+use super::buffers::SMALL_BATCH_BYTES;
+use super::{Batch, ChannelState, Demand, Failure, FailureKind, Link, Pushed, Result, Session, Submission};
 use crate::model::{Event, Peer, ProxyKind, Side};
 
 /// The most event bytes in one push. omniORB refuses messages over 2 MiB, and re-encoding can inflate text.
@@ -34,7 +36,7 @@ impl Session {
         loop {
             self.take(Demand { events: None, bytes: MAX_PUSH_BYTES, paced: true }, &mut batch).await?;
             let pushed = match permit() {
-                Ok(()) => self.within_deadline(link.push(&batch.events)).await?.ok_or_else(Failure::timeout),
+                Ok(()) => self.push_charged(link, &batch).await?,
                 Err(refusal) => Err(refusal),
             };
             let pushed =
@@ -49,6 +51,23 @@ impl Session {
             // A call that ends without touching the network would otherwise never let other tasks run.
             tokio::task::coop::consume_budget().await;
         }
+    }
+
+    /// A call holds its events, and a copy of them, for as long as the consumer takes.
+    async fn push_charged(&self, link: &mut dyn Link, batch: &Batch) -> Result<Result<Pushed, Failure>> {
+        let mut charge = self.charge(batch);
+        let bytes: usize = batch.events.iter().map(|delivery| delivery.event.bytes().len()).sum();
+        let call = self.within_deadline(link.push(&batch.events));
+        if bytes <= SMALL_BATCH_BYTES {
+            return Ok(call.await?.ok_or_else(Failure::timeout));
+        }
+        let cut = CancellationToken::new();
+        charge.resize(2 * bytes);
+        charge.cuts(&cut);
+        Ok(match Box::pin(cut.run_until_cancelled(call)).await {
+            Some(outcome) => outcome?.ok_or_else(Failure::timeout),
+            None => Err(Failure::new(FailureKind::Unanswered, "no answer while others needed its memory")),
+        })
     }
 
     async fn poll_forever(

@@ -58,6 +58,13 @@ impl History {
             Report::CallFailed { proxy, attempt, error } => {
                 log_proxy!(debug, proxy, "retry failed", peer = proxy.peer.as_deref(), attempt, error);
             }
+            Report::Forbidden { proxy, cause } => {
+                log_proxy!(warn, proxy, "the access rules forbid calling this client", cause);
+            }
+            Report::AllowedAgain { proxy } => {
+                let peer = proxy.peer.as_deref();
+                log_proxy!(info, proxy, "the access rules allow calling this client again", peer);
+            }
             Report::Recovered { proxy, attempts, outage } => {
                 let outage = humantime::format_duration(Duration::from_millis(
                     Duration::from(outage).as_millis() as u64,

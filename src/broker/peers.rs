@@ -2,14 +2,18 @@
 //!
 //! No call needs a deadline of its own: the broker drops its future when the time is up.
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 
 use super::{Answer, Batch, Channel, ChannelState, Delivery, Error, Failure, Question, SessionKey};
-use crate::model::{Event, EventType, Now, Peer, ProxyKind, Side, Uid};
+use crate::model::{Event, EventType, Login, Now, Peer, ProxyKind, ProxyRecord, Side, Uid};
+
+const RULES_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 #[async_trait]
 pub(crate) trait Peers: Send + Sync {
-    /// Asked before each call that moves an event, since a client that is called has no call to be refused.
+    /// Asked before each call, since a client that is called has no call to be refused.
     fn permits(&self, _: &Maker) -> Result<(), Failure> {
         Ok(())
     }
@@ -39,6 +43,7 @@ pub(crate) trait Peers: Send + Sync {
 /// Who made a proxy, and where.
 pub(crate) struct Maker {
     pub user: Option<String>,
+    pub login: Option<Login>,
     pub side: Side,
     /// As access rules name it.
     pub channel: String,
@@ -46,10 +51,28 @@ pub(crate) struct Maker {
 
 impl Channel {
     pub(super) fn maker_of(&self, proxy: Uid) -> Result<Maker, Error> {
-        let (user, side) = self.read(|state, _| {
-            state.proxy_record(proxy).map(|proxy| (proxy.owner.clone(), proxy.kind.side()))
-        })?;
-        Ok(Maker { user, side, channel: self.label().into() })
+        let channel = self.label().into();
+        self.read(|state, _| {
+            let ProxyRecord { owner, login, kind, .. } = state.proxy_record(proxy)?;
+            Ok(Maker { user: owner.clone(), login: login.clone(), side: kind.side(), channel })
+        })
+    }
+
+    /// Whether today's rules allow a call on this proxy's behalf: to its peer, or to a remote filter.
+    /// The rights of other clients than CORBA's are checked when they call.
+    pub(super) async fn may_call_for(&self, proxy: Uid) -> Result<(), Failure> {
+        let is_corba = self.read(|state, _| state.proxy_record(proxy).is_ok_and(|it| it.client.is_none()));
+        match self.maker_of(proxy) {
+            Ok(maker) if is_corba => self.broker().peers().await.permits(&maker),
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits until the rules allow such a call, or the proxy is gone.
+    pub(super) async fn until_may_call_for(&self, proxy: Uid) {
+        while self.may_call_for(proxy).await.is_err() {
+            tokio::time::sleep(RULES_CHECK_INTERVAL).await;
+        }
     }
 }
 

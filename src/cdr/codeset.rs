@@ -16,8 +16,9 @@ pub(super) fn strip_nul(bytes: &[u8]) -> Result<&[u8]> {
 }
 
 pub(super) fn decode(bytes: &[u8], chars: CharSet) -> Result<Cow<'_, str>> {
-    if chars == CharSet::Latin1 && !bytes.is_ascii() {
-        return Ok(Cow::Owned(bytes.iter().copied().map(char::from).collect()));
+    if chars != CharSet::Utf8 && !bytes.is_ascii() {
+        let changed = |byte| changes(chars).iter().find(|(code, _)| *code == byte).map(|&(_, letter)| letter);
+        return Ok(Cow::Owned(bytes.iter().map(|&byte| changed(byte).unwrap_or(byte.into())).collect()));
     }
     str::from_utf8(bytes).map(Cow::Borrowed).map_err(|_| Error::Conversion("a string is not valid UTF-8"))
 }
@@ -26,8 +27,31 @@ pub(super) fn encode(text: &str, chars: CharSet) -> Result<Cow<'_, [u8]>> {
     if chars == CharSet::Utf8 || text.is_ascii() {
         return Ok(Cow::Borrowed(text.as_bytes()));
     }
-    let latin1 = |c| u8::try_from(c).map_err(|_| Error::Conversion("a character is not in Latin-1"));
-    text.chars().map(latin1).collect::<Result<_>>().map(Cow::Owned)
+    let byte = |letter| {
+        let changed = changes(chars).iter().find(|(_, other)| *other == letter).map(|&(code, _)| code);
+        let kept =
+            || u8::try_from(letter).ok().filter(|byte| changes(chars).iter().all(|(code, _)| code != byte));
+        changed.or_else(kept).ok_or(Error::Conversion("a character is not in the peer's code set"))
+    };
+    text.chars().map(byte).collect::<Result<_>>().map(Cow::Owned)
+}
+
+/// Where a code set of one byte for each character differs from Latin-1.
+fn changes(chars: CharSet) -> &'static [(u8, char)] {
+    match chars {
+        #[cfg(feature = "server")]
+        CharSet::Latin9 => &[
+            (0xa4, '€'),
+            (0xa6, 'Š'),
+            (0xa8, 'š'),
+            (0xb4, 'Ž'),
+            (0xb8, 'ž'),
+            (0xbc, 'Œ'),
+            (0xbd, 'œ'),
+            (0xbe, 'Ÿ'),
+        ],
+        _ => &[],
+    }
 }
 
 pub(super) fn units(bytes: &[u8], order: ByteOrder) -> Result<impl Iterator<Item = u16>> {

@@ -2,12 +2,13 @@
 
 use std::sync::LazyLock;
 
+use super::dialect::Dialect;
 use super::encoder::Encoder;
 use super::event::{reader_of, reader_of_wrapped};
 use super::input::Input;
 use super::type_parser::TK_STRUCT;
 use super::{Error, Reader, Result, Writer, write_type_code};
-use crate::model::{Contents, Encoding, Event, EventType, Form, STRUCTURED_EVENT, Shape, WideText};
+use crate::model::{Contents, Encoding, Event, EventType, Form, STRUCTURED_EVENT, Shape, TypeCode, WideText};
 
 /// An event that one consumer's connection cannot carry, such as wide text in GIOP 1.0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,6 +26,7 @@ pub(crate) fn write_event(
     let start = writer.position();
     if event.form() == (Form { shape, encoding: writer.encoding(), phase: writer.phase() as u8 })
         && !event.contents().has(Contents::WIDE_TEXT)
+        && !event.contents().has(Contents::DIALECT)
     {
         writer.raw(event.bytes());
         return Ok(());
@@ -33,6 +35,38 @@ pub(crate) fn write_event(
         writer.truncate(start);
         Unencodable(error)
     })
+}
+
+/// How an event reaches a consumer of the other shape.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Wrapping {
+    /// It is wrapped, unless it is itself a wrapper: then it is unwrapped.
+    #[default]
+    Standard,
+    /// It is always wrapped, as by omniNotify.
+    Always,
+    /// As by TAO: always, and an any lies in one more any.
+    Nested,
+}
+
+/// Like [`write_event`], for consumers that were written for another service.
+#[inline]
+pub(crate) fn write_wrapped_event(
+    writer: &mut Writer,
+    event: &Event,
+    shape: Shape,
+    wrapping: Wrapping,
+) -> std::result::Result<(), Unencodable> {
+    let (start, own_shape) = (writer.position(), event.form().shape);
+    if wrapping == Wrapping::Standard || shape == own_shape {
+        return write_event(writer, event, shape);
+    }
+    write_wrapper(writer, shape);
+    if wrapping == Wrapping::Nested && shape == Shape::Structured {
+        write_type_code(writer, &TypeCode::ANY).map_err(Unencodable)?;
+    }
+    write_event(writer, event, own_shape).inspect_err(|_| writer.truncate(start))
 }
 
 fn translate(writer: &mut Writer, event: &Event, shape: Shape) -> Result<()> {
@@ -88,7 +122,10 @@ fn write_rest(writer: &mut Writer, event: &Event, mut reader: Reader<'_>, shape:
     }
     let may_refer_back = reader.position() > 0 && contents.has(Contents::VALUE_TYPES);
     let wide_is_illegal = contents.has(Contents::WIDE_TEXT) && to.encoding.wide == WideText::Illegal;
-    if to == from && !may_refer_back && !wide_is_illegal {
+    if contents.has(Contents::DIALECT) && writer.dialect != Dialect::AsWritten {
+        // Variants are kept by form alone, so this one cannot be.
+        Input::new(&mut reader).event(&mut Encoder::new(writer), shape)?;
+    } else if to == from && !may_refer_back && !wide_is_illegal {
         writer.raw(&event.bytes()[reader.position()..]);
     } else if let Some(bytes) = event.variant(to) {
         writer.raw(bytes);

@@ -7,8 +7,9 @@ use super::instance::{CHUNKED, HAS_CODEBASE, ID_LIST, InstanceHeader, ONE_ID};
 use super::leaf::{Leaf, MISMATCH};
 use super::limits::MAX_EXPANDED_BYTES;
 use super::type_cache::ReadType;
+use super::type_writer::write_type_code_as_read;
 use super::walk::{Sink, Whole};
-use super::{Error, Result, Writer, write_type_code};
+use super::{Error, Result, Writer};
 use crate::model::Kind;
 
 pub(super) const TOO_LARGE: Error = Error::Limit("an event grows too large when it is re-encoded");
@@ -117,7 +118,9 @@ impl Sink for Encoder<'_> {
     fn type_code(&mut self, read: &ReadType<'_>) -> Result<()> {
         self.check_size()?;
         let writer = self.data();
-        let Some((tc_kind, encapsulation)) = &read.verbatim else { return write_type_code(writer, &read.ty) };
+        let Some((tc_kind, encapsulation)) = &read.verbatim else {
+            return write_type_code_as_read(writer, &read.ty, read.octet_defaults);
+        };
         writer.u32(*tc_kind);
         writer.octets(encapsulation);
         Ok(())

@@ -5,7 +5,7 @@ use super::input::Input;
 use super::instance::Follow;
 use super::walk::Skip;
 use super::{Error, Reader, Result, Writer, flat};
-use crate::model::{Contents, Encoding, Event, Form, Shape};
+use crate::model::{CharSet, Contents, Encoding, Event, Form, Shape};
 
 /// Checks one event and keeps its bytes. Those that only make sense where they stand are rewritten.
 #[inline]
@@ -40,7 +40,20 @@ fn read_intricate_event(reader: &mut Reader<'_>, shape: Shape, start: usize) -> 
 
 #[inline]
 fn form_at(reader: &Reader<'_>, shape: Shape) -> Form {
-    Form { shape, encoding: reader.encoding(), phase: reader.phase() as u8 }
+    Form {
+        shape,
+        encoding: Encoding { chars: kept_chars(reader), ..reader.encoding() },
+        phase: reader.phase() as u8,
+    }
+}
+
+/// The code set in which what `reader` holds is kept: its own, unless the store has no tag for that.
+#[inline]
+fn kept_chars(reader: &Reader<'_>) -> CharSet {
+    match reader.encoding().chars {
+        CharSet::Latin1 => CharSet::Latin1,
+        _ => CharSet::Utf8,
+    }
 }
 
 /// An event that is a plain any.
@@ -77,7 +90,8 @@ pub(super) fn walk_event(reader: &mut Reader<'_>, shape: Shape) -> Result<Option
     if input.event(&mut Skip, shape)? {
         input.contents.add(Contents::OTHER_SHAPE);
     }
-    let needs_rewriting = input.irregular || input.unportable && !input.has_unknown_state;
+    let changes_chars = form.encoding != input.reader.encoding() && input.contents.has(Contents::NON_ASCII);
+    let needs_rewriting = input.irregular || changes_chars || input.unportable && !input.has_unknown_state;
     let (contents, has_unknown_state) = (input.contents, input.has_unknown_state);
     if !needs_rewriting {
         if has_unknown_state {
@@ -95,8 +109,7 @@ pub(super) fn rewrite(
     shape: Shape,
     encoder: fn(&mut Writer) -> Encoder<'_>,
 ) -> Result<Event> {
-    // Its own code set, since a Latin-1 char may have no place in UTF-8.
-    let encoding = Encoding { chars: reader.encoding().chars, ..Encoding::NATIVE };
+    let encoding = Encoding { chars: kept_chars(reader), ..Encoding::NATIVE };
     let mut writer = Writer::new(encoding);
     let room = reader.max_expanded_bytes().checked_sub(reader.rewritten_bytes).ok_or(TOO_LARGE)?;
     Input::new(reader).event(&mut encoder(&mut writer).writing_at_most(room), shape)?;

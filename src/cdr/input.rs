@@ -170,7 +170,7 @@ impl<'r, 'a> Input<'r, 'a> {
         match kind {
             Kind::LongLong | Kind::ULongLong => self.contents.add(Contents::ALIGNED_TO_8),
             Kind::WChar => self.contents.add(Contents::WIDE_TEXT),
-            Kind::Char if integer > 0x7f => self.contents.add(Contents::NON_ASCII),
+            Kind::Char if integer > 0x7f => self.contents.add(Contents::HIGH_CHAR),
             Kind::Boolean if integer > 1 => {
                 self.irregular = true;
                 return Ok(1);
@@ -193,11 +193,39 @@ impl<'r, 'a> Input<'r, 'a> {
             Kind::Float => Leaf::Float(self.data(4)?.f32()?),
             Kind::Double => Leaf::Double(self.data_aligned_to_8()?.f64()?),
             Kind::LongDouble => Leaf::LongDouble(self.data_aligned_to_8()?.long_double()?),
-            Kind::Fixed { digits, .. } => {
-                Leaf::Integer(leaf::unpack_fixed(&self.bytes(leaf::fixed_size(digits))?, digits)?)
-            }
+            Kind::Fixed { digits, .. } => Leaf::Integer(self.fixed(digits)?),
             _ => Leaf::Integer(self.integer(kind)?),
         })
+    }
+
+    /// JacORB leaves out leading zeros. The sign, which is no digit, shows where the value ends.
+    fn fixed(&mut self, digits: u16) -> Result<i128> {
+        let size = leaf::fixed_size(digits);
+        let mut packed = Vec::with_capacity(size);
+        while packed.len() < size && packed.last().is_none_or(|last: &u8| last & 0xf < 10) {
+            packed.push(self.data(1)?.u8()?);
+        }
+        self.irregular |= packed.len() < size;
+        leaf::unpack_fixed(&packed, digits)
+    }
+
+    /// The string in a value box. JacORB sends it as wide text, which is taken if the value's header says so
+    /// or the bytes cannot be narrow.
+    pub fn boxed_string(&mut self, bound: u32, is_said_wide: bool) -> Result<Leaf<'a>> {
+        let (start, chunks) = (self.reader.position(), self.chunks);
+        let length = self.u32()?;
+        let is_narrow = match &*self.bytes(length as usize)? {
+            [text @ .., 0] => !text.contains(&0),
+            other => other.is_empty(),
+        };
+        self.reader.seek(start)?;
+        self.chunks = chunks;
+        let may_be_wide = length.is_multiple_of(2) && self.reader.encoding().wide == WideText::Bytes;
+        if !is_said_wide && (is_narrow || !may_be_wide) {
+            return self.string(bound);
+        }
+        self.irregular = true;
+        self.wide_string(bound)
     }
 
     #[inline]

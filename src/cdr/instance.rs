@@ -14,6 +14,7 @@ pub(super) const HAS_CODEBASE: u32 = 1;
 pub(super) const ONE_ID: u32 = 2;
 pub(super) const ID_LIST: u32 = 6;
 pub(super) const CHUNKED: u32 = 8;
+const WIDE_STRING_BOX: &str = "IDL:omg.org/CORBA/WStringValue:1.0";
 /// This many bytes of a header's text count as one step, since an indirection can repeat them for free.
 const TEXT_BYTES_PER_STEP: usize = 16;
 
@@ -22,6 +23,16 @@ pub(super) struct InstanceHeader<'a> {
     /// The repository ids of its type and of the bases that it may be truncated to.
     pub ids: Vec<Cow<'a, str>>,
     pub chunked: bool,
+}
+
+/// What a header says of the state that follows it.
+struct Begun<'t> {
+    /// The type to read it by.
+    actual: &'t Kind,
+    /// More state may follow that.
+    truncated: bool,
+    /// It is a wide string, though the TypeCode has a narrow one.
+    is_said_wide: bool,
 }
 
 /// Checks what references lead to, too. Only an instance within unknown state has not been checked by then.
@@ -104,13 +115,16 @@ impl<'a> Input<'_, 'a> {
     fn state<S: Sink>(&mut self, sink: &mut S, ty: &TypeCode, formal: &Kind, tag: u32) -> Result<()> {
         let number = self.reader.position() - 4;
         let outer = self.chunks;
-        let (actual, truncated) = self.begin(sink, ty, formal, tag)?;
+        let Begun { actual, truncated, is_said_wide } = self.begin(sink, ty, formal, tag)?;
         match actual {
             Kind::Value(value) => {
                 let members = ty.state_of(value);
                 self.members(sink, ty, &members, Whole::Struct(&members))?;
             }
-            Kind::ValueBox { content, .. } => self.value(sink, ty, *content)?,
+            Kind::ValueBox { content, .. } => match ty.resolve(*content) {
+                kind @ &Kind::String { bound } => sink.leaf(kind, self.boxed_string(bound, is_said_wide)?)?,
+                _ => self.value(sink, ty, *content)?,
+            },
             _ => return Err(UNKNOWN_TYPE),
         }
         if tag & CHUNKED != 0 {
@@ -122,25 +136,31 @@ impl<'a> Input<'_, 'a> {
         sink.finish(Whole::Instance(number))
     }
 
-    /// Reads a header. Gives the type to read the state by, and whether more state may follow that.
+    /// Reads a header, and gives it to the sink.
     fn begin<'t, S: Sink>(
         &mut self,
         sink: &mut S,
         ty: &'t TypeCode,
         formal: &'t Kind,
         tag: u32,
-    ) -> Result<(&'t Kind, bool)> {
+    ) -> Result<Begun<'t>> {
         let number = self.reader.position() - 4;
         let mut header = self.header(tag)?;
         let (skipped, actual) = self.actual_type(ty, formal, &header)?;
         header.ids.drain(..skipped);
+        let is_said_wide = header.ids.first().is_some_and(|id| id == WIDE_STRING_BOX)
+            && matches!(formal, Kind::ValueBox { name, content }
+                if &*name.id != WIDE_STRING_BOX && matches!(ty.resolve(*content), Kind::String { .. }));
+        if is_said_wide {
+            header.ids.clear();
+        }
         // omniORB leaves out the id where the TypeCode implies it, and the JDK's ORB needs it.
         if let Some(name) = formal.name().filter(|name| header.ids.is_empty() && !name.id.is_empty()) {
             self.unportable = true;
             header.ids.push(name.id.to_string().into());
         }
         sink.begin_instance(number, &header)?;
-        Ok((actual.map_or(formal, |id| ty.resolve(id)), skipped > 0))
+        Ok(Begun { actual: actual.map_or(formal, |id| ty.resolve(id)), truncated: skipped > 0, is_said_wide })
     }
 
     /// Reads what follows a value tag, and enters the value.
@@ -222,6 +242,10 @@ impl<'a> Input<'_, 'a> {
             Kind::Value(value) if value.modifier == ValueType::CUSTOM => {
                 Err(Error::Malformed("a custom value type cannot be read by its TypeCode"))
             }
+            // Its members would be read from where those of its base lie.
+            Kind::Value(value) if value.base == TypeId::NULL && header.ids.len() > index + 1 => {
+                Err(OMITS_BASE)
+            }
             _ => Ok((index, actual)),
         }
     }
@@ -278,3 +302,4 @@ impl<'a> Input<'_, 'a> {
 }
 
 const UNKNOWN_TYPE: Error = Error::Malformed("a value's type is not one that its TypeCode describes");
+const OMITS_BASE: Error = Error::Malformed("a value type has a base that its TypeCode leaves out");

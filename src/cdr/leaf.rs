@@ -146,10 +146,8 @@ pub(super) fn read_integer(reader: &mut Reader<'_>, kind: &Kind) -> Result<i128>
         Kind::LongLong => reader.i64()?.into(),
         Kind::ULongLong => reader.u64()?.into(),
         Kind::Octet | Kind::Boolean => reader.u8()?.into(),
-        Kind::Char => match reader.u8()? {
-            0x80.. if reader.encoding().chars == CharSet::Utf8 => return Err(HIGH_CHAR),
-            code => code.into(),
-        },
+        // No byte above ASCII is a character of UTF-8. JacORB, which sends them, means Latin-1.
+        Kind::Char => reader.u8()?.into(),
         Kind::WChar => reader.wchar()?.into(),
         _ => return Err(BAD_DISCRIMINATOR),
     })
@@ -167,7 +165,13 @@ pub(super) fn write_integer(writer: &mut Writer, kind: &Kind, integer: i128) -> 
         Kind::ULong | Kind::Enum { .. } => writer.u32(fit(integer)?),
         Kind::LongLong => writer.i64(fit(integer)?),
         Kind::ULongLong => writer.u64(fit(integer)?),
-        Kind::Char if integer > 0x7f && writer.encoding().chars == CharSet::Utf8 => return Err(HIGH_CHAR),
+        Kind::Char
+            if integer > 0x7f
+                && writer.encoding().chars == CharSet::Utf8
+                && !writer.dialect.has_latin_1_chars() =>
+        {
+            return Err(HIGH_CHAR);
+        }
         Kind::Octet | Kind::Boolean | Kind::Char => writer.u8(fit(integer)?),
         Kind::WChar => writer.wchar(fit(integer)?)?,
         &Kind::Fixed { digits, .. } => writer.raw(&pack_fixed(integer, digits)?),

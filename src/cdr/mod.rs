@@ -4,6 +4,7 @@ mod codeset;
 mod decode;
 #[cfg(feature = "server")]
 mod delivery;
+mod dialect;
 mod encode;
 mod encoder;
 mod error;
@@ -41,7 +42,8 @@ pub(crate) use writer::Writer;
 #[cfg(feature = "server")]
 pub(crate) use {
     decode::read_properties,
-    delivery::write_event,
+    delivery::{Wrapping, write_event, write_wrapped_event},
+    dialect::Dialect,
     event::any_event,
     header::{Names, event_names, header_qos},
     view::{Outline, Place, View},

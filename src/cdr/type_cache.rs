@@ -17,12 +17,13 @@ pub(super) struct ReadType<'a> {
     /// Its `TCKind` and encapsulation, if those bytes are valid on every connection.
     pub verbatim: Option<(u32, Cow<'a, [u8]>)>,
     pub is_structured_event: bool,
+    pub octet_defaults: bool,
 }
 
 impl From<TypeCode> for ReadType<'_> {
     #[inline]
     fn from(ty: TypeCode) -> Self {
-        Self { ty, verbatim: None, is_structured_event: false }
+        Self { ty, verbatim: None, is_structured_event: false, octet_defaults: false }
     }
 }
 
@@ -74,7 +75,8 @@ impl<'a> Input<'_, 'a> {
                 let target = self.reader.indirection()?;
                 let parsed = type_parser::parse_earlier(self.reader, target)?;
                 let is_structured_event = is_structured_event(&parsed.ty);
-                return Ok(ReadType { is_structured_event, ..self.accept(parsed).into() });
+                let octet_defaults = parsed.octet_defaults;
+                return Ok(ReadType { is_structured_event, octet_defaults, ..self.accept(parsed).into() });
             }
             _ => return self.encapsulated_type(tc_kind),
         };
@@ -104,6 +106,7 @@ impl<'a> Input<'_, 'a> {
         };
         let portable = !parsed.irregular && parsed.contents == Contents::default();
         Ok(ReadType {
+            octet_defaults: parsed.octet_defaults,
             ty: self.accept(parsed),
             verbatim: portable.then_some((tc_kind, bytes)),
             is_structured_event,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::dialect::{default_label_differs, default_label_needs_padding};
 use super::instance::INDIRECTION;
 use super::leaf::{BAD_DISCRIMINATOR, may_discriminate, read_integer};
 use super::limits::{MAX_DEPTH, MAX_TYPE_CHAIN, MAX_TYPE_CODE_BYTES};
@@ -38,6 +39,8 @@ pub(super) struct Parsed {
     pub contents: Contents,
     /// It refers to bytes outside itself, or bends a rule.
     pub irregular: bool,
+    /// The labels of its unions' defaults are single octets.
+    pub octet_defaults: bool,
     /// How much of the message around it was read for it.
     pub outside_bytes: usize,
 }
@@ -71,22 +74,12 @@ pub(super) fn check_encapsulated(tc_kind: u32) -> Result<()> {
     if tc_kind > TK_EVENT { Err(Error::Malformed("a TypeCode has an unknown kind")) } else { Ok(()) }
 }
 
-/// Whether the JDK's ORB, which reads one octet for the label of a union's default, would lose its place.
-/// It keeps it, and so does every other ORB, if the TypeCode before the label is padded to 4.
-pub(super) fn default_label_needs_padding(discriminator: &Kind, phase: usize) -> bool {
-    match discriminator {
-        Kind::Long | Kind::ULong | Kind::Enum { .. } => !phase.is_multiple_of(4),
-        Kind::Short | Kind::UShort => phase % 4 == 3,
-        _ => false,
-    }
-}
-
 /// Each method that reads takes a reader and the position in the message of that reader's byte 0.
 struct Parser<'m, 'a> {
     message: &'m Reader<'a>,
     /// Where the outermost TypeCode starts.
     first: usize,
-    /// The JDK's ORB writes the label of a union's default as an octet, whatever the discriminator.
+    /// JacORB and the JDK's ORB write the label of a union's default as an octet, whatever the discriminator.
     octet_defaults: bool,
     table: Vec<Kind>,
     by_position: HashMap<usize, TypeId>,
@@ -103,8 +96,7 @@ impl Parser<'_, '_> {
         root: impl Fn(&mut Parser<'_, '_>) -> Result<TypeId>,
     ) -> Result<Parsed> {
         let attempt = |octet_defaults| {
-            let (table, by_position, contents, outside_bytes, depth) = Default::default();
-            let irregular = octet_defaults;
+            let (table, by_position, contents, irregular, outside_bytes, depth) = Default::default();
             let mut parser = Parser {
                 message,
                 first,
@@ -121,7 +113,13 @@ impl Parser<'_, '_> {
                 parser.innermost(TypeId::of_entry(index))?;
             }
             let Parser { table, contents, irregular, outside_bytes, .. } = parser;
-            Ok(Parsed { ty: TypeCode::from_table(table, root), contents, irregular, outside_bytes })
+            Ok(Parsed {
+                ty: TypeCode::from_table(table, root),
+                contents,
+                irregular,
+                octet_defaults,
+                outside_bytes,
+            })
         };
         let parsed = attempt(false).or_else(|error: Error| attempt(true).map_err(|_| error))?;
         message.spend(parsed.outside_bytes / 4)?;
@@ -275,16 +273,36 @@ impl Parser<'_, '_> {
     }
 
     fn label(&mut self, reader: &mut Reader<'_>, discriminator: TypeId, is_default: bool) -> Result<i128> {
-        if is_default && self.octet_defaults {
+        if is_default {
+            return self.default_label(reader, discriminator);
+        }
+        self.full_label(reader, discriminator)
+    }
+
+    fn default_label(&mut self, reader: &mut Reader<'_>, discriminator: TypeId) -> Result<i128> {
+        let kind = self.innermost(discriminator)?;
+        let differs = default_label_differs(kind);
+        self.irregular |= default_label_needs_padding(kind, reader.phase());
+        if differs {
+            self.contents.add(Contents::DIALECT);
+        }
+        if self.octet_defaults {
             return reader.u8().map(|_| 0);
         }
-        self.irregular |=
-            is_default && default_label_needs_padding(self.innermost(discriminator)?, reader.phase());
+        let label = self.full_label(reader, discriminator)?;
+        // An octet and then an empty name would pass for a full label and a name without its NUL.
+        if differs && reader.clone().u32()? == 0 {
+            return Err(Error::Malformed("a union's default has no name"));
+        }
+        Ok(label)
+    }
+
+    fn full_label(&mut self, reader: &mut Reader<'_>, discriminator: TypeId) -> Result<i128> {
         let kind = self.innermost(discriminator)?;
         let label = read_integer(reader, kind)?;
         match kind {
             Kind::WChar => self.contents.add(Contents::WIDE_TEXT),
-            Kind::Char if label > 0x7f => self.contents.add(Contents::NON_ASCII),
+            Kind::Char if label > 0x7f => self.contents.add(Contents::HIGH_CHAR),
             Kind::Boolean => return Ok(label.min(1)),
             _ => {}
         }

@@ -1,10 +1,11 @@
 //! Writes TypeCodes.
 
+use super::dialect::{default_label_differs, default_label_needs_padding};
 use super::leaf::{MISMATCH, write_integer};
 use super::limits::MAX_DEPTH;
 use super::type_parser::{
     TK_ALIAS, TK_ARRAY, TK_ENUM, TK_EXCEPT, TK_FIXED, TK_SEQUENCE, TK_STRING, TK_STRUCT, TK_UNION,
-    TK_VALUE_BOX, TK_WSTRING, default_label_needs_padding,
+    TK_VALUE_BOX, TK_WSTRING,
 };
 use super::{Error, Result, Writer};
 use crate::model::{Kind, Member, TypeCode, TypeId, UnionType, ValueType};
@@ -16,12 +17,23 @@ const REPEAT_BELOW_DEPTH: u32 = 32;
 
 #[inline]
 pub(crate) fn write_type_code(writer: &mut Writer, ty: &TypeCode) -> Result<()> {
+    write_type_code_as_read(writer, ty, false)
+}
+
+/// `octet_defaults` says how the supplier wrote the labels of its unions' defaults.
+#[inline]
+pub(super) fn write_type_code_as_read(
+    writer: &mut Writer,
+    ty: &TypeCode,
+    octet_defaults: bool,
+) -> Result<()> {
     if let Some(tc_kind) = ty.root().as_basic() {
         write_basic(writer, tc_kind);
         return Ok(());
     }
     let written = vec![None; ty.table().len()];
-    TypeWriter { ty, written, start: writer.position(), depth: 0 }.part(writer, ty.root())
+    let octet_defaults = writer.dialect.has_octet_defaults(octet_defaults);
+    TypeWriter { ty, octet_defaults, written, start: writer.position(), depth: 0 }.part(writer, ty.root())
 }
 
 #[inline]
@@ -40,6 +52,7 @@ struct Written {
 
 struct TypeWriter<'t> {
     ty: &'t TypeCode,
+    octet_defaults: bool,
     /// By the index in the type's table.
     written: Vec<Option<Written>>,
     start: usize,
@@ -116,7 +129,11 @@ impl TypeWriter<'_> {
         writer.count(union.cases.len());
         let discriminator = self.ty.resolve(union.discriminator);
         for (index, case) in union.cases.iter().enumerate() {
-            write_integer(writer, discriminator, case.label)?;
+            if self.octet_defaults && union.default == Some(index) && default_label_differs(discriminator) {
+                writer.u8(0);
+            } else {
+                write_integer(writer, discriminator, case.label)?;
+            }
             writer.string(&case.member.name)?;
             writer.align(4);
             let encapsulation_length = writer.position() + 4;

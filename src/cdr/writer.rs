@@ -1,5 +1,6 @@
 //! Writes CDR primitives to a growing buffer.
 
+use super::dialect::Dialect;
 use super::{Result, codeset};
 use crate::model::{ByteOrder, Encoding, WideText};
 
@@ -10,6 +11,7 @@ pub(crate) struct Writer {
     /// The position that alignment counts from. It wraps when that lies before the buffer.
     origin: usize,
     encoding: Encoding,
+    pub(crate) dialect: Dialect,
 }
 
 macro_rules! numbers {
@@ -32,13 +34,13 @@ impl Writer {
 
     /// Starts a stream, aligned to 8, at the end of `bytes`.
     pub(crate) fn appending(bytes: Vec<u8>, encoding: Encoding) -> Self {
-        Self { origin: bytes.len(), bytes, encoding }
+        Self { origin: bytes.len(), bytes, encoding, dialect: Dialect::default() }
     }
 
     /// Writes bytes that will be placed at `offset` in their stream.
     #[cfg(test)]
     pub(crate) fn at_offset(offset: usize, encoding: Encoding) -> Self {
-        Self { bytes: Vec::new(), origin: offset.wrapping_neg(), encoding }
+        Self { origin: offset.wrapping_neg(), ..Self::new(encoding) }
     }
 
     /// Starts the contents of an encapsulation that stands alone.

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use clap::builder::BoolishValueParser;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
@@ -65,6 +66,9 @@ struct Services {
     /// The host of every service that names none [default: 127.0.0.1]
     #[arg(long, env = "COSNOTIFY_BIND", value_name = "HOST")]
     bind: Option<String>,
+    /// Listen beyond loopback without `authenticate`, open to anybody who can connect
+    #[arg(long, env = "COSNOTIFY_ALLOW_ANONYMOUS", value_parser = BoolishValueParser::new())]
+    allow_anonymous: bool,
     /// CORBA clients [default port: 6809]
     #[arg(long, env = "COSNOTIFY_IIOP", value_name = "HOST:PORT")]
     iiop: Option<String>,
@@ -124,7 +128,7 @@ impl Arguments {
                 warn!(%service, "not starting a service that --services leaves out");
             }
         }
-        block_on(serve(config, sources))
+        block_on(serve(config, sources, Output::Addresses))
     }
 
     pub fn sources(&self) -> Result<Sources, Failure> {
@@ -132,6 +136,9 @@ impl Arguments {
         sources.file.clone_from(&self.config);
         sources.services.clone_from(&self.services.only);
         sources.default_data_dir = default_data_dir();
+        if self.services.allow_anonymous {
+            sources.allow_anonymous = Service::ALL.into();
+        }
         sources.set_from_environment();
         // Each of these flags has the name of its key.
         for (key, value) in [
@@ -166,8 +173,17 @@ impl Arguments {
     }
 }
 
+/// What goes to standard output once the service listens.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Output {
+    #[default]
+    Addresses,
+    /// As JacORB has it, for scripts that take the whole output for the reference.
+    Factory { ior: bool, corbaloc: bool },
+}
+
 /// Runs the service until a signal stops it.
-pub(super) async fn serve(config: Config, sources: Sources) -> Result<(), Failure> {
+pub(super) async fn serve(config: Config, sources: Sources, output: Output) -> Result<(), Failure> {
     raise_descriptor_limit();
     // Before anything says that the service is up, so that a prompt signal is not fatal.
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
@@ -175,12 +191,16 @@ pub(super) async fn serve(config: Config, sources: Sources) -> Result<(), Failur
     // A limit on the size of files should fail a commit, as a full disk does, and not end the process.
     let _file_too_large = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
     let mut told_to_stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
-    let data_dir = config.data_dir.clone().unwrap_or_default();
+    let data_dir = config.data_dir.clone().unwrap_or_else(|| "none".into());
     let server = tokio::select! {
         server = Server::start(config, sources) => server?,
         () = told_to_stop() => return Ok(()),
     };
-    print_addresses(server.endpoints()).ok();
+    match output {
+        Output::Addresses => print_addresses(server.endpoints()),
+        Output::Factory { ior, corbaloc } => print_factory(&server, ior, corbaloc),
+    }
+    .ok();
     info!(version = env!("CARGO_PKG_VERSION"), data_dir = %data_dir.display(), "service started");
     tell_supervisor(NotifyState::Ready);
     loop {
@@ -213,6 +233,15 @@ fn tell_supervisor(state: NotifyState<'_>) {
     if let Err(error) = sd_notify::notify(&[state]) {
         warn!(%error, "cannot notify the service manager");
     }
+}
+
+fn print_factory(server: &Server, ior: bool, corbaloc: bool) -> io::Result<()> {
+    let iiop = server.endpoints().iter().find(|endpoint| endpoint.service == Service::Iiop && corbaloc);
+    let url = iiop.map(|Endpoint { host, port, .. }| {
+        format!("corbaloc::{}/NotificationService", HostPort { host: host.clone(), port: Some(*port) })
+    });
+    let lines = [server.ior().filter(|_| ior), url.as_deref()];
+    lines.into_iter().flatten().try_for_each(|line| writeln!(io::stdout(), "{line}"))
 }
 
 fn print_addresses(endpoints: &[Endpoint]) -> io::Result<()> {

@@ -5,7 +5,7 @@ use super::dispatch::{Outcome, Target, Visitor};
 use super::faults::{omg, system_exception};
 use super::interface::{Axes, Interface};
 use super::marshal::{read_enum, write_ids};
-use super::qos::{only_reads, read_settings};
+use super::qos::only_reads;
 use crate::access::Right;
 use crate::broker::{Error, NewProxy};
 use crate::model::{Flow, ProxyRecord, Side, Style};
@@ -69,9 +69,15 @@ impl Visitor<'_> {
                 self.reply_with(call, Interface::Proxy(axes), channel, proxy);
             }
             "destroy" => channel.destroy_admin(*uid).await?,
+            "set_qos" => self.set_qos(target, call).await?,
+            "subscription_change" if self.ignores_subscriptions(side) => {}
             _ => self.holder(target, side, call).await?,
         }
         Ok(())
+    }
+
+    pub fn ignores_subscriptions(&self, side: Side) -> bool {
+        side == Side::Consumer && self.corba.settings.compatibility.ignore_subscriptions
     }
 
     async fn obtain(
@@ -88,12 +94,19 @@ impl Visitor<'_> {
         let mut request = NewProxy { owner: self.owner(), ..NewProxy::of(axes.kind()) };
         match how {
             Obtain::Named => request.name = Some(call.args.string()?.into()),
-            Obtain::WithQos => request.qos = read_settings(&mut call.args)?,
+            Obtain::WithQos => request.qos = self.settings(&mut call.args)?,
             Obtain::Plain | Obtain::Standard => {}
         }
         self.admit_client(&admin.channel, side)?;
-        let created = admin.channel.change(|state, now| state.create_proxy(admin.uid, request, now)).await;
-        let (uid, id) = created.map_err(|error| {
+        let create = |[qos]: [_; 1]| {
+            let request = NewProxy { qos, ..request.clone() };
+            admin.channel.change(|state, now| {
+                let created = state.create_proxy(admin.uid, request, now);
+                created.inspect(|&(uid, _)| state.set_login(uid, self.login.clone()))
+            })
+        };
+        let created = self.leniently([request.qos.clone()], create);
+        let (uid, id) = created.await.map_err(|error| {
             if how == Obtain::Plain { system_exception(&error).into() } else { Fault::from(error) }
         })?;
         self.reply_with(call, Interface::Proxy(axes), &admin.channel, uid);

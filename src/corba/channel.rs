@@ -4,10 +4,10 @@ use super::dispatch::{Outcome, Target, Visitor};
 use super::faults::{no_such_object, omg};
 use super::interface::Interface;
 use super::marshal::{read_enum, write_ids};
-use super::qos::{qos_admin, read_settings, write_values};
+use super::qos::{qos_admin, write_values};
 use crate::access::Right;
 use crate::broker::{Channel, NewAdmin};
-use crate::model::{AdminId, Level, Operator, Side};
+use crate::model::{AdminId, Level, Operator, Setting, Side};
 use crate::orb::{Call, Fault, write_object};
 
 pub(super) const OPERATORS: [Operator; 2] = [Operator::And, Operator::Or];
@@ -58,10 +58,13 @@ impl Visitor<'_> {
                 write_values(&mut call.out, &values, Level::Limits)?;
             }
             "set_admin" => {
-                let settings = read_settings(&mut call.args)?;
-                channel.change(|state, _| state.set_admin_properties(&settings)).await?;
+                let set = |[settings]: [Vec<Setting>; 1]| {
+                    channel.change(move |state, _| state.set_admin_properties(&settings))
+                };
+                self.leniently([self.settings(&mut call.args)?], set).await?;
             }
             "destroy" => channel.destroy().await?,
+            "set_qos" => self.set_qos(target, call).await?,
             _ => qos_admin(target, call).await?,
         }
         Ok(())

@@ -11,7 +11,8 @@ use super::interface::Interface;
 use super::key::Object;
 use crate::access::Principal;
 use crate::broker::{Channel, Error};
-use crate::model::{Flow, ObjectRef, Side, Uid};
+use crate::model::{Flow, Login, ObjectRef, Side, Uid};
+use crate::net::Connection;
 use crate::orb::{Call, ExceptionKind, Fault, Servant, SystemException, write_object};
 
 pub(super) type Outcome<T = ()> = Result<T, Fault>;
@@ -21,6 +22,7 @@ pub(super) struct Visitor<'a> {
     pub corba: &'a Corba,
     pub principal: Principal,
     pub peer: SocketAddr,
+    pub login: Login,
     refusals: AtomicU64,
 }
 
@@ -62,8 +64,10 @@ impl Servant for Visitor<'_> {
 }
 
 impl<'a> Visitor<'a> {
-    pub fn new(corba: &'a Corba, principal: Principal, peer: SocketAddr) -> Self {
-        Self { corba, principal, peer, refusals: AtomicU64::new(0) }
+    pub fn new(corba: &'a Corba, principal: Principal, connection: &Connection) -> Self {
+        let (peer, certificate) = (connection.peer, connection.certificate.clone());
+        let login = Login { over_tls: connection.service.uses_tls(), address: peer.ip(), certificate };
+        Self { corba, principal, peer, login, refusals: AtomicU64::new(0) }
     }
 
     /// Moving events is the hot path. The rest is boxed, to keep this future small.

@@ -2,7 +2,7 @@
 
 use super::interface::Axes;
 use crate::broker::{Delivery, Pushed};
-use crate::cdr::{self, Reader, Writer};
+use crate::cdr::{self, Reader, Wrapping, Writer};
 use crate::model::{Event, Style};
 
 /// The fewest bytes that a structured event takes: three strings, two lists and a TypeCode.
@@ -26,12 +26,17 @@ pub(super) fn read_events(input: &mut Reader<'_>, axes: Axes) -> cdr::Result<Vec
 
 /// Writes the events that the peer can take and that fit, and tells which those were not.
 /// If that is all of them, the writer is left as it was.
-pub(super) fn write_events(out: &mut Writer, axes: Axes, deliveries: &[Delivery]) -> Pushed {
+pub(super) fn write_events(
+    out: &mut Writer,
+    axes: Axes,
+    wrapping: Wrapping,
+    deliveries: &[Delivery],
+) -> Pushed {
     let (start, mut written, mut outcome) = (out.position(), 0, Pushed::default());
     let count = (axes.style == Style::Sequence).then(|| out.reserve_u32());
     for (index, delivery) in deliveries.iter().enumerate() {
         let before = out.position();
-        if let Err(cause) = cdr::write_event(out, &delivery.event, axes.shape()) {
+        if let Err(cause) = cdr::write_wrapped_event(out, &delivery.event, axes.shape(), wrapping) {
             outcome.unencodable.push((index, cause.to_string()));
         } else if written > 0 && (count.is_none() || out.position() > MAX_BATCH_BYTES) {
             out.truncate(before);

@@ -5,7 +5,6 @@ use tracing::warn;
 use super::dispatch::{Outcome, Visitor};
 use super::faults::{no_such_operation, omg};
 use super::marshal::write_ids;
-use super::qos::read_settings;
 use crate::access::{Right, Scope};
 use crate::broker::{Error, NewChannel};
 use crate::orb::{Call, ExceptionKind, Fault};
@@ -15,14 +14,15 @@ impl Visitor<'_> {
         let broker = &self.corba.broker;
         match call.operation {
             "create_channel" | "create_named_channel" => {
-                let (qos, admin_properties) =
-                    (read_settings(&mut call.args)?, read_settings(&mut call.args)?);
+                let settings = [self.settings(&mut call.args)?, self.settings(&mut call.args)?];
                 let name =
                     (call.operation == "create_named_channel").then(|| call.args.string()).transpose()?;
                 self.admit_channel(call.key, name.as_deref())?;
-                let request =
-                    NewChannel { name: name.map(String::from), owner: self.owner(), qos, admin_properties };
-                let channel = broker.create_channel(request).await?;
+                let create = |[qos, admin_properties]: [_; 2]| {
+                    let name = name.as_deref().map(String::from);
+                    broker.create_channel(NewChannel { name, owner: self.owner(), qos, admin_properties })
+                };
+                let channel = self.leniently(settings, create).await?;
                 self.reply_with_channel(call, &channel);
                 call.out.u32(channel.id());
             }

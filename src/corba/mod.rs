@@ -8,6 +8,7 @@ mod admin;
 mod bridge;
 mod channel;
 mod cluster;
+mod connected;
 mod corbaloc;
 mod dispatch;
 mod events;
@@ -20,6 +21,7 @@ mod filter_watch;
 mod generic_factory;
 mod interface;
 mod key;
+mod lenient;
 mod marshal;
 mod monitor;
 mod naming;
@@ -47,9 +49,10 @@ use self::key::Object;
 pub(crate) use self::naming::{Announced, Locator, Name, Plan as NamingPlan};
 pub(crate) use self::references::Addresses;
 use self::references::References;
-pub(crate) use self::settings::Settings;
+pub(crate) use self::settings::{AdminQos, Compatibility, Settings};
 use crate::access::{Access, Credential};
 use crate::broker::Broker;
+pub(crate) use crate::cdr::Wrapping;
 use crate::model::{ObjectRef, Utc};
 use crate::net::{Connection, Dialer, FrontEnd, Stream};
 use crate::orb::{self, Client, ServeOptions};
@@ -95,6 +98,7 @@ impl Corba {
         broker.set_peers(Arc::new(peers::Caller {
             client: client.clone(),
             access,
+            wrapping: settings.compatibility.wrapping,
             services: addresses.services(),
         }));
         let is_reachable = addresses != Addresses::default();
@@ -132,11 +136,14 @@ impl FrontEnd for Corba {
         let options = ServeOptions {
             max_message_bytes: connection.max_message_bytes,
             stall_timeout: connection.request_timeout,
-            bidirectional: self.settings.bidirectional.then(|| self.client.clone()),
+            bidirectional: self
+                .settings
+                .bidirectional
+                .then(|| self.client.adopting(connection.service.uses_tls())),
         };
         let outcome = match connection.login(Credential::None).await {
             Ok(principal) => {
-                let visitor = Visitor::new(self, principal, connection.peer);
+                let visitor = Visitor::new(self, principal, &connection);
                 orb::serve(stream, &visitor, options, connection.shutdown.cancelled()).await
             }
             Err(denied) => {

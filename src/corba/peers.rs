@@ -8,16 +8,18 @@ use tokio::time::timeout;
 use tracing::debug;
 
 use super::Corba;
+use super::connected::Connected;
 use super::dispatch::Outcome;
-use super::events::{read_events, write_events};
 use super::faults::DISCONNECTED;
 use super::interface::Axes;
 use super::marshal::{pack_reference, unpack_reference, write_event_types};
 use crate::access::{Access, Right, Scope};
-use crate::broker::{Answer, Delivery, Failure, FailureKind, Link, Maker, Peers, Pushed, Question};
-use crate::cdr::{self, Reader, Writer};
-use crate::model::{Contents, Event, EventType, Flow, ObjectRef, Peer, ProxyKind, Service, Shape, Style};
-use crate::orb::{CallError, Client, ExceptionKind, Remote, Reply};
+use crate::broker::{Answer, Failure, FailureKind, Link, Maker, Peers, Question};
+use crate::cdr::{self, Reader, Wrapping, Writer};
+use crate::model::{
+    Contents, Event, EventType, Flow, Login, ObjectRef, Peer, ProxyKind, Service, Shape, Style,
+};
+use crate::orb::{CallError, Client, Completion, ExceptionKind, Remote, Reply, SystemException};
 
 /// The largest reference that the service keeps.
 const MAX_REFERENCE_BYTES: usize = 16 << 10;
@@ -39,6 +41,7 @@ impl Corba {
 pub(super) struct Caller {
     pub client: Client,
     pub access: Access,
+    pub wrapping: Wrapping,
     /// Those whose rules say what the maker of a proxy may do.
     pub services: Vec<Service>,
 }
@@ -51,19 +54,34 @@ impl Caller {
 
 #[async_trait]
 impl Peers for Caller {
-    fn permits(&self, Maker { user, side, channel }: &Maker) -> Result<(), Failure> {
+    fn permits(&self, Maker { user, login, side, channel }: &Maker) -> Result<(), Failure> {
         let (right, scope) = (Right::to_be(*side), Scope::channel(channel));
-        if self.services.iter().any(|&service| self.access.maker_has(service, user.as_deref(), right, scope))
-        {
+        let mut services = self.services.iter().copied();
+        let is_allowed = match login {
+            // If the service that it came by has been closed since, the other one's rules decide.
+            Some(login) => services
+                .min_by_key(|service| service.uses_tls() != login.over_tls)
+                .is_some_and(|service| self.access.login_has(service, login, right, scope)),
+            None => services.any(|service| self.access.maker_has(service, user.as_deref(), right, scope)),
+        };
+        if is_allowed {
             return Ok(());
         }
-        Err(Failure::new(FailureKind::Unreachable, ExceptionKind::NoPermission.name()))
+        let who = match (login, user) {
+            (Some(Login { address, certificate: Some(name), .. }), _) => {
+                format!("the certificate {name:?} from {address}")
+            }
+            (Some(Login { address, .. }), _) => format!("a client from {address}"),
+            (None, Some(user)) => format!("user {user}"),
+            (None, None) => "an anonymous client".to_owned(),
+        };
+        Err(Failure::new(FailureKind::Forbidden, format!("{who} has no right to {right} on {scope}")))
     }
 
     fn link(&self, kind: ProxyKind, peer: &Peer) -> Box<dyn Link> {
         let axes =
             Axes::of(kind).unwrap_or(Axes { side: kind.side(), flow: Flow::Push, style: Style::Structured });
-        Box::new(Connected { remote: self.remote(peer), axes })
+        Box::new(Connected::new(self.remote(peer), axes, self.wrapping))
     }
 
     async fn ping(&self, peer: &Peer) -> Result<(), Failure> {
@@ -107,43 +125,6 @@ impl Peers for Caller {
             })
         };
         Ok(call(&self.remote(&question.filter), operation, arguments, answer).await?)
-    }
-}
-
-/// A push consumer or a pull supplier.
-struct Connected {
-    remote: Remote,
-    axes: Axes,
-}
-
-#[async_trait]
-impl Link for Connected {
-    async fn push(&mut self, events: &[Delivery]) -> Pushed {
-        let mut pushed = Pushed::default();
-        let arguments = |out: &mut Writer| {
-            pushed = write_events(out, self.axes, events);
-            let is_empty = pushed.unencodable.len() == events.len();
-            if is_empty { Err(cdr::Error::Conversion("no event of the batch can be sent")) } else { Ok(()) }
-        };
-        match call(&self.remote, self.axes.push_operation(), arguments, |_| Ok(())).await {
-            Ok(()) | Err(CallError::Unencodable(_)) => pushed,
-            Err(error) => Pushed { failure: Some(error.into()), ..pushed },
-        }
-    }
-
-    async fn poll(&mut self, max: usize) -> Result<Vec<Event>, Failure> {
-        let axes = self.axes;
-        let arguments = |out: &mut Writer| {
-            if axes.style == Style::Sequence {
-                out.i32(i32::try_from(max).unwrap_or(i32::MAX));
-            }
-            Ok(())
-        };
-        let events = |result: &mut Reader<'_>| {
-            let events = read_events(result, axes)?;
-            Ok(if result.bool()? { events } else { Vec::new() })
-        };
-        Ok(call(&self.remote, axes.try_pull_operation(), arguments, events).await?)
     }
 }
 
@@ -192,10 +173,25 @@ impl From<CallError> for Failure {
             CallError::System(exception) if exception.kind == ExceptionKind::ObjectNotExist => {
                 FailureKind::NotExist
             }
+            CallError::System(exception) if shows_no_fault_in_the_event(exception) => FailureKind::Declined,
             CallError::NoAddress | CallError::Unreachable { .. } => FailureKind::Unreachable,
             CallError::Lost(_) | CallError::ForwardLoop => FailureKind::Unanswered,
             _ => FailureKind::Raised,
         };
         Self::new(kind, error.kind().name())
     }
+}
+
+/// Whether the call has not run, for a reason that would hold for any other event.
+///
+/// Java's exceptions say COMPLETED_NO unless told otherwise, so UNKNOWN and INTERNAL may come from the servant.
+fn shows_no_fault_in_the_event(exception: &SystemException) -> bool {
+    use ExceptionKind::{
+        BadParam, BadTypecode, DataConversion, ImpLimit, Internal, Marshal, NoMemory, Unknown,
+    };
+    exception.completed == Completion::No
+        && !matches!(
+            exception.kind,
+            Marshal | BadParam | BadTypecode | DataConversion | ImpLimit | NoMemory | Unknown | Internal
+        )
 }

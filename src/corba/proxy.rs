@@ -1,12 +1,13 @@
 //! The life cycle of the twelve notification proxies and the four of CosEvent. `transfer` moves their events.
 
 use super::dispatch::{Outcome, Target, Visitor};
-use super::faults::{no_such_object, no_such_operation};
+use super::faults::{no_such_object, no_such_operation, system_exception};
 use super::interface::Axes;
 use super::marshal::{read_enum, read_reference, write_event_types};
 use super::qos::{only_reads, read_settings, write_ranges};
+use crate::broker::Error;
 use crate::model::{Reason, Side, Style};
-use crate::orb::Call;
+use crate::orb::{Call, Fault};
 
 /// `ObtainInfoMode`: whether the types are wanted now, and whether updates are.
 const INFO_MODES: [(bool, bool); 4] = [(true, false), (true, true), (false, false), (false, true)];
@@ -27,7 +28,12 @@ impl Visitor<'_> {
                     .change(|state, now| {
                         state.connect(*uid, peer, now).map(|()| state.note_caller(*uid, &caller))
                     })
-                    .await?;
+                    .await
+                    .map_err(|error| match error {
+                        // No connect operation declares AdminLimitExceeded.
+                        Error::LimitExceeded { .. } => system_exception(&error).into(),
+                        other => Fault::from(other),
+                    })?;
             }
             (operation, side) if operation == axes.disconnect_operation(side.opposite()) => {
                 channel.change(|state, now| state.destroy_proxy(*uid, Reason::ClientRequest, now)).await?;
@@ -54,6 +60,8 @@ impl Visitor<'_> {
                     channel.read(|state, _| state.validate_event_qos(*uid, &settings))?,
                 )?;
             }
+            ("set_qos", _) => self.set_qos(target, call).await?,
+            ("subscription_change", side) if self.ignores_subscriptions(side) => {}
             (_, side) => self.holder(target, side, call).await?,
         }
         Ok(())

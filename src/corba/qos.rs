@@ -1,8 +1,9 @@
 //! `QoSAdmin`, and the properties, ranges and errors that it shares with `AdminPropertiesAdmin`.
 
-use super::dispatch::{Outcome, Target};
+use super::dispatch::{Outcome, Target, Visitor};
 use super::faults::no_such_operation;
 use super::marshal::{pack_any, unpack_any, write_sequence};
+use super::settings::AdminQos;
 use crate::cdr::{self, Reader, Writer};
 use crate::model::{Any, Level, Offered, Property, Qos, QosErrors, QosName, QosRange, QosValue, Setting};
 use crate::orb::Call;
@@ -17,10 +18,6 @@ pub(super) async fn qos_admin(Target { channel, uid }: &Target, call: &mut Call<
         "get_qos" => {
             write_values(&mut call.out, &channel.read(|state, _| state.qos(*uid).cloned())?, Level::Channel)?
         }
-        "set_qos" => {
-            let settings = read_settings(&mut call.args)?;
-            channel.change(|state, now| state.set_qos(*uid, &settings, now)).await?;
-        }
         "validate_qos" => {
             let settings = read_settings(&mut call.args)?;
             write_ranges(&mut call.out, channel.read(|state, _| state.validate_qos(*uid, &settings))?)?;
@@ -28,6 +25,33 @@ pub(super) async fn qos_admin(Target { channel, uid }: &Target, call: &mut Call<
         _ => return Err(no_such_operation()),
     }
     Ok(())
+}
+
+impl Visitor<'_> {
+    pub async fn set_qos(&self, Target { channel, uid }: &Target, call: &mut Call<'_>) -> Outcome {
+        let reach = self.corba.settings.compatibility.admin_qos;
+        let set = |[settings]: [Vec<Setting>; 1]| {
+            channel.change(move |state, now| {
+                state.set_qos(*uid, &settings, now)?;
+                let passed = passed_to_proxies(&settings, reach);
+                if !passed.is_empty() && state.level_of(*uid)? == Level::Admin {
+                    state.pass_qos_to_proxies(*uid, &passed, now)?;
+                }
+                Ok(())
+            })
+        };
+        Ok(self.leniently([self.settings(&mut call.args)?], set).await?)
+    }
+}
+
+fn passed_to_proxies(settings: &[Setting], reach: AdminQos) -> Vec<QosName> {
+    use QosName::{BlockingPolicy, DiscardPolicy, MaxEventsPerConsumer, OrderPolicy};
+    let candidates = match reach {
+        AdminQos::None => &[],
+        AdminQos::Queue => &[MaxEventsPerConsumer, OrderPolicy, DiscardPolicy, BlockingPolicy][..],
+        AdminQos::All => QosName::ALL,
+    };
+    candidates.iter().copied().filter(|known| settings.iter().any(|one| one.name == known.name())).collect()
 }
 
 pub(super) fn read_settings(input: &mut Reader<'_>) -> cdr::Result<Vec<Setting>> {

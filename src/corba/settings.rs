@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use crate::cdr::Wrapping;
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
@@ -19,6 +21,31 @@ pub(crate) struct Settings {
     pub bidirectional: bool,
     /// Whether TAO's operations that stop the service do so.
     pub allow_shutdown: bool,
+    /// From the `[compatibility]` table.
+    #[serde(skip)]
+    pub compatibility: Compatibility,
+}
+
+/// How the interfaces behave for the clients of a replaced service. The default is the OMG's behaviour.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Compatibility {
+    pub wrapping: Wrapping,
+    /// A property that cannot be set as it is given is taken by its plain meaning, or else left out.
+    pub lenient_qos: bool,
+    pub admin_qos: AdminQos,
+    /// A consumer's `subscription_change` has no effect.
+    pub ignore_subscriptions: bool,
+}
+
+/// Which of the properties that are set on an admin also reach the proxies that it already has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum AdminQos {
+    #[default]
+    None,
+    /// Those of the queue, which in TAO belongs to the admin.
+    Queue,
+    All,
 }
 
 impl Default for Settings {
@@ -30,6 +57,7 @@ impl Default for Settings {
             monitor_ior_file: None,
             bidirectional: false,
             allow_shutdown: false,
+            compatibility: Compatibility::default(),
         }
     }
 }

@@ -1,5 +1,8 @@
 //! The operations by which clients push events in and pull them out.
 
+use std::pin::pin;
+use std::task::Poll;
+
 use super::dispatch::{Outcome, Target, Visitor};
 use super::events::{MAX_BATCH_BYTES, read_events, write_events, write_no_event};
 use super::faults::transfer_fault;
@@ -27,7 +30,7 @@ impl Visitor<'_> {
         let (mut batch, start) = (Batch::default(), call.out.position());
         // Every event of a batch may prove unencodable.
         while call.out.position() == start {
-            if !session.try_take(demand, &mut batch).await? {
+            if !take_now(&session, demand, &mut batch, call).await? {
                 if !blocks {
                     write_no_event(&mut call.out, axes);
                     call.out.bool(false);
@@ -35,16 +38,22 @@ impl Visitor<'_> {
                 }
                 call.wait(self.wait_for_events(&session, demand, &mut batch)).await??;
             }
-            let left_out = write_events(&mut call.out, axes, &batch.events);
+            let left_out =
+                write_events(&mut call.out, axes, self.corba.settings.compatibility.wrapping, &batch.events);
             if left_out.unsent > 0 || !left_out.unencodable.is_empty() {
                 session.with(|state, key, now| left_out.return_left_out(&batch, state, key, now))?;
             }
-            tokio::task::coop::consume_budget().await;
+            if call.out.position() == start {
+                tokio::task::coop::consume_budget().await;
+            }
         }
         if !blocks {
             call.out.bool(true);
         }
-        call.on_written(move || drop(session.with(ChannelState::acknowledge_all)));
+        let mut charge = session.charge(&batch);
+        charge.resize(call.out.position());
+        charge.cuts(call.connection());
+        call.on_written(move || drop((session.with(ChannelState::acknowledge_all), charge)));
         Ok(())
     }
 
@@ -56,4 +65,18 @@ impl Visitor<'_> {
             taken = session.take(demand, batch) => Ok(taken?),
         }
     }
+}
+
+/// Takes what is queued. Waiting for the store, or for memory, is a wait like that for an event.
+async fn take_now(
+    session: &Session,
+    demand: Demand,
+    batch: &mut Batch,
+    call: &mut Call<'_>,
+) -> Outcome<bool> {
+    let mut taking = pin!(session.try_take(demand, batch));
+    Ok(match std::future::poll_fn(|context| Poll::Ready(taking.as_mut().poll(context))).await {
+        Poll::Ready(taken) => taken?,
+        Poll::Pending => call.wait(taking).await??,
+    })
 }

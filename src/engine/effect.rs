@@ -75,6 +75,14 @@ pub(crate) enum Report {
         attempt: u32,
         error: String,
     },
+    /// The access rules forbid calling a peer, which keeps its queue meanwhile.
+    Forbidden {
+        proxy: ProxyLabel,
+        cause: String,
+    },
+    AllowedAgain {
+        proxy: ProxyLabel,
+    },
     Recovered {
         proxy: ProxyLabel,
         attempts: u32,

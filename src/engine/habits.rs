@@ -2,6 +2,19 @@
 
 use crate::model::{Operator, TimeT};
 
+/// Which peers are called again after a failure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Retries {
+    #[default]
+    PersistentConnections,
+    /// As in TAO: of those, only consumers of persistent events, and those whose retry QoS is set. Any other
+    /// consumer that raises an exception loses the event, and stays connected.
+    PersistentEvents,
+    /// As in JacORB: best-effort ones too.
+    Always,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Habits {
     /// Unknown QoS names are kept and returned, not refused.
@@ -19,6 +32,9 @@ pub(crate) struct Habits {
     pub ignore_unfiltered_under_or: bool,
     /// When off, a default admin is listed only once it has had a proxy.
     pub list_unused_default_admins: bool,
+    pub retries: Retries,
+    /// MaxConsumers and MaxSuppliers count a CORBA proxy from its connect, not from its creation.
+    pub limits_at_connect: bool,
     /// The operators of the default admins, by [`crate::model::Side`].
     pub default_operators: [Operator; 2],
     /// Destroys a proxy that nobody has connected to for this long.
@@ -40,6 +56,8 @@ impl Default for Habits {
             allow_reconnect: false,
             ignore_unfiltered_under_or: false,
             list_unused_default_admins: true,
+            retries: Retries::default(),
+            limits_at_connect: false,
             default_operators: [Operator::And; 2],
             unconnected_proxy_limit: None,
             empty_admin_limit: None,

@@ -21,7 +21,7 @@ pub(crate) use counters::{Counters, LatencyHistogram};
 pub(crate) use effect::{Effect, Effects, ProxyLabel, Report, Teardown};
 pub(crate) use error::{Error, Result};
 use error::{next_id, within};
-pub(crate) use habits::Habits;
+pub(crate) use habits::{Habits, Retries};
 pub(crate) use log::Usage;
 pub(crate) use proxy::{
     Batch, Delivery, Demand, Failure, FailureKind, Loss, SessionInfo, SessionKey, SessionTicket, Signal, Take,

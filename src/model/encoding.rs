@@ -22,6 +22,10 @@ impl ByteOrder {
 pub(crate) enum CharSet {
     Latin1,
     Utf8,
+    /// ISO-8859-15, which only connections have: no event is kept in it. Its `char` is read as Latin-1, as
+    /// JacORB writes it.
+    #[cfg(feature = "server")]
+    Latin9,
 }
 
 /// The layout of `wchar` and `wstring`, which each GIOP version changed. The code set is UTF-16.
@@ -64,7 +68,7 @@ impl Encoding {
     #[cfg(feature = "server")]
     pub(crate) const fn to_byte(self) -> u8 {
         let chars = match self.chars {
-            CharSet::Latin1 => 0,
+            CharSet::Latin1 | CharSet::Latin9 => 0,
             CharSet::Utf8 => 1,
         };
         let wide = match self.wide {

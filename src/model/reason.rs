@@ -12,6 +12,8 @@ pub(crate) enum Reason {
     DeliveryFailed,
     ReconnectsExhausted,
     PingFailed,
+    /// The access rules no longer allow calling its peer.
+    AccessDenied,
     AdminDestroyed,
     ChannelDestroyed,
     ConnectionClosed,
@@ -21,7 +23,7 @@ pub(crate) enum Reason {
 }
 
 impl Reason {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::ClientRequest,
         Self::Inactivity,
         Self::NeverConnected,
@@ -30,6 +32,7 @@ impl Reason {
         Self::DeliveryFailed,
         Self::ReconnectsExhausted,
         Self::PingFailed,
+        Self::AccessDenied,
         Self::AdminDestroyed,
         Self::ChannelDestroyed,
         Self::ConnectionClosed,
@@ -47,6 +50,7 @@ impl Reason {
             Self::DeliveryFailed => "delivery_failed",
             Self::ReconnectsExhausted => "reconnects_exhausted",
             Self::PingFailed => "ping_failed",
+            Self::AccessDenied => "access_denied",
             Self::AdminDestroyed => "admin_destroyed",
             Self::ChannelDestroyed => "channel_destroyed",
             Self::ConnectionClosed => "connection_closed",

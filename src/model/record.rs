@@ -3,6 +3,7 @@
 //! These are not the stored format: the store spells out each field, under a version of its own.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -112,6 +113,17 @@ pub(crate) struct ProxyRecord {
     pub updates: bool,
     /// Present on a native client.
     pub client: Option<ClientRecord>,
+    /// Present on a CORBA proxy, unless it was stored in format 1.
+    pub login: Option<Login>,
+}
+
+/// What the CORBA client that made a proxy showed of itself. The access rules of the day are applied to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Login {
+    pub over_tls: bool,
+    pub address: IpAddr,
+    /// The name in its verified certificate.
+    pub certificate: Option<String>,
 }
 
 /// What a native client state has beyond a proxy.

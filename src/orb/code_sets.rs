@@ -4,6 +4,7 @@ use crate::cdr::{self, Reader, Writer};
 use crate::model::{CharSet, Encoding};
 
 const LATIN_1: u32 = 0x0001_0001;
+const LATIN_9: u32 = 0x0001_000f;
 const ASCII: u32 = 0x0001_0020;
 const UTF_8: u32 = 0x0501_0001;
 const UCS_2: u32 = 0x0001_0100;
@@ -17,6 +18,7 @@ pub(super) const CONTEXT_ID: u32 = 1;
 pub(crate) fn code_set_name(id: u32) -> String {
     match id {
         LATIN_1 => "ISO-8859-1".into(),
+        LATIN_9 => "ISO-8859-15".into(),
         ASCII => "ASCII".into(),
         UTF_8 => "UTF-8".into(),
         UCS_2 => "UCS-2".into(),
@@ -65,6 +67,13 @@ impl CodeSetOffer {
             wide: pick(&self.wide, [UTF_16, UCS_2]).unwrap_or(if has_wide { UTF_16 } else { NONE }),
         }
     }
+
+    /// The other of UTF-8 and Latin-1, if the server offers both: for text that the first choice cannot hold.
+    pub(super) fn second_choice(&self) -> Option<CodeSets> {
+        let first = self.choose();
+        let narrow = if first.narrow == UTF_8 { LATIN_1 } else { UTF_8 };
+        self.narrow.contains(&narrow).then_some(CodeSets { narrow, ..first })
+    }
 }
 
 /// A client's choice, which holds for the life of its connection.
@@ -88,11 +97,12 @@ impl CodeSets {
         });
     }
 
-    /// `None` for a code set that we never offered.
+    /// `None` for a code set that we do not know. JacORB announces its own to a corbaloc URL, offered or not.
     pub fn chars(self) -> Option<CharSet> {
         match self.narrow {
             UTF_8 => Some(CharSet::Utf8),
             LATIN_1 | ASCII | NONE => Some(CharSet::Latin1),
+            LATIN_9 => Some(CharSet::Latin9),
             _ => None,
         }
     }

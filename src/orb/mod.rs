@@ -18,7 +18,7 @@ pub(crate) use inbound::{Call, Servant, ServeOptions, serve};
 pub(crate) use ior::{ior_text, read_object, write_object};
 #[cfg(any(test, feature = "unstable-fuzzing"))]
 pub(crate) use outbound::{Address, Dial};
-pub(crate) use outbound::{CallError, Client, Remote, Reply};
+pub(crate) use outbound::{CallError, Client, Remote, Reply, encoding_for};
 pub(crate) use profile::{Component, IiopProfile, SslPort};
 pub(crate) use url::resolve_url;
 

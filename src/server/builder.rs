@@ -17,7 +17,8 @@ impl Builder {
         self
     }
 
-    /// Stores persistent channels and events in this folder. Without one, they last as long as the server.
+    /// Stores persistent channels and events in this folder. Without one, the server refuses
+    /// Persistent QoS and Guaranteed events.
     pub fn data_dir(mut self, folder: impl AsRef<Path>) -> Self {
         self.0.set_path("data_dir", folder.as_ref());
         self
@@ -27,6 +28,12 @@ impl Builder {
     pub fn listen(mut self, service: Service, address: impl ToString) -> Self {
         self.0.services.get_or_insert_default().push(service);
         self.0.set_text(service.name(), &format!("services.{service}.listen"), address.to_string());
+        self
+    }
+
+    /// Lets services listen beyond loopback without an `authenticate` setting, open to anybody who can connect.
+    pub fn allow_anonymous(mut self) -> Self {
+        self.0.allow_anonymous = Service::ALL.into();
         self
     }
 

@@ -94,7 +94,14 @@ class Site:
             "OMNIORB_CONFIG": str(self.write("omniORB.cfg", "")),
             "COSNOTIFY_BIND": "127.0.0.1",
         }
-        for name in ["cosnotify", "tao_cosnotification", "Notify_Service", "notifd"]:
+        for name in [
+            "cosnotify",
+            "tao_cosnotification",
+            "tao-cosnotification",
+            "Notify_Service",
+            "notifd",
+            "ntfy",
+        ]:
             (folder / name).symlink_to(os.environ["COSNOTIFY"])
 
     def write(self, name, text):
@@ -127,6 +134,10 @@ class Site:
         return self._on_port(
             port, f"notifd -ORBendPoint giop:tcp::{port} {files} {flags}", "factory.ior", **variables
         )
+
+    def ntfy(self, flags="", **variables):
+        port = free_port()
+        return self._on_port(port, f"ntfy -port {port} -writeIOR ntfy.ior {flags}", "ntfy.ior", **variables)
 
     def _on_port(self, port, line, ready_file, **variables):
         program = self.start(line, ready_file, **variables)

@@ -158,7 +158,12 @@ def test_the_generic_factory_names_what_it_refuses(service):
         factory.create_object(other, [])
     assert no_factory.value.search_key[0].id == "Toaster"
     factory.create_object(CHANNEL_KEY, criteria(InsName="taken"))
-    for bad in [{"InsName": "taken"}, {"InsName": "EventService"}, {"InsName": 5}, {"Colour": "red"}]:
+    for bad in [
+        {"InsName": "taken"},
+        {"InsName": "EventService"},
+        {"InsName": 5},
+        {"PullRetryPeriod_ms": "soon"},
+    ]:
         with pytest.raises(CosLifeCycle.InvalidCriteria) as refusal:
             factory.create_object(CHANNEL_KEY, criteria(CyclePeriod_ns=10, **bad))
         assert as_dict(refusal.value.invalid_criteria) == bad

@@ -72,13 +72,12 @@ def test_no_disconnect_callback_is_made(like_tao):
     assert not eventually(lambda: consumer.disconnects, 0.4)
 
 
-def test_default_admins_stay_and_under_every_name(site):
-    for program in [site.tao("-NoNameSvc"), site.notifd("-n")]:
+def test_default_admins_have_the_operator_of_the_replaced_product(site):
+    programs = [site.tao("-NoNameSvc"), site.notifd("-n"), site.ntfy(), site.serve()]
+    for program, expected in zip(programs, [Admin.OR_OP] * 2 + [Admin.AND_OP] * 2, strict=True):
         channel = new_channel(program)
         assert (
-            channel.default_consumer_admin.MyOperator
-            == channel.default_supplier_admin.MyOperator
-            == Admin.AND_OP
+            channel.default_consumer_admin.MyOperator == channel.default_supplier_admin.MyOperator == expected
         )
 
 

@@ -1,4 +1,4 @@
-"""The binary under the names of TAO's and omniNotify's programs."""
+"""The binary under the names of TAO's, omniNotify's and JacORB's programs."""
 
 import json
 import os
@@ -20,7 +20,7 @@ def settings_of(channel):
     return as_dict(channel.get_qos()) | as_dict(channel.get_admin())
 
 
-@pytest.mark.parametrize("program", ["tao_cosnotification", "Notify_Service"])
+@pytest.mark.parametrize("program", ["tao_cosnotification", "tao-cosnotification", "Notify_Service"])
 def test_tao_takes_every_documented_flag_in_any_case(site, omni_names, program):
     tao = site.tao(
         "-FACTORY Plant -boot -NameSvc -Channel -ChannelName alarms -channelname site/logs.channel "
@@ -83,7 +83,7 @@ def test_svc_conf_in_the_working_directory_sets_the_switches(site):
         "\ufeff# Saved on Windows\r\n"
         'static Resource_Factory "-ORBReactorType tp"\r\n'
         'static TAO_CosNotify_Service "-AllowReconnect -NoUpdates -DispatchingThreads 2 -ValidateClient\r\n'
-        '    -ValidateClientInterval 7 -DefaultConsumerAdminFilterOp OR"\r\n',
+        '    -ValidateClientInterval 7 -DefaultSupplierAdminFilterOp AND"\r\n',
     )
     tao = site.tao("-NoNameSvc -Channel")
     channel = located(tao.port, "NotifyEventChannel")
@@ -103,7 +103,7 @@ def test_a_topology_factory_makes_channels_survive_a_restart(site):
     tao = site.tao(f"-NoNameSvc -ORBSvcConfDirective '{directive}'")
     channel, _ = tao.factory.create_channel([], [])
     tao.restart()
-    assert tao.factory.get_all_channels() == [0] and channel.get_all_consumeradmins() == [0]
+    assert tao.factory.get_all_channels() == [0] and channel.default_consumer_admin.MyID == 0
     assert (site.folder / "plant.cosnotify").is_dir()
 
 
@@ -146,7 +146,7 @@ def test_several_run_side_by_side_without_any_address(site):
 
 def test_a_home_directory_that_cannot_be_used_does_not_stop_the_start(site):
     tao = site.tao("-NoNameSvc", XDG_STATE_HOME=str(site.write("a-file", "")))
-    assert tao.factory.get_all_channels() == [] and tao.lines("nothing survives a restart")
+    assert tao.factory.get_all_channels() == [] and tao.lines("no data directory, so Persistent QoS")
 
 
 def test_notifd_starts_with_its_channel_its_names_and_its_defaults(site, omni_names):
@@ -190,18 +190,72 @@ def test_notifd_publishes_the_address_of_a_gateway(site):
     assert (b"gateway.example\0" + (4660).to_bytes(2, "little")).hex() in notifd.ready_file.read_text()
 
 
+def test_tao_carries_on_past_what_tao_passed_over(site):
+    site.write("odd.conf", 'static TAO_CosNotify_Service "-DefaultSupplierAdminFilterOp XOR"')
+    # The packages' init script gives -p, and TAO's own usage text puts a name after -Channel.
+    flags = "-p tao.pid -NoNameSvc -Channel NotifyEventChannel -Timeout1500ms -ORBSvcConf odd.conf -Factory"
+    tao = site.tao(flags, "tao-cosnotification")
+    assert settings_of(located(tao.port, "NotifyEventChannel"))["DeliveryTimeout"] == 1500 * MILLISECOND
+    for option in ["-p", "tao.pid", "NotifyEventChannel", "in -Timeout 1500ms", "XOR", "-Factory"]:
+        assert tao.lines(NO_EFFECT, option), tao.log()
+
+
+def test_notifd_carries_on_past_an_unknown_flag(site):
+    assert site.notifd("-n -x").lines(NO_EFFECT, "-x")
+
+
+def test_ntfy_takes_its_flags_over_its_properties_and_those_over_its_defaults(site, omni_names):
+    (site.folder / "etc").mkdir()
+    site.write(
+        "etc/jacorb.properties",
+        "\ufeff! Saved on Windows\r\n"
+        f"ORBInitRef.NameService=file:{site.write('names.ior', ORB.object_to_string(omni_names.root))}\r\n"
+        "OAPort=1\r\njacorb.retries=5\r\n"
+        "jacorb.notification.max_batch_size : 4\r\n"
+        "jacorb.notification.order_policy = \\\r\n    FifoOrder \r\n"
+        "jacorb.notification.consumer.max_number 7\r\n"
+        "jacorb.notification.consumer.error_threshold=5\r\n"
+        "jacorb.notification.stop_time_supported=off\r\n"
+        "jacorb.notification.filter.thread_pool_size=2\r\n",
+    )
+    flags = "-Djacorb.home=. -Djacorb.notification.consumer.max_number=9 -Xmx1g"
+    ntfy = site.ntfy(f"{flags} org.jacorb.notification.ConsoleMain -channels 2 -registerName Notify.service")
+    assert names_in(omni_names.root) == {"Notify.service"}
+    assert located(ntfy.port, "NotificationService", FACTORY).get_all_channels() == [0, 1]
+    expected = {"MaximumBatchSize": 4, "OrderPolicy": 1, "MaxConsumers": 9, "MaxReconnectAttempts": 4}
+    expected |= {"StopTimeSupported": False, "MaxEventsPerConsumer": 100, "ConnectionReliability": 0}
+    assert expected.items() <= settings_of(ntfy.factory.get_event_channel(1)).items()
+    for option in ["-Xmx1g", "filter.thread_pool_size", "jacorb.retries"]:
+        assert ntfy.lines(NO_EFFECT, option)
+
+
+def test_ntfy_finds_the_properties_of_its_installation_and_prints_what_is_asked(site):
+    for folder in ["jacorb/bin", "jacorb/etc"]:
+        (site.folder / folder).mkdir(parents=True)
+    (site.folder / "jacorb/bin/ntfy").symlink_to(site.folder / "cosnotify")
+    port = free_port()
+    site.write("jacorb/etc/jacorb.properties", f"OAAddress=iiop://127.0.0.1:{port}\n")
+    site.write("jacorb.properties", "jacorb.notification.ior_file=a.ior\n")
+    ntfy = site.start("jacorb/bin/ntfy -printIOR -printCorbaloc", "a.ior")
+    assert ntfy.logs("service started")
+    printed = {ntfy.ready_file.read_text().strip(), f"corbaloc::127.0.0.1:{port}/NotificationService"}
+    assert printed < set(ntfy.log().splitlines())
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("tao_cosnotification -Frobnicate", "unknown flag -Frobnicate"),
         ("tao_cosnotification -ORBEndpont iiop://:1", "unknown flag -ORBEndpont"),
-        ("tao_cosnotification -Factory", "-Factory needs a value"),
-        ("tao_cosnotification -Timeout soon", '-Timeout takes a whole number, not "soon"'),
         ("tao_cosnotification -ORBEndpoint iiop://host:http", '"host:http" is not HOST:PORT'),
         ("tao_cosnotification -ORBInitRef NameService=names:1", "-ORBInitRef: bad URL names:1"),
         ("tao_cosnotification -ORBSvcConf missing.conf", "cannot read missing.conf"),
-        ("tao_cosnotification -ORBSvcConf bad.conf", "bad.conf, line 2: -DefaultSupplierAdminFilterOp"),
-        ("notifd -x", "unknown flag -x"),
+        ("notifd -ORBendPont x", "unknown flag -ORBendPont"),
+        ("ntfy -frobnicate", "unknown flag -frobnicate"),
+        ("ntfy org.jacorb.naming.NameServer", "only org.jacorb.notification.ConsoleMain is replaced"),
+        ("ntfy -port many", "-port"),
+        ("ntfy -typed", "typed channels are not served"),
+        ("ntfy -Djacorb.notification.order_policy=Random", "-Djacorb.notification.order_policy"),
+        ("ntfy -Djacorb.security.support_ssl=on", "set tls.certificate_file"),
         ("notifd -DMaxQueueLenght=1", "-DMaxQueueLenght is not a parameter"),
         ("notifd -DOrderPolicy=9", "-DOrderPolicy"),
         ("notifd -DOrderPolicy", "expected -DNAME=VALUE"),
@@ -210,12 +264,14 @@ def test_notifd_publishes_the_address_of_a_gateway(site):
     ],
 )
 def test_a_mistake_is_named_in_one_line(site, line, cause):
-    site.write("bad.conf", '\nstatic TAO_CosNotify_Service "-DefaultSupplierAdminFilterOp XOR"')
     site.write("bad.cfg", "Priority 1\nOutgoingTimeout long\n")
     result = site.run(f"./{line}")
     assert (result.returncode, result.stderr.count("\n")) == (2, 1) and cause in result.stderr
 
 
-@pytest.mark.parametrize(("line", "flag"), [("Notify_Service -?", "-IORoutput"), ("notifd -h", "-DNAME")])
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [("Notify_Service -?", "-IORoutput"), ("notifd -h", "-DNAME"), ("ntfy -help", "-writeIOR")],
+)
 def test_help_lists_the_programs_flags(site, line, flag):
     assert flag in site.run(f"./{line}").stdout

@@ -1,5 +1,6 @@
 pub(crate) mod arbitrary;
 mod events;
+mod jacorb;
 mod limits;
 mod primitives;
 mod round_trips;

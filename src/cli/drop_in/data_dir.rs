@@ -22,7 +22,11 @@ pub(super) fn choose(config: &mut Config) -> Option<File> {
             claim
         }
         Err(cause) => {
-            warn!(%cause, "no data directory, so nothing survives a restart; set COSNOTIFY_DATA_DIR");
+            let effect = match config.store_location() {
+                Some(_) => "the operator's commands cannot find this node",
+                None => "Persistent QoS and Guaranteed events are refused",
+            };
+            warn!(%cause, "no data directory, so {effect}; set COSNOTIFY_DATA_DIR");
             None
         }
     }

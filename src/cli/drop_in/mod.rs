@@ -1,10 +1,11 @@
-//! Under the name of TAO's or omniNotify's program, the command takes that program's start line.
+//! Under the name of TAO's, omniNotify's or JacORB's program, the command takes that program's start line.
 //!
 //! The start line is only translated: all that it can ask for is a key of the configuration.
 
 mod data_dir;
 #[cfg(any(test, feature = "unstable-fuzzing"))]
 pub(crate) mod fuzzing;
+mod jacorb;
 mod omninotify;
 mod omniorb;
 mod svc_conf;
@@ -18,7 +19,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use clap::Parser;
@@ -34,6 +35,7 @@ const RELAUNCHED: &str = "COSNOTIFY_RELAUNCHED";
 pub(super) enum Program {
     Tao,
     OmniNotify,
+    JacOrb,
 }
 
 /// The variables of `serve` hold here too.
@@ -47,8 +49,9 @@ impl Program {
     /// The one that this process was started as, if any.
     pub fn invoked() -> Option<Self> {
         match Path::new(&std::env::args_os().next()?).file_name()?.to_str()? {
-            "tao_cosnotification" | "Notify_Service" => Some(Self::Tao),
+            "tao_cosnotification" | "tao-cosnotification" | "Notify_Service" => Some(Self::Tao),
             "notifd" => Some(Self::OmniNotify),
+            "ntfy" | "jaco" => Some(Self::JacOrb),
             _ => None,
         }
     }
@@ -61,15 +64,15 @@ impl Program {
         }
         let environment = Environment::try_parse_from(["serve"]).map_err(usage_failure)?;
         let mut translation = Translation::over(environment.serve.sources()?);
+        let variables = |name: &str| std::env::var(name).ok();
         let translated = match self {
             Self::Tao => tao::translate(words, &mut translation),
-            Self::OmniNotify => {
-                omninotify::translate(words, &|name| std::env::var(name).ok(), &mut translation)
-            }
+            Self::OmniNotify => omninotify::translate(words, &variables, &mut translation),
+            Self::JacOrb => jacorb::translate(words, installation().as_deref(), &variables, &mut translation),
         };
         translated.map_err(|cause| Exit::Usage.because(cause))?;
         let mut config = translation.finish()?;
-        let Translation { sources, without_effect, daemon, log_file, .. } = translation;
+        let Translation { sources, without_effect, daemon, log_file, output, .. } = translation;
         if (daemon || log_file.is_some()) && std::env::var_os(RELAUNCHED).is_none() {
             return relaunch(daemon, log_file.as_deref());
         }
@@ -78,7 +81,7 @@ impl Program {
             warn!(option, why, "option has no effect");
         }
         let _claim = config.data_dir.is_none().then(|| data_dir::choose(&mut config));
-        block_on(serve::serve(config, sources))
+        block_on(serve::serve(config, sources, output))
     }
 
     fn information(self, word: &str) -> Option<&'static str> {
@@ -86,9 +89,19 @@ impl Program {
             (_, "-v" | "--version") => Some(concat!("cosnotify ", env!("CARGO_PKG_VERSION"))),
             (Self::Tao, "-?" | "-h" | "--help") => Some(tao::USAGE),
             (Self::OmniNotify, "-?" | "-h" | "--help") => Some(omninotify::USAGE),
+            (Self::JacOrb, "-?" | "-h" | "-help" | "--help") => Some(jacorb::USAGE),
             _ => None,
         }
     }
+}
+
+/// The folder above the one that holds the link by which this process was started.
+fn installation() -> Option<PathBuf> {
+    let link = PathBuf::from(std::env::args_os().next()?);
+    let folder = link.parent().filter(|folder| *folder != Path::new("")).map(Path::to_owned);
+    let on_path =
+        || std::env::split_paths(&std::env::var_os("PATH")?).find(|folder| folder.join(&link).exists());
+    Some(folder.or_else(on_path)?.join(".."))
 }
 
 /// Runs the same command again, in the background or in place of this process, with its log in a file.

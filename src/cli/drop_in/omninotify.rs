@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::omniorb::Orb;
 use super::translation::{
-    NO_COUNTERPART, NO_THREADS, Refusal, Translation, listed, number, quoted, read, value_of,
+    NO_COUNTERPART, NO_THREADS, NOT_KNOWN, Refusal, Translation, listed, number, quoted, read, value_of,
 };
 use crate::corba::Name;
 
@@ -63,9 +63,13 @@ const THREADS: [&str; 5] =
     ["NumAdminGroups", "NumAdminThreads", "NumProxyThreads", "NumPushThreads", "NumPullThreads"];
 const UNUSED: [&str; 5] =
     ["QueueGCPeriod", "DeadChanInterval", "LocalClockInaccLo", "LocalClockInaccHi", "LocalClockTDF"];
-const HABITS: [(&str, &str); 8] = [
+const HABITS: [(&str, &str); 12] = [
     ("compatibility.ignore_unfiltered_under_or", "true"),
     ("compatibility.disconnect_callbacks", "false"),
+    ("compatibility.wrapping", "always"),
+    ("compatibility.admin_qos_for_proxies", "all"),
+    ("compatibility.default_consumer_admin_operator", "or"),
+    ("compatibility.default_supplier_admin_operator", "or"),
     ("default_qos.OrderPolicy", "Any"),
     ("default_qos.MaximumBatchSize", "8"),
     ("default_qos.StartTimeSupported", "false"),
@@ -92,7 +96,8 @@ pub(super) fn translate(
             "-c" => parameters.read_file(&value_of(&flag, &mut words)?)?,
             "-i" => into.ignore(flag, "`cosnotify console` takes the place of the interactive mode"),
             _ if flag.starts_with("-D") => definitions.push(flag),
-            _ => orb.read(&flag, &mut words)?,
+            _ if flag.starts_with("-ORB") => orb.read(&flag, &mut words)?,
+            _ => into.ignore(flag, NOT_KNOWN),
         }
     }
     // The environment overrides the file, and the flags override both.

@@ -3,7 +3,7 @@
 use super::svc_conf::Services;
 use super::tao_orb::Orb;
 use super::translation::{
-    NO_COUNTERPART, NO_THREADS, Refusal, Translation, listed, number, quoted, value_of,
+    NO_COUNTERPART, NO_THREADS, NOT_KNOWN, Refusal, Translation, is_among, listed, quoted, value_of,
 };
 use crate::corba::Settings;
 
@@ -24,12 +24,32 @@ Other options of TAO are accepted, and logged if they have no effect.
 COSNOTIFY_CONFIG names a configuration file for all that they cannot say.";
 
 const DEFAULT_CHANNEL: &str = "NotifyEventChannel";
-const HABITS: [(&str, &str); 5] = [
+/// The service's own flags that take a value.
+const WITH_VALUE: &str = "-Factory -IORoutput -ChannelName -RunThreads -Notify_TPReactor -Timeout
+    -UseSeparateDispatchingORB -LoggingInterval -ShutdownORB -ShutdownDispatchingORB";
+const JOINABLE_ORB_FLAGS: [&str; 6] = [
+    "-ORBEndpoint",
+    "-ORBListenEndpoints",
+    "-ORBInitRef",
+    "-ORBDebugLevel",
+    "-ORBDottedDecimalAddresses",
+    "-ORBLogFile",
+];
+const HABITS: [(&str, &str); 14] = [
     ("compatibility.keep_unknown_qos", "true"),
     ("compatibility.eager_batches", "true"),
     ("compatibility.timeout_expires", "false"),
     ("compatibility.disconnect_callbacks", "false"),
+    ("compatibility.lenient_qos", "true"),
+    ("compatibility.limits_at_connect", "true"),
+    ("compatibility.retries", "persistent_events"),
+    ("compatibility.wrapping", "nested"),
+    ("compatibility.admin_qos_for_proxies", "queue"),
+    ("compatibility.list_unused_default_admins", "false"),
+    ("compatibility.default_consumer_admin_operator", "or"),
+    ("compatibility.default_supplier_admin_operator", "or"),
     ("default_qos.OrderPolicy", "Fifo"),
+    ("default_qos.DeliveryTimeout", "0"),
 ];
 
 #[derive(Default)]
@@ -43,9 +63,13 @@ struct Flags {
 
 pub(super) fn translate(words: Vec<String>, into: &mut Translation) -> Result<(), Refusal> {
     HABITS.iter().for_each(|(key, value)| into.sources.set_default(key, value));
-    let (mut flags, mut words) = (Flags::default(), words.into_iter().flat_map(split_flag));
+    let (mut flags, mut words) = (Flags::default(), words.into_iter().flat_map(split_flag).peekable());
     while let Some(flag) = words.next() {
-        flags.read(&flag, &mut words, into)?;
+        if takes_value(&flag) && words.peek().is_none_or(|next| next.starts_with('-')) {
+            into.ignore(flag, "it has no value");
+        } else {
+            flags.read(&flag, &mut words, into)?;
+        }
     }
     let services = Services::apply(flags.orb.directives()?, into)?;
     flags.orb.secure(&services, into);
@@ -89,34 +113,38 @@ impl Flags {
             "-channel" => self.wants_channel = true,
             "-channelname" => self.channels.push(value()?),
             "-runthreads" | "-orbrunthreads" | "-notify_tpreactor" => {
-                into.sources.set(
-                    flag,
-                    "services.iiop.threads.max",
-                    number(flag, &value()?)?.max(1).to_string(),
-                );
+                let threads = into.leading_number(flag, &value()?).max(1);
+                into.sources.set(flag, "services.iiop.threads.max", threads.to_string());
             }
             "-timeout" => {
-                into.sources.set_text(
-                    flag,
-                    "default_qos.DeliveryTimeout",
-                    format!("{}ms", number(flag, &value()?)?),
-                );
+                let timeout = into.leading_number(flag, &value()?);
+                into.sources.set_text(flag, "default_qos.DeliveryTimeout", format!("{timeout}ms"));
             }
             "-useseparatedispatchingorb" => into.ignore(format!("{flag} {}", value()?), NO_THREADS),
             "-logginginterval" | "-shutdownorb" | "-shutdowndispatchingorb" => {
                 into.ignore(format!("{flag} {}", value()?), NO_COUNTERPART);
             }
             "-d" => into.sources.set_text(flag, "log_level", "debug"),
-            _ => self.orb.read(flag, words, into)?,
+            name if name.starts_with("-orb") => self.orb.read(flag, words, into)?,
+            _ => into.ignore(flag, NOT_KNOWN),
         }
         Ok(())
     }
 }
 
-/// TAO also takes a flag and its value as one word, which is what a quoted shell variable gives.
+fn takes_value(flag: &str) -> bool {
+    is_among(WITH_VALUE, flag)
+}
+
+/// TAO also takes a flag and its value as one word, with or without a space between them.
 fn split_flag(word: String) -> Vec<String> {
-    match word.split_once(' ').filter(|_| word.starts_with('-')) {
-        Some((flag, value)) => vec![flag.to_owned(), value.trim().to_owned()],
+    let starts = |flag: &&str| {
+        word.len() > flag.len()
+            && word.get(..flag.len()).is_some_and(|start| start.eq_ignore_ascii_case(flag))
+    };
+    let joined = || WITH_VALUE.split_whitespace().chain(JOINABLE_ORB_FLAGS).find(starts).map(str::len);
+    match word.find(' ').filter(|_| word.starts_with('-')).or_else(joined) {
+        Some(end) => vec![word[..end].to_owned(), word[end..].trim().to_owned()],
         None => vec![word],
     }
 }

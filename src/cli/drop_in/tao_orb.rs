@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::svc_conf::{self, Directive, Services};
 use super::translation::{
-    NO_COUNTERPART, ONE_ENDPOINT, Refusal, Translation, endpoint, is_among, number, read, switch, value_of,
+    NO_COUNTERPART, ONE_ENDPOINT, Refusal, Translation, endpoint, is_among, read, value_of,
 };
 
 /// They take a value, and tune TAO's ORB.
-const WITHOUT_EFFECT: &str = "AcceptErrorDelay AMICollocation CDRTradeoff Collocation CollocationStrategy
+const WITHOUT_EFFECT: &str = "AcceptErrorDelay AllowZIOPNoServerPolicies EnforcePreferredInterface FTSendFullGroupTC
+    PreferredInterface Resources AMICollocation CDRTradeoff Collocation CollocationStrategy
     ConnectIPV6Only DisableRTCollocation DontRoute DynamicThreadPoolName EnforcePreferredInterfaces ForwardDelay
     ForwardInvocationOnObjectNotExist ForwardOnceOnCommFailure ForwardOnceOnInvObjref ForwardOnceOnObjectNotExist
     ForwardOnceOnTransient ForwardOnCommFailureLimit ForwardOnInvObjrefLimit ForwardOnObjectNotExistLimit
@@ -56,8 +57,8 @@ impl Orb {
             "svcconf" => self.files.push(value()?.into()),
             "svcconfdirective" => self.inline_directives.extend(svc_conf::parse(flag, &value()?)?),
             "skipserviceconfigopen" | "ignoredefaultsvcconffile" => self.skips_default_file = true,
-            "dotteddecimaladdresses" => into.numeric_host = switch(flag, &value()?)?,
-            "debuglevel" if number(flag, &value()?)? == 0 => {}
+            "dotteddecimaladdresses" => into.numeric_host = into.leading_number(flag, &value()?) != 0,
+            "debuglevel" if into.leading_number(flag, &value()?) == 0 => {}
             "debuglevel" | "debug" => into.sources.set_text(flag, "log_level", "debug"),
             "logfile" => into.log_file = Some(value()?.into()),
             "daemon" => into.daemon = true,
@@ -67,6 +68,7 @@ impl Orb {
             name if is_among(WITHOUT_EFFECT, name) => {
                 into.ignore(format!("{flag} {}", value()?), NO_COUNTERPART)
             }
+            // TAO's ORB refuses these too.
             _ => return Err(format!("unknown flag {flag}; -? lists the flags")),
         }
         Ok(())

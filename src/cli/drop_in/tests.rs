@@ -47,3 +47,13 @@ fn notifd_writes_the_files_that_its_sites_read() {
     let files: Vec<_> = config.ior_files().map(|(file, _)| file).collect();
     assert_eq!(files, ["/tmp/rdichan.ior", "/tmp/rdifact.ior"].map(Path::new));
 }
+
+#[test]
+fn a_start_line_opens_iiop_to_anybody_and_no_other_service() {
+    let mut sources = Sources::default();
+    sources.set_text("test", "bind", "0.0.0.0");
+    let mut translation = Translation::over(sources);
+    tao::translate(Vec::new(), &mut translation).unwrap();
+    let refusal = translation.finish().unwrap_err().to_string();
+    assert!(refusal.contains("[services.native]") && !refusal.contains("iiop"), "{refusal}");
+}

@@ -3,6 +3,7 @@
 use std::net::ToSocketAddrs;
 use std::path::{Path, PathBuf};
 
+use crate::cli::serve::Output;
 use crate::net::{HostPort, Service};
 use crate::server::Error;
 use crate::server::config::{Config, Sources};
@@ -12,6 +13,7 @@ pub(super) type Refusal = String;
 
 pub(super) const NO_THREADS: &str = "threads are not tied to consumers or suppliers here";
 pub(super) const NO_COUNTERPART: &str = "it tunes a part that this service does not have";
+pub(super) const NOT_KNOWN: &str = "it is not known, and the replaced program passed over it too";
 pub(super) const ONE_ENDPOINT: &str = "the service listens on one IIOP address, the first";
 
 /// Whatever is not given is as the configuration has it or else, as in other ORBs, any interface and port.
@@ -33,6 +35,7 @@ pub(super) struct Translation {
     pub numeric_host: bool,
     pub daemon: bool,
     pub log_file: Option<PathBuf>,
+    pub output: Output,
 }
 
 impl Translation {
@@ -40,11 +43,24 @@ impl Translation {
         // Sites run several of these programs on one machine, which cannot share a directory or a fixed port.
         sources.default_data_dir = None;
         sources.set_default("services.portmapper", "{ enabled = false }");
+        // The replaced products admit anybody, so their start lines ask for that.
+        sources.allow_anonymous.extend([Service::Iiop, Service::Ssliop]);
         Self { sources, ..Self::default() }
     }
 
     pub fn ignore(&mut self, option: impl Into<String>, why: &'static str) {
         self.without_effect.push((option.into(), why));
+    }
+
+    /// A number as TAO reads it: the digits that the text starts with, or else 0.
+    pub fn leading_number(&mut self, option: &str, text: &str) -> u64 {
+        let text = text.trim();
+        let (digits, rest) =
+            text.split_at(text.find(|letter: char| !letter.is_ascii_digit()).unwrap_or(text.len()));
+        if !rest.is_empty() {
+            self.ignore(format!("{rest:?} in {option} {text}"), "only the leading digits count, as in TAO");
+        }
+        digits.parse().unwrap_or(0)
     }
 
     pub fn listen(&mut self, endpoint: Endpoint) {

@@ -1,7 +1,7 @@
 //! The outcomes of the calls that the service makes: pushes, polls and pings.
 
 use super::ChannelState;
-use crate::engine::{Failure, FailureKind, Result, SessionKey};
+use crate::engine::{Failure, FailureKind, Result, Retries, SessionKey};
 use crate::model::{DropReason, Now, QosName, TimeT, Uid};
 
 impl ChannelState {
@@ -49,7 +49,17 @@ impl ChannelState {
         let verdict = self.with_session(key, now, |proxy, index, common| {
             proxy.sessions[index].calling_since = None;
             let count = proxy.sessions[index].in_flight.len();
-            if failure.kind == FailureKind::Raised && proxy.is_persistent() {
+            let retries = common.habits.retries;
+            let is_retried = proxy.is_retried(retries, failure.kind);
+            let has_answered = matches!(failure.kind, FailureKind::Raised | FailureKind::Declined);
+            if retries == Retries::PersistentEvents && has_answered && !is_retried && count > 0 {
+                for at in (0..count).rev() {
+                    proxy.abandon(index, at, DropReason::Rejected, &failure.name, common, now);
+                }
+                proxy.note_success(common, now.moment);
+                return None;
+            }
+            if failure.kind == FailureKind::Raised && is_retried {
                 let spent = (0..count).filter(|&at| proxy.strike(index, at)).count();
                 // Which event of a batch was at fault shows only when they are tried one by one.
                 if spent == 1 && count == 1 {

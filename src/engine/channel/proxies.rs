@@ -5,8 +5,8 @@ use super::{ChannelState, Named};
 use crate::engine::proxy::Proxy;
 use crate::engine::{Effect, Error, Result, next_id, within};
 use crate::model::{
-    ClientRecord, Level, Now, Peer, ProxyId, ProxyKind, ProxyRecord, QosName, Reason, Rules, Setting, Side,
-    Uid,
+    ClientRecord, Level, Login, Now, Peer, ProxyId, ProxyKind, ProxyRecord, QosName, Reason, Rules, Setting,
+    Side, Uid,
 };
 
 const MAX_PROXIES: usize = 1_000_000;
@@ -31,6 +31,14 @@ impl ChannelState {
         self.add_proxy(admin, request, None, now)
     }
 
+    /// Records how the client that has just made a proxy was let in.
+    pub fn set_login(&mut self, uid: Uid, login: Login) {
+        if let Some(proxy) = self.proxies.get_mut(&uid) {
+            proxy.record.login = Some(login);
+            proxy.save(&mut self.common);
+        }
+    }
+
     pub(super) fn add_proxy(
         &mut self,
         admin_uid: Uid,
@@ -43,11 +51,8 @@ impl ChannelState {
         if self.admin(admin_uid)?.side != side {
             return Err(Error::WrongKind);
         }
-        let property = if side == Side::Consumer { QosName::MaxConsumers } else { QosName::MaxSuppliers };
-        if let Some(limit) =
-            self.record.qos.limit(property).filter(|&limit| self.proxy_counts[side as usize] >= limit)
-        {
-            return Err(Error::LimitExceeded { property, limit });
+        if client.is_some() || !self.common.habits.limits_at_connect {
+            self.check_client_limit(side, || self.proxy_counts[side as usize])?;
         }
         within("proxies in a channel", self.proxies.len(), MAX_PROXIES)?;
         self.check_room_for_types(weight(self.rules(admin_uid)?.types.listed()))?;
@@ -75,10 +80,39 @@ impl ChannelState {
             suspended: false,
             updates: kind.is_notify(),
             client,
+            login: None,
         };
         self.insert_proxy(record, admin_uid, now);
         self.restate_proxy_stored(uid);
         Ok((uid, id))
+    }
+
+    fn check_client_limit(&self, side: Side, count: impl FnOnce() -> u64) -> Result<()> {
+        let property = if side == Side::Consumer { QosName::MaxConsumers } else { QosName::MaxSuppliers };
+        match self.record.qos.limit(property).filter(|&limit| count() >= limit) {
+            Some(limit) => Err(Error::LimitExceeded { property, limit }),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives an admin's values of these properties to its CORBA proxies, where those have none of their own.
+    pub fn pass_qos_to_proxies(&mut self, admin: Uid, properties: &[QosName], now: Now) -> Result<()> {
+        let source = self.admin(admin)?.rules.qos.clone();
+        for proxy in self.proxy_uids_of(admin) {
+            if self.proxy_record(proxy)?.client.is_some() {
+                continue;
+            }
+            self.edit_rules(proxy, |Rules { qos, .. }| {
+                for &property in properties {
+                    if qos.set_at(property) != Some(Level::Proxy) {
+                        qos.put(property, source.get(property).number(), source.set_at(property));
+                    }
+                }
+                Ok(())
+            })?;
+            self.set_qos(proxy, &[], now)?;
+        }
+        Ok(())
     }
 
     pub(super) fn insert_proxy(&mut self, record: ProxyRecord, admin: Uid, now: Now) {
@@ -104,6 +138,12 @@ impl ChannelState {
 
     /// `None` stands for a nil reference. The peer is not called from here.
     pub fn connect(&mut self, uid: Uid, peer: Option<Peer>, now: Now) -> Result<()> {
+        let &ProxyRecord { kind, connected, .. } = self.proxy_record(uid)?;
+        if self.common.habits.limits_at_connect && !connected {
+            let peers =
+                self.proxies.values().filter(|other| other.record.connected && other.side() == kind.side());
+            self.check_client_limit(kind.side(), || peers.count() as u64)?;
+        }
         let proxy = self.proxies.get_mut(&uid).ok_or(Error::Gone)?;
         if peer.is_none() && proxy.record.kind.is_called() {
             return Err(Error::NilPeer);

@@ -1,9 +1,9 @@
 //! What follows from a call to a peer: the rules of reliability, reconnection and pings.
 
 use super::Proxy;
-use crate::engine::Report;
 use crate::engine::common::Common;
-use crate::model::{Moment, QosName, Reason, TimeT};
+use crate::engine::{Report, Retries};
+use crate::model::{Moment, QosName, Reason, Side, TimeT};
 
 /// A ReconnectInterval of 0 retries at once, then pauses for up to this long, so as not to spin a core.
 const LONGEST_BREATHER: TimeT = TimeT::from_millis(20);
@@ -15,6 +15,10 @@ pub(crate) enum FailureKind {
     NotExist,
     /// The peer answered with some other exception.
     Raised,
+    /// The peer answered that it has not run the call, and would not have run it with other events either.
+    Declined,
+    /// No call was made, because the access rules forbid it.
+    Forbidden,
     /// No connection could be made.
     Unreachable,
     /// The deadline passed, or the connection was lost in mid-call. The peer may be alive.
@@ -24,7 +28,7 @@ pub(crate) enum FailureKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Failure {
     pub kind: FailureKind,
-    /// The exception's short name, such as `TRANSIENT`.
+    /// The exception's short name, such as `TRANSIENT`, or what the access rules say.
     pub name: String,
 }
 
@@ -47,6 +51,7 @@ pub(in crate::engine) struct Outage {
     pub failed_at: Moment,
     pub failure: Failure,
     pub by_ping: bool,
+    retries: Retries,
 }
 
 impl Proxy {
@@ -54,7 +59,10 @@ impl Proxy {
         self.last_contact = now;
         if let Some(outage) = self.outage.take() {
             let (proxy, attempts) = (self.label(common), outage.attempts.saturating_add(1));
-            common.report(Report::Recovered { proxy, attempts, outage: now - outage.since });
+            common.report(match outage.failure.kind {
+                FailureKind::Forbidden => Report::AllowedAgain { proxy },
+                _ => Report::Recovered { proxy, attempts, outage: now - outage.since },
+            });
         }
     }
 
@@ -68,36 +76,80 @@ impl Proxy {
     ) -> Option<Reason> {
         let (since, attempts) =
             self.outage.as_ref().map_or((now, 0), |so| (so.since, so.attempts.saturating_add(1)));
-        let error = failure.name.clone();
-        self.outage = Some(Outage { since, attempts, failed_at: now, failure, by_ping });
+        let (error, is_forbidden) = (failure.name.clone(), failure.kind == FailureKind::Forbidden);
+        let was_forbidden = self.outage.as_ref().is_some_and(|so| so.failure.kind == FailureKind::Forbidden);
+        self.outage = Some(Outage {
+            since,
+            attempts,
+            failed_at: now,
+            failure,
+            by_ping,
+            retries: common.habits.retries,
+        });
         let verdict = self.gives_up().filter(|&(at, _)| at <= now).map(|(_, reason)| reason);
-        if verdict.is_none() {
+        if verdict.is_none() && !is_forbidden {
             common.report(Report::CallFailed { proxy: self.label(common), attempt: attempts, error });
+        } else if verdict.is_none() && !was_forbidden {
+            common.report(Report::Forbidden { proxy: self.label(common), cause: error });
         }
         verdict
+    }
+
+    /// Whether the peer is called again after such a failure, as far as its limits on retries allow.
+    pub fn is_retried(&self, retries: Retries, failure: FailureKind) -> bool {
+        use QosName::{
+            EventReliability, MaxEventRetries, MaxReconnectAttempts, MaxReconnectDuration, ReconnectInterval,
+            RetryOnObjectNotExist,
+        };
+        let asks_for_retries = || {
+            [
+                MaxReconnectAttempts,
+                MaxReconnectDuration,
+                ReconnectInterval,
+                RetryOnObjectNotExist,
+                MaxEventRetries,
+            ]
+            .into_iter()
+            .any(|property| self.qos().set_at(property).is_some())
+        };
+        match (retries, failure) {
+            (Retries::Always, _) => true,
+            (Retries::PersistentConnections, _) | (_, FailureKind::Declined | FailureKind::Forbidden) => {
+                self.is_persistent()
+            }
+            (Retries::PersistentEvents, _) => {
+                self.is_persistent()
+                    && (self.side() == Side::Supplier
+                        || self.qos().is_on(EventReliability)
+                        || asks_for_retries())
+            }
+        }
     }
 
     /// When the present outage ends the proxy, and why. It follows the QoS as that is now.
     pub(super) fn gives_up(&self) -> Option<(Moment, Reason)> {
         let (outage, qos) = (self.outage.as_ref()?, self.qos());
+        let is_retried = self.is_retried(outage.retries, outage.failure.kind);
+        let exhausted = match outage.failure.kind {
+            FailureKind::Forbidden => Reason::AccessDenied,
+            _ => Reason::ReconnectsExhausted,
+        };
         let reason = match outage.failure.kind {
+            FailureKind::Forbidden if !is_retried => Reason::AccessDenied,
             FailureKind::Disconnected => Reason::PeerDisconnected,
-            _ if outage.by_ping && !self.is_persistent() => Reason::PingFailed,
+            _ if outage.by_ping && !is_retried => Reason::PingFailed,
             FailureKind::NotExist if !(self.is_persistent() && qos.is_on(QosName::RetryOnObjectNotExist)) => {
                 Reason::ObjectNotExist
             }
-            _ if !self.is_persistent() => Reason::DeliveryFailed,
+            _ if !is_retried => Reason::DeliveryFailed,
             _ if qos
                 .limit(QosName::MaxReconnectAttempts)
                 .is_some_and(|most| u64::from(outage.attempts) >= most) =>
             {
-                Reason::ReconnectsExhausted
+                exhausted
             }
             _ => {
-                return Some((
-                    outage.since + qos.interval(QosName::MaxReconnectDuration)?,
-                    Reason::ReconnectsExhausted,
-                ));
+                return Some((outage.since + qos.interval(QosName::MaxReconnectDuration)?, exhausted));
             }
         };
         Some((outage.failed_at, reason))

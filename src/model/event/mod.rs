@@ -42,6 +42,10 @@ impl Contents {
     pub const VALUE_TYPES: Self = Self(1 << 11);
     /// An event of the other shape: an any that holds a StructuredEvent, or one of type `%ANY`.
     pub const OTHER_SHAPE: Self = Self(1 << 12);
+    /// Something that ORBs encode in different ways, so that the bytes do not suit every consumer.
+    pub const DIALECT: Self = Self(1 << 13);
+    /// A `char` beyond ASCII is both.
+    pub const HIGH_CHAR: Self = Self(Self::NON_ASCII.0 | Self::DIALECT.0);
 
     pub fn add(&mut self, other: Self) {
         self.0 |= other.0;

@@ -6,7 +6,7 @@ use crate::model::{Encoding, TimeT, Utc};
 const STRUCTURED_BIT: u16 = 1 << 4;
 const PHASE_BIT: u16 = 1 << 5;
 const ENCODING_BITS: u16 = 0xf;
-const CONTENTS_BITS: u16 = 0x1f00;
+const CONTENTS_BITS: u16 = 0x3f00;
 
 /// The QoS that a structured event's variable header asks for. Malformed values are left out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,7 +37,7 @@ impl Event {
     /// | 2, 3 | The GIOP minor version whose layout wide text has |
     /// | 4 | A StructuredEvent, not an any |
     /// | 5 | The bytes start at 4 modulo 8, not 0 |
-    /// | 8 to 12 | [`Contents`] |
+    /// | 8 to 13 | [`Contents`] |
     /// | others | Zero |
     pub fn to_stored(&self) -> (u16, &[u8]) {
         let Form { shape, encoding, phase } = self.form();
@@ -77,7 +77,7 @@ mod tests {
         let event = Event::new(FORM, Contents::WIDE_TEXT, b"abc");
         assert_eq!(event.to_stored(), (0x043b, &b"abc"[..]));
         assert_eq!(Event::from_stored(0x043b, b"abc"), Some(event));
-        for unknown in [0x000c, 0x0040, 0x2000] {
+        for unknown in [0x000c, 0x0040, 0x4000] {
             assert_eq!(Event::from_stored(unknown, b""), None);
         }
     }

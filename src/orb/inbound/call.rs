@@ -1,8 +1,11 @@
 //! One request, as a servant sees it.
 
+use tokio_util::sync::CancellationToken;
+
 use super::request::Request;
 use super::waits::Waits;
-use crate::cdr::{Reader, Writer};
+use crate::cdr::{Dialect, Reader, Writer};
+use crate::model::ByteOrder;
 use crate::orb::exception::{Fault, SystemException};
 use crate::orb::ior::write_object;
 use crate::orb::message::{self, Kind, status};
@@ -43,8 +46,14 @@ pub(crate) struct Call<'a> {
 
 impl<'a> Call<'a> {
     /// Waits for something that may never happen, and gives up if the client does or the service stops.
+    /// `event` makes no progress while the client leaves earlier replies unread.
     pub fn wait<F: Future>(&self, event: F) -> impl Future<Output = Result<F::Output, Fault>> + use<'a, F> {
         self.waits.wait(self.id, self.request_bytes, event)
+    }
+
+    /// Cancelling it ends the connection, if that has replies left to write.
+    pub fn connection(&self) -> &CancellationToken {
+        &self.waits.cut
     }
 
     /// Runs `confirm` once the result has been written to the connection, and drops it if that never happens.
@@ -96,6 +105,10 @@ pub(super) fn begin_reply(request: &Request, status: u32) -> Writer {
     let header = request.message.header;
     let mut out =
         message::begin(Kind::Reply, header.minor_version, header.encoding(request.chars), REPLY_CAPACITY);
+    // A request does not name its ORB, but those of Java are always big-endian.
+    if out.encoding().order == ByteOrder::Little {
+        out.dialect = Dialect::Standard;
+    }
     let no_contexts = 0;
     let fields = match header.minor_version {
         0 | 1 => [no_contexts, request.id, status],

@@ -1,7 +1,7 @@
 //! Drives one connection: reads requests, runs them in its own task, and writes the replies.
 
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::time::{Sleep, sleep, timeout};
+use tokio::time::timeout;
 
 use super::call::{self, Answer, Servant};
 use super::outbox::Outbox;
@@ -23,6 +23,8 @@ use crate::orb::outbound::{Client, Link, Lost};
 
 /// With this many requests unfinished, or one message limit's worth of them, a connection is not read.
 const MAX_UNFINISHED_REQUESTS: usize = 2 * MAX_WAITING_REQUESTS;
+/// The same for those that do not wait for an event, such as pushes on their way to the disk.
+const MAX_RUNNING_BYTES: usize = 4 << 20;
 /// How long the peer has to read our last message. Closing on unread input could destroy that message.
 const LINGER: Duration = Duration::from_millis(200);
 
@@ -100,7 +102,7 @@ struct Connection<'a, T, S> {
     /// Of the latest message.
     minor_version: Option<u8>,
     link: Option<Arc<Link>>,
-    stall: Option<Pin<Box<Sleep>>>,
+    stall: Option<BoxFuture<'a, ()>>,
     ending: Option<Ending>,
 }
 
@@ -110,9 +112,11 @@ impl<T: AsyncRead + AsyncWrite + Unpin, S: Servant> Connection<'_, T, S> {
         loop {
             let was_taking = self.takes_requests();
             let read = self.read(context);
+            self.waits.set_backed_up(self.outbox.is_full());
             while let Poll::Ready(Some((answer, size))) = self.unfinished.poll_next_unpin(context) {
                 self.unfinished_bytes -= size;
                 self.outbox.push_answer(answer);
+                self.waits.set_backed_up(self.outbox.is_full());
             }
             self.take_calls(context);
             let was_full = !self.takes_requests();
@@ -122,6 +126,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin, S: Servant> Connection<'_, T, S> {
             } else if self.ending.is_some() && self.unfinished.is_empty() && self.outbox.is_empty() {
                 return Poll::Ready(());
             } else if self.has_stalled(context) {
+                self.stall = None;
                 self.outbox.give_up();
                 self.end(Ending::Failed(ConnectionError::Stalled), Lost::Broken);
             } else if was_taking || was_full {
@@ -135,6 +140,8 @@ impl<T: AsyncRead + AsyncWrite + Unpin, S: Servant> Connection<'_, T, S> {
             && !self.outbox.is_full()
             && self.unfinished.len() < MAX_UNFINISHED_REQUESTS
             && self.unfinished_bytes <= self.options.max_message_bytes
+            && (self.unfinished_bytes <= MAX_RUNNING_BYTES
+                || self.unfinished_bytes <= MAX_RUNNING_BYTES + self.waits.bytes())
     }
 
     /// Handles the messages at hand, reading once if there are none. Returns whether it got anywhere.
@@ -230,10 +237,9 @@ impl<T: AsyncRead + AsyncWrite + Unpin, S: Servant> Connection<'_, T, S> {
             self.stall = None;
             return false;
         }
-        self.stall
-            .get_or_insert_with(|| Box::pin(sleep(self.options.stall_timeout)))
-            .poll_unpin(context)
-            .is_ready()
+        let (patience, cut) = (self.options.stall_timeout, &self.waits.cut);
+        let stall = || timeout(patience, cut.cancelled()).map(drop).boxed();
+        self.stall.get_or_insert_with(stall).poll_unpin(context).is_ready()
     }
 
     fn end(&mut self, ending: Ending, lost: Lost) {

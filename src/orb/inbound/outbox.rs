@@ -9,8 +9,8 @@ use tokio::io::AsyncWrite;
 
 use super::call::{Answer, Receipt};
 
-/// With this much unwritten, a connection starts no more requests.
-const FULL_BYTES: usize = 1 << 20;
+/// With this much unwritten, a connection starts no more requests, and its pulls take no more events.
+const FULL_BYTES: usize = 64 << 10;
 const KEPT_CAPACITY: usize = 64 << 10;
 
 #[derive(Default)]

@@ -91,7 +91,9 @@ impl Request {
         self.arguments = input.position();
         self.listen_points = listen_points;
         if let Some(context) = announced {
-            let unknown = || ExceptionKind::CodesetIncompatible.because("only UTF-8 and Latin-1 are offered");
+            let unknown = || {
+                ExceptionKind::CodesetIncompatible.because("only UTF-8, ISO-8859-1 and ISO-8859-15 are known")
+            };
             self.chars = CodeSets::read(context)?.chars().ok_or_else(unknown)?;
         }
         Ok(())

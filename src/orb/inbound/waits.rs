@@ -1,7 +1,13 @@
 //! The requests of one connection that wait for an event, and can be given up without effect.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::Poll;
+
 use parking_lot::Mutex;
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::sync::CancellationToken;
 
 use crate::orb::exception::{ExceptionKind, Fault};
 
@@ -12,6 +18,11 @@ pub(super) struct Waits {
     /// Waiting requests that took more would stop the connection being read, and so its end being seen.
     max_bytes: usize,
     state: Mutex<State>,
+    /// The peer is not reading its replies, so that no more should be made.
+    is_backed_up: AtomicBool,
+    drained: Notify,
+    /// Cancelled to end a connection that does not read.
+    pub cut: CancellationToken,
 }
 
 struct Waiting {
@@ -29,7 +40,30 @@ struct State {
 
 impl Waits {
     pub fn new(max_bytes: usize) -> Self {
-        Self { max_bytes, state: Mutex::default() }
+        let (state, is_backed_up, drained, cut) = Default::default();
+        Self { max_bytes, state, is_backed_up, drained, cut }
+    }
+
+    pub fn set_backed_up(&self, is_backed_up: bool) {
+        if self.is_backed_up.load(Relaxed) != is_backed_up {
+            self.is_backed_up.store(is_backed_up, Relaxed);
+            self.drained.notify_waiters();
+        }
+    }
+
+    /// Runs `event`, but not while the connection is backed up. Only the connection's own task polls this.
+    async fn while_reading<F: Future>(&self, event: F) -> F::Output {
+        let mut event = pin!(event);
+        loop {
+            let poll = poll_fn(|context| match self.is_backed_up.load(Relaxed) {
+                true => Poll::Ready(None),
+                false => event.as_mut().poll(context).map(Some),
+            });
+            if let Some(output) = poll.await {
+                return output;
+            }
+            self.drained.notified().await;
+        }
     }
 
     pub async fn wait<F: Future>(&self, id: u32, bytes: usize, event: F) -> Result<F::Output, Fault> {
@@ -37,7 +71,7 @@ impl Waits {
         tokio::select! {
             biased;
             _ = given_up => Err(Fault::Abandoned),
-            output = event => Ok(output),
+            output = self.while_reading(event) => Ok(output),
         }
     }
 
@@ -54,6 +88,11 @@ impl Waits {
         let (sender, receiver) = oneshot::channel();
         state.waiting.push(Waiting { id, bytes, sender });
         Ok(receiver)
+    }
+
+    /// Of the requests that are waiting.
+    pub fn bytes(&self) -> usize {
+        self.state.lock().waiting.iter().filter(|one| !one.sender.is_closed()).map(|one| one.bytes).sum()
     }
 
     pub fn cancel(&self, id: u32) {

@@ -36,6 +36,11 @@ impl fmt::Display for Address {
 #[async_trait]
 pub(crate) trait Dial: Send + Sync {
     async fn dial(&self, address: &Address) -> io::Result<Stream>;
+
+    /// Whether it has the authorities by which to check a peer over TLS.
+    fn has_tls(&self) -> bool {
+        false
+    }
 }
 
 #[async_trait]
@@ -43,10 +48,18 @@ impl Dial for Dialer {
     async fn dial(&self, address: &Address) -> io::Result<Stream> {
         self.connect(&address.host, address.port, address.tls).await
     }
+
+    fn has_tls(&self) -> bool {
+        self.has_tls()
+    }
 }
 
 #[derive(Clone)]
-pub(crate) struct Client(pub(super) Arc<Shared>);
+pub(crate) struct Client {
+    pub(super) shared: Arc<Shared>,
+    /// Whether the connections that it is offered for callbacks have TLS.
+    adopts_tls: bool,
+}
 
 pub(super) struct Shared {
     pub dialer: Box<dyn Dial>,
@@ -56,7 +69,13 @@ pub(super) struct Shared {
 
 impl Client {
     pub fn new(dialer: impl Dial + 'static, max_message_bytes: usize) -> Self {
-        Self(Arc::new(Shared { dialer: Box::new(dialer), max_message_bytes, pools: Mutex::default() }))
+        let shared = Shared { dialer: Box::new(dialer), max_message_bytes, pools: Mutex::default() };
+        Self { shared: Arc::new(shared), adopts_tls: false }
+    }
+
+    /// The same client, for taking up the offer of a connection that has TLS or has not.
+    pub fn adopting(&self, tls: bool) -> Self {
+        Self { shared: self.shared.clone(), adopts_tls: tls }
     }
 
     /// Nothing is sent before the first call.
@@ -65,7 +84,7 @@ impl Client {
     }
 
     pub(super) fn pool(&self, endpoint: Endpoint) -> Arc<Pool> {
-        let mut pools = self.0.pools.lock();
+        let mut pools = self.shared.pools.lock();
         pools.get(&endpoint).and_then(Weak::upgrade).unwrap_or_else(|| {
             let pool = Arc::new(Pool::new(self.clone(), endpoint.clone()));
             pools.insert(endpoint, Arc::downgrade(&pool));
@@ -78,8 +97,8 @@ impl Client {
         let points = Reader::encapsulated(listen_points, Encoding::NATIVE)
             .and_then(|mut points| points.sequence(6, read_address));
         for (host, port) in points.unwrap_or_default().into_iter().take(MAX_LISTEN_POINTS) {
-            // The offer does not say which of the two a port is for.
-            for tls in [false, true] {
+            // The offer does not say which of the two a port is for. A plain connection must not stand for TLS.
+            for tls in [false, true].into_iter().filter(|&tls| self.adopts_tls || !tls) {
                 let pool = self.pool(Endpoint::callbacks(Address { host: host.clone(), port, tls }));
                 if link.keep(&pool, 2 * MAX_LISTEN_POINTS) {
                     pool.offer(link);

@@ -18,5 +18,6 @@ pub(super) use link::Link;
 pub(super) use pool::{IDLE_TIMEOUT, REAP_EVERY};
 pub(crate) use remote::Remote;
 pub(crate) use reply::Reply;
+pub(crate) use target::encoding_for;
 #[cfg(test)]
 pub(super) use turns::{MAX_TURNS, STANDSTILL};

@@ -105,9 +105,9 @@ impl Pool {
             if let Some(idle) = reuse() {
                 return Ok(idle);
             }
-            let stream = self.client.0.dialer.dial(&self.endpoint.address).await?;
+            let stream = self.client.shared.dialer.dial(&self.endpoint.address).await?;
             self.state.lock().last_connected = Some(Instant::now());
-            let inbox = Inbox::new(self.client.0.max_message_bytes);
+            let inbox = Inbox::new(self.client.shared.max_message_bytes);
             io::Result::Ok((Connection { stream, inbox, next_id: 0 }, false))
         };
         let (connection, reused) = match reuse() {
@@ -162,7 +162,7 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        let mut pools = self.client.0.pools.lock();
+        let mut pools = self.client.shared.pools.lock();
         if pools.get(&self.endpoint).is_some_and(|pool| pool.strong_count() == 0) {
             pools.remove(&self.endpoint);
         }
@@ -176,11 +176,12 @@ impl Connection {
         !self.inbox.is_waiting() && self.inbox.poll_fill(&mut self.stream, context).is_pending()
     }
 
-    async fn exchange(&mut self, id: u32, request: &[u8]) -> Result<Message, Lost> {
+    async fn exchange(&mut self, id: u32, request: Vec<u8>) -> Result<Message, Lost> {
         // If writing fails, the peer's reason may be there to read.
-        if self.stream.write_all(request).await.is_ok() {
+        if self.stream.write_all(&request).await.is_ok() {
             let _reading_fails_too = self.stream.flush().await;
         }
+        drop(request);
         loop {
             while let Some(message) = self.inbox.next()? {
                 match message.header.kind {
@@ -214,7 +215,7 @@ impl Lease<'_> {
         match &mut self {
             Self::Pooled(_, _, slot) => {
                 let mut connection = slot.take().ok_or(Lost::Closed)?;
-                let reply = connection.exchange(id, &request).await?;
+                let reply = connection.exchange(id, request).await?;
                 *slot = Some(connection);
                 Ok(reply)
             }

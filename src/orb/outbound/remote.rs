@@ -17,6 +17,7 @@ const MAX_HOPS: usize = 8;
 
 pub(crate) struct Remote {
     client: Client,
+    uses_second_code_set: bool,
     places: Mutex<Places>,
 }
 
@@ -27,8 +28,24 @@ struct Places {
 
 impl Remote {
     pub(super) fn new(client: Client, reference: ObjectRef) -> Self {
-        let home = Arc::new(Target::new(&client, reference));
-        Self { client, places: Mutex::new(Places { home, forward: None }) }
+        Self::choosing(client, reference, false)
+    }
+
+    fn choosing(client: Client, reference: ObjectRef, uses_second_code_set: bool) -> Self {
+        let home = Arc::new(Target::new(&client, reference, uses_second_code_set));
+        Self { client, uses_second_code_set, places: Mutex::new(Places { home, forward: None }) }
+    }
+
+    /// Whether the object offers both UTF-8 and Latin-1.
+    pub fn has_other_code_set(&self) -> bool {
+        let places = self.places.lock();
+        places.forward.as_ref().unwrap_or(&places.home).has_second_code_set
+    }
+
+    /// The same object, called in the other of those two.
+    pub fn in_other_code_set(&self) -> Self {
+        let reference = self.places.lock().home.reference.clone();
+        Self::choosing(self.client.clone(), reference, !self.uses_second_code_set)
     }
 
     /// Where the reference points, for the log.
@@ -62,7 +79,7 @@ impl Remote {
                     continue;
                 }
                 Ok(Outcome::Forward { to, permanently }) => {
-                    target = Arc::new(Target::new(&self.client, to));
+                    target = Arc::new(Target::new(&self.client, to, self.uses_second_code_set));
                     // Only the home can give up its place for good.
                     forwarded |= !permanently;
                     if !forwarded {

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicI16, AtomicUsize, Ordering::Relaxed};
 
 use super::pool::{Endpoint, Lease, Pool};
 use super::{Address, CallError, Client, Lost, reply};
-use crate::cdr::{self, Writer};
+use crate::cdr::{self, Dialect, Reader, Writer};
 use crate::model::{CharSet, Encoding, ObjectRef, WideText};
-use crate::orb::ior::write_object;
+use crate::orb::code_sets::{CodeSetOffer, CodeSets};
+use crate::orb::ior::{read_object, write_object};
 use crate::orb::message::{self, Kind, NEWEST_MINOR_VERSION, addressing};
 use crate::orb::profile::{Component, IiopProfile};
 
@@ -16,12 +17,15 @@ const MAX_ROUTES: usize = 16;
 /// How often one call is sent again because the peer had closed the connection.
 const MAX_RESENDS: usize = 3;
 const REPLY_EXPECTED: u8 = 3;
+const JACORB: u32 = 0x4a41_4300;
 
 pub(super) type Arguments<'a> = dyn FnMut(&mut Writer) -> cdr::Result<()> + Send + 'a;
 
 pub(super) struct Target {
-    reference: ObjectRef,
+    pub reference: ObjectRef,
     routes: Vec<Route>,
+    /// Whether the reference offers two code sets that we have.
+    pub has_second_code_set: bool,
     /// The route to try first.
     preferred: AtomicUsize,
     pub addressing: AtomicI16,
@@ -35,33 +39,35 @@ struct Route {
     callbacks: Option<Arc<Pool>>,
     profile: usize,
     key: Vec<u8>,
+    dialect: Dialect,
 }
 
 impl Target {
-    pub fn new(client: &Client, reference: ObjectRef) -> Self {
-        let tagged =
-            |wanted| reference.profiles.iter().enumerate().filter(move |(_, (tag, _))| *tag == wanted);
-        let lists = tagged(IiopProfile::COMPONENTS_TAG)
-            .filter_map(|(_, (_, bytes))| Component::decode_list(bytes).ok());
-        let common: Vec<Component> = lists.flatten().collect();
-        let mut routes = Vec::new();
-        for (index, (_, bytes)) in tagged(IiopProfile::TAG).take(MAX_ROUTES) {
-            let Ok(profile) = IiopProfile::decode(bytes) else { continue };
+    pub fn new(client: &Client, reference: ObjectRef, use_second_code_set: bool) -> Self {
+        let profiles: Vec<_> = profiles(&reference).collect();
+        // Whoever could make a TLS call fail would otherwise get it repeated in the clear.
+        let tls_only = client.shared.dialer.has_tls()
+            && profiles.iter().any(|(_, profile)| addresses(profile).any(|address| address.tls));
+        let (mut routes, mut has_second_code_set) = (Vec::new(), false);
+        for (index, profile) in profiles {
             let minor_version = profile.minor_version.min(NEWEST_MINOR_VERSION);
-            let code_sets = profile.components.iter().chain(&common).find_map(|component| match component {
-                Component::CodeSets(offer) if minor_version > 0 => Some(offer.choose()),
-                _ => None,
-            });
-            for address in addresses(&profile).take(MAX_ROUTES - routes.len()) {
+            let dialect = dialect(&profile.components, &reference.profiles[index].1);
+            let offer = offer(&profile);
+            let second = offer.and_then(CodeSetOffer::second_choice);
+            has_second_code_set |= second.is_some();
+            let code_sets = second.filter(|_| use_second_code_set).or(offer.map(CodeSetOffer::choose));
+            let usable = addresses(&profile).filter(|address| address.tls || !tls_only);
+            for address in usable.take(MAX_ROUTES - routes.len()) {
                 let callbacks =
                     (minor_version >= 2).then(|| client.pool(Endpoint::callbacks(address.clone())));
                 let pool = client.pool(Endpoint { address, minor_version, code_sets });
-                routes.push(Route { pool, callbacks, profile: index, key: profile.key.clone() });
+                routes.push(Route { pool, callbacks, profile: index, key: profile.key.clone(), dialect });
             }
         }
         Self {
             reference,
             routes,
+            has_second_code_set,
             preferred: 0.into(),
             addressing: addressing::KEY.into(),
             request_bytes: 0.into(),
@@ -149,6 +155,7 @@ impl Target {
         };
         let capacity = self.request_bytes.load(Relaxed).clamp(256, 1 << 20) + 64;
         let mut out = message::begin(Kind::Request, minor_version, encoding, capacity);
+        out.dialect = route.dialect;
         if minor_version < 2 {
             write_contexts(&mut out);
             out.u32(id);
@@ -198,11 +205,53 @@ impl Target {
 impl Route {
     fn encoding(&self, lease: &Lease<'_>) -> Encoding {
         let Endpoint { minor_version, code_sets, .. } = self.pool.endpoint;
-        let chosen_by_peer = if let Lease::Offered(link) = lease { Some(link.chars) } else { None };
-        let chars = chosen_by_peer.or_else(|| code_sets?.chars()).unwrap_or(CharSet::Latin1);
-        let has_wide_text = code_sets.is_some_and(|code_sets| code_sets.has_wide_text());
-        let wide = if has_wide_text { WideText::of_giop(minor_version) } else { WideText::Illegal };
-        Encoding { chars, wide, ..Encoding::NATIVE }
+        let own = encoding(minor_version, code_sets);
+        if let Lease::Offered(link) = lease { Encoding { chars: link.chars, ..own } } else { own }
+    }
+}
+
+fn encoding(minor_version: u8, code_sets: Option<CodeSets>) -> Encoding {
+    let chars = code_sets.and_then(CodeSets::chars).unwrap_or(CharSet::Latin1);
+    let has_wide_text = code_sets.is_some_and(CodeSets::has_wide_text);
+    let wide = if has_wide_text { WideText::of_giop(minor_version) } else { WideText::Illegal };
+    Encoding { chars, wide, ..Encoding::NATIVE }
+}
+
+/// The encoding in which an object is called at first. `packed` is the encapsulation of its reference.
+pub(crate) fn encoding_for(packed: &[u8]) -> Option<Encoding> {
+    let reference = read_object(&mut Reader::encapsulated(packed, Encoding::NATIVE).ok()?).ok()?;
+    let (_, profile) = profiles(&reference).next()?;
+    let minor_version = profile.minor_version.min(NEWEST_MINOR_VERSION);
+    Some(encoding(minor_version, offer(&profile).map(CodeSetOffer::choose)))
+}
+
+/// The IIOP profiles, each with its index, and with the components that all of them share.
+fn profiles(reference: &ObjectRef) -> impl Iterator<Item = (usize, IiopProfile)> {
+    let tagged = |wanted| reference.profiles.iter().enumerate().filter(move |(_, (tag, _))| *tag == wanted);
+    let lists =
+        tagged(IiopProfile::COMPONENTS_TAG).filter_map(|(_, (_, bytes))| Component::decode_list(bytes).ok());
+    let common: Vec<_> =
+        lists.flatten().filter(|one| matches!(one, Component::CodeSets(_) | Component::OrbType(_))).collect();
+    tagged(IiopProfile::TAG).take(MAX_ROUTES).filter_map(move |(index, (_, bytes))| {
+        let mut profile = IiopProfile::decode(bytes).ok()?;
+        profile.components.extend_from_slice(&common);
+        Some((index, profile))
+    })
+}
+
+fn offer(profile: &IiopProfile) -> Option<&CodeSetOffer> {
+    profile.components.iter().find_map(|component| match component {
+        Component::CodeSets(offer) if profile.minor_version > 0 => Some(offer),
+        _ => None,
+    })
+}
+
+/// The JDK's ORB does not name itself, but like every ORB of Java it is big-endian.
+fn dialect(components: &[Component], profile: &[u8]) -> Dialect {
+    match components.iter().find(|component| matches!(component, Component::OrbType(_))) {
+        Some(Component::OrbType(JACORB)) => Dialect::JacOrb,
+        None if profile.first() == Some(&0) => Dialect::AsWritten,
+        _ => Dialect::Standard,
     }
 }
 

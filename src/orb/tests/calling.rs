@@ -13,10 +13,12 @@ use crate::orb::outbound::{Address, Dial, IDLE_TIMEOUT, Lost, MAX_TURNS, REAP_EV
 use crate::orb::{CallError, Client, CodeSetOffer, Component, IiopProfile, Remote, SslPort, serve};
 
 /// Hosts by name. `void` swallows attempts to connect, `slow` takes a second over each, and unknown ones refuse.
+/// Every TLS handshake fails.
 #[derive(Clone, Default)]
 pub(super) struct Network {
     hosts: Arc<Mutex<HashMap<String, mpsc::UnboundedSender<DuplexStream>>>>,
     dialed: Arc<Mutex<Vec<Address>>>,
+    has_tls: bool,
 }
 
 #[async_trait]
@@ -29,9 +31,16 @@ impl Dial for Network {
         if address.host == "slow" {
             sleep(Duration::from_secs(1)).await;
         }
+        if address.tls {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
         let (near, far) = tokio::io::duplex(4096);
         let accepted = self.hosts.lock().get(&address.host).is_some_and(|host| host.send(far).is_ok());
         if accepted { Ok(Stream::layered(near)) } else { Err(io::ErrorKind::ConnectionRefused.into()) }
+    }
+
+    fn has_tls(&self) -> bool {
+        self.has_tls
     }
 }
 
@@ -68,7 +77,7 @@ impl Network {
     }
 }
 
-fn reference(minor_version: u8, host: &str, port: u16, components: Vec<Component>) -> ObjectRef {
+pub(super) fn reference(minor_version: u8, host: &str, port: u16, components: Vec<Component>) -> ObjectRef {
     let profile = IiopProfile { minor_version, host: host.into(), port, key: b"here".into(), components };
     ObjectRef { type_id: String::new(), profiles: vec![profile.encode()] }
 }
@@ -141,6 +150,22 @@ async fn a_profile_with_port_0_is_called_only_over_tls() {
     let remote = network.client().remote(reference(2, "a", 0, vec![Component::Ssl(SslPort::new(9))]));
     echo(&remote, "").await.unwrap_err();
     assert_eq!(*network.dialed.lock(), [Address { host: "a".into(), port: 9, tls: true }]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_call_over_tls_is_not_repeated_in_the_clear() {
+    let components = vec![Component::Ssl(SslPort::new(9)), Component::AlternateAddress("a".into(), 2)];
+    let mut offers_tls = reference(2, "a", 3, Vec::new());
+    offers_tls.profiles.extend(reference(2, "a", 1, components).profiles);
+    let network = Network { has_tls: true, ..Network::default() };
+    network.run_probe("a");
+    let remote = network.client().remote(offers_tls.clone());
+    for _ in 0..2 {
+        echo(&remote, "secret").await.unwrap_err();
+    }
+    assert_eq!(*network.dialed.lock(), vec![Address { host: "a".into(), port: 9, tls: true }; 2]);
+    echo(&network.client().remote(reference(2, "a", 1, Vec::new())), "offers none").await.unwrap();
+    echo(&Network { has_tls: false, ..network }.client().remote(offers_tls), "uses none").await.unwrap();
 }
 
 #[tokio::test(start_paused = true)]

@@ -243,6 +243,29 @@ async fn callbacks_use_an_offered_connection_only_if_that_is_allowed() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn only_a_connection_with_tls_can_stand_for_a_tls_port() {
+    let mut points = Writer::encapsulated(Encoding::NATIVE);
+    points.count(1);
+    points.string_bytes(b"secure");
+    points.u16(9);
+    for has_tls in [false, true] {
+        let client = calling::Network::default().client();
+        let tls_port = crate::orb::Component::Ssl(crate::orb::SslPort::new(9));
+        let remote = client.remote(calling::reference(2, "secure", 0, vec![tls_port]));
+        let (mut wire, ..) =
+            connect_with(ServeOptions { bidirectional: Some(client.adopting(has_tls)), ..options() });
+        wire.send(&MODERN.echo(2, b"", &[(5, points.as_bytes())])).await;
+        wire.reply().await;
+        let call = tokio::spawn(async move { remote.call("push", |_| Ok(())).await.is_ok() });
+        if has_tls {
+            let id = wire.receive().await.unwrap().request_id().unwrap();
+            wire.send(&message::short(Kind::Reply, 2, &[id, status::OK, 0])).await;
+        }
+        assert_eq!(tokio::time::timeout(Duration::from_secs(1), call).await.unwrap().unwrap(), has_tls);
+    }
+}
+
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 
 use super::values::Interval;
-use crate::broker::Habits;
+use crate::broker::{Habits, Retries};
+use crate::corba::{AdminQos, Compatibility, Wrapping};
 use crate::model::{Operator, Side, TimeT};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -17,6 +18,12 @@ pub(super) struct CompatibilityTable {
     allow_reconnect: Option<bool>,
     ignore_unfiltered_under_or: Option<bool>,
     list_unused_default_admins: Option<bool>,
+    retries: Retries,
+    limits_at_connect: bool,
+    wrapping: Wrapping,
+    lenient_qos: bool,
+    admin_qos_for_proxies: AdminQos,
+    ignore_subscriptions: bool,
     default_consumer_admin_operator: OperatorName,
     default_supplier_admin_operator: OperatorName,
 }
@@ -40,6 +47,12 @@ pub(super) struct CleanupTable {
 }
 
 impl CompatibilityTable {
+    pub fn of_corba(&self) -> Compatibility {
+        let &Self { wrapping, lenient_qos, admin_qos_for_proxies: admin_qos, ignore_subscriptions, .. } =
+            self;
+        Compatibility { wrapping, lenient_qos, admin_qos, ignore_subscriptions }
+    }
+
     pub fn habits(&self, cleanup: &CleanupTable) -> Habits {
         let usual = Habits::default();
         let limit = |interval: Option<Interval>| interval.and_then(Interval::nonzero).map(TimeT::from);
@@ -59,6 +72,8 @@ impl CompatibilityTable {
             list_unused_default_admins: self
                 .list_unused_default_admins
                 .unwrap_or(usual.list_unused_default_admins),
+            retries: self.retries,
+            limits_at_connect: self.limits_at_connect,
             default_operators,
             unconnected_proxy_limit: limit(cleanup.unconnected_proxies),
             empty_admin_limit: limit(cleanup.empty_admins),

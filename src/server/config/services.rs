@@ -120,6 +120,7 @@ impl ServiceTable {
             allow_from: self.allow_from.clone(),
             users: self.users.as_ref().map(|users| users.iter().map(|name| name.get_ref().clone()).collect()),
             anonymous: self.anonymous.clone().map(Spanned::into_inner),
+            requires_certificate: self.requires_certificate(),
         }
     }
 }

@@ -12,7 +12,9 @@ use crate::net::Service;
 use crate::server::Error;
 
 /// The keys that name files. Relative names in the configuration file start from its folder.
-const PATH_KEYS: [&str; 7] = [
+const PATH_KEYS: [&str; 9] = [
+    "idl.files",
+    "idl.include",
     "data_dir",
     "ior_file",
     "corba.monitor_ior_file",
@@ -20,6 +22,18 @@ const PATH_KEYS: [&str; 7] = [
     "tls.certificate_file",
     "tls.key_file",
     "tls.ca_file",
+];
+/// The keys whose values are names from a fixed list, which may be written in any letter case.
+const NAME_KEYS: [&str; 9] = [
+    "log_level",
+    "log_format",
+    "services.*.authenticate",
+    "services.*.client_certificates",
+    "services.*.threads.model",
+    "services.*.anonymous.rights",
+    "users.*.allow.rights",
+    "bridges.*.direction",
+    "compatibility.*",
 ];
 pub(crate) const VARIABLE_PREFIX: &str = "COSNOTIFY__";
 
@@ -31,6 +45,8 @@ pub(crate) struct Sources {
     pub services: Option<Vec<Service>>,
     /// For when nothing else names a data directory.
     pub default_data_dir: Option<PathBuf>,
+    /// These may listen beyond loopback without an `authenticate`, which leaves them open to anybody.
+    pub allow_anonymous: Vec<Service>,
     overrides: Vec<Override>,
     /// Why an override could not be taken down. It is reported by `load`.
     refusal: Option<String>,
@@ -118,6 +134,9 @@ impl Sources {
             }
         }
         PATH_KEYS.iter().try_for_each(|key| anchor(root.get_mut(), key, Path::new("")))?;
+        for key in NAME_KEYS {
+            edit_texts(root.get_mut(), key, &|name| Ok(name.to_lowercase()))?;
+        }
         Ok(root)
     }
 
@@ -126,8 +145,18 @@ impl Sources {
         let mut config: Config = serde::Deserialize::deserialize(Deserializer::from(root))?;
         config.only.clone_from(&self.services);
         config.data_dir = config.data_dir.or_else(|| self.default_data_dir.clone());
+        config.corba.compatibility = config.compatibility.of_corba();
         config.check()?;
+        self.check_exposure(&config, config.beyond_loopback()).map_err(Problem::general)?;
         Ok(config)
+    }
+
+    pub fn check_exposure(
+        &self,
+        config: &Config,
+        exposed: impl Iterator<Item = Service>,
+    ) -> Result<(), String> {
+        config.check_exposure(exposed.filter(|service| !self.allow_anonymous.contains(service)))
     }
 
     fn describe(&self, Problem { position, message }: Problem, text: &str) -> String {
@@ -209,16 +238,27 @@ fn respan<'a>(value: DeValue<'a>, span: &Range<usize>) -> Spanned<DeValue<'a>> {
 }
 
 fn anchor(table: &mut DeTable<'_>, key: &str, folder: &Path) -> Result<(), Problem> {
+    edit_texts(table, key, &|path| anchored(path, folder))
+}
+
+type Edit<'a> = dyn Fn(&str) -> Result<String, &'static str> + 'a;
+
+/// Replaces each string under a dotted key, in which `*` stands for any name. Lists are looked into.
+fn edit_texts(table: &mut DeTable<'_>, key: &str, edit: &Edit<'_>) -> Result<(), Problem> {
     let (first, rest) = key.split_once('.').unwrap_or((key, ""));
-    for (_, value) in table.iter_mut().filter(|(name, _)| first == "*" || name.get_ref() == first) {
-        let place = Spanned::new(value.span(), ());
-        match value.get_mut() {
-            DeValue::Table(inner) => anchor(inner, rest, folder)?,
-            DeValue::String(path) => {
-                *path = anchored(path, folder).map_err(|cause| Problem::at(&place, cause))?.into();
-            }
-            _ => {}
+    let mut named = table.iter_mut().filter(|(name, _)| first == "*" || name.get_ref() == first);
+    named.try_for_each(|(_, value)| edit_value(value, rest, edit))
+}
+
+fn edit_value(value: &mut Spanned<DeValue<'_>>, key: &str, edit: &Edit<'_>) -> Result<(), Problem> {
+    let place = Spanned::new(value.span(), ());
+    match value.get_mut() {
+        DeValue::Table(inner) => edit_texts(inner, key, edit)?,
+        DeValue::Array(items) => items.iter_mut().try_for_each(|item| edit_value(item, key, edit))?,
+        DeValue::String(text) if key.is_empty() => {
+            *text = edit(text).map_err(|cause| Problem::at(&place, cause))?.into();
         }
+        _ => {}
     }
     Ok(())
 }
@@ -239,4 +279,31 @@ fn read_text(file: &Path) -> Result<String, Error> {
         |cause: &dyn std::fmt::Display| Error::Config(format!("cannot read {}: {cause}", file.display()));
     let bytes = std::fs::read(file).map_err(|error| unreadable(&error))?;
     crate::data::decode_text(&bytes).map_err(|error| unreadable(&error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_from_a_list_take_any_letter_case_and_other_text_keeps_its_own() {
+        let text = r#"
+            log_level = "INFO"
+            log_format = "Json"
+            compatibility.default_consumer_admin_operator = "Or"
+            compatibility.default_supplier_admin_operator = "AND"
+            channels.Alarms = {}
+            bridges.Old = { channel = "Alarms", remote = "corbaloc::127.0.0.1/Alarms", direction = "OUT" }
+            users.Alice.allow = [{ rights = ["Publish"], channels = ["Alarms"] }]
+            [services.ssliop]
+            enabled = false
+            client_certificates = "OFF"
+            authenticate = ["Certificate", "NONE"]
+            anonymous = [{ rights = ["SUBSCRIBE"] }]
+            threads.model = "Dedicated"
+        "#;
+        let config = Sources::default().parse(text).unwrap();
+        assert_eq!(config.log_level, super::super::LogLevel::Info);
+        assert_eq!(config.policy(None).users["Alice"].allow[0].channels, Some(vec!["Alarms".into()]));
+    }
 }

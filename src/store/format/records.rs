@@ -2,6 +2,7 @@
 //! a record grows by optional fields.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -11,7 +12,7 @@ use super::damaged;
 use super::field::{Field, Input, codes, fields, put_bytes};
 use crate::model::{
     AdminRecord, ChannelRecord, ClientRecord, ConstraintRecord, DeadLetter, DropReason, EventType,
-    FilterHeader, FilterRecord, FilterRef, Flow, Level, LifeCycle, MappedValue, Marks, Operator, Peer,
+    FilterHeader, FilterRecord, FilterRef, Flow, Level, LifeCycle, Login, MappedValue, Marks, Operator, Peer,
     Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side, Source, Storage, StoredTarget,
     Style, Subscription, TimeT, TypeSet, Uid, Utc,
 };
@@ -49,8 +50,10 @@ fields! {
     ProxyRecord {
         uid: Uid, kind: ProxyKind, admin: u32, id: u32, name: Option<String>, owner: Option<String>,
         created: Utc, rules: Rules, connected: bool, peer: Option<Peer>, suspended: bool, updates: bool,
-        client: Option<ClientRecord>,
+        client: Option<ClientRecord>;
+        1 => login: Option<Login>,
     }
+    Login { over_tls: bool, address: IpAddr, certificate: Option<String> }
     ClientRecord {
         application: Option<String>, group: String, life_cycle: LifeCycle, sharing: Sharing, linger: TimeT,
         subscriptions: Vec<Subscription>,
@@ -79,6 +82,16 @@ fields! {
 }
 
 /// The side, then the flow and style of a CORBA proxy.
+impl Field for IpAddr {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.to_string().put(out);
+    }
+
+    fn take(input: &mut Input) -> Result<Self> {
+        input.take::<String>()?.parse().map_err(|_| damaged("an IP address cannot be read"))
+    }
+}
+
 impl Field for ProxyKind {
     fn put(&self, out: &mut Vec<u8>) {
         match *self {

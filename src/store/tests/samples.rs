@@ -81,6 +81,7 @@ fn proxies() -> Vec<ProxyRecord> {
         suspended: false,
         updates: true,
         client: None,
+        login: None,
     };
     let client = ClientRecord {
         application: Some("monitor".into()),

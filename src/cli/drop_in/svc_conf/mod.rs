@@ -3,7 +3,7 @@
 mod syntax;
 
 pub(super) use self::syntax::{Directive, parse};
-use super::translation::{NO_COUNTERPART, NO_THREADS, Refusal, Translation, is_among, number, value_of};
+use super::translation::{NO_COUNTERPART, NO_THREADS, Refusal, Translation, is_among, value_of};
 
 const NOTIFY_SERVICES: &str =
     "TAO_CosNotify_Service TAO_Notify_Service TAO_MC_Notify_Service TAO_RT_Notify_Service
@@ -106,13 +106,14 @@ impl Services {
             "-validateclient" => self.validates_clients = true,
             "-validateclientinterval" => {
                 let seconds = option.value()?;
-                self.validation_interval = Some((option.origin.to_owned(), number(option.origin, &seconds)?));
+                self.validation_interval =
+                    Some((option.origin.to_owned(), option.into.leading_number(option.origin, &seconds)));
             }
             "-defaultconsumeradminfilterop" => {
-                option.pass_to("compatibility.default_consumer_admin_operator")?
+                option.pass_operator_to("compatibility.default_consumer_admin_operator")?
             }
             "-defaultsupplieradminfilterop" => {
-                option.pass_to("compatibility.default_supplier_admin_operator")?
+                option.pass_operator_to("compatibility.default_supplier_admin_operator")?
             }
             _ => return Ok(false),
         }
@@ -172,6 +173,14 @@ impl Given<'_> {
 
     fn pass_to(&mut self, key: &str) -> Result<(), Refusal> {
         self.value().map(|value| self.set(key, &value))
+    }
+
+    fn pass_operator_to(&mut self, key: &str) -> Result<(), Refusal> {
+        match self.value()? {
+            operator if is_among("AND OR", &operator) => self.set(key, &operator),
+            other => self.into.ignore(format!("{} {other}", self.origin), "it takes AND or OR"),
+        }
+        Ok(())
     }
 
     fn pass_pem_to(&mut self, key: &str) -> Result<(), Refusal> {

@@ -1,5 +1,7 @@
 //! Mistakes that lie between keys, or that a value's type does not catch.
 
+mod exposure;
+
 use std::collections::HashMap;
 
 use toml::Spanned;
