@@ -15,12 +15,15 @@ export function deadLettersCard(signal, channel) {
   const route = `${channel}/dead-letters`;
   /** @type {(verb: string, ids: number[]) => Promise<string>} */
   const apply = async (verb, ids) => {
+    let applied = 0;
     for (let done = 0; done < ids.length; done += IDS_PER_REQUEST) {
-      await call("POST", `${route}/${verb}`, { ids: ids.slice(done, done + IDS_PER_REQUEST) }).finally(
-        list.refresh,
-      );
+      const some = ids.slice(done, done + IDS_PER_REQUEST);
+      const answer = await call("POST", `${route}/${verb}`, { ids: some }).finally(list.refresh);
+      applied += answer?.replayed ?? some.length;
     }
-    return `${counted(ids.length, "dead letter")} ${verb}ed.`;
+    const kept = ids.length - applied;
+    const why = kept > 0 ? ` ${count(kept)} kept: their consumer is gone, or has no room for them.` : "";
+    return `${counted(applied, "dead letter")} ${verb}ed.${why}`;
   };
   const allIds = async () => {
     /** @type {number[]} */
@@ -48,7 +51,7 @@ export function deadLettersCard(signal, channel) {
     ask(
       {
         title: `Replay ${counted(ids.length, "dead letter")}?`,
-        body: "Each goes to the consumer that missed it or, if that is gone, to all whose filters pass it.",
+        body: "Each goes to the consumer that missed it, or to the one that has its client id now.",
         verb: "Replay",
         destructive: false,
       },

@@ -1,6 +1,6 @@
 //! One channel's lock and timer, and the carrying out of its effects.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -47,6 +47,8 @@ pub(super) struct Cell {
     /// A copy of StrictTypes, for use outside the lock.
     pub strict: AtomicBool,
     pub intake: Intake,
+    /// The bytes of its events in memory.
+    pub memory_held: Arc<AtomicUsize>,
     /// The highest id that its filter factory has given.
     pub last_filter: AtomicU32,
     pub awaits_commit: AtomicBool,
@@ -63,7 +65,7 @@ pub(super) struct Locked {
     pub state: ChannelState,
     /// The callers that wait for the next commit.
     pub waiters: Vec<oneshot::Sender<Result<()>>>,
-    memory: Share,
+    pub memory: Share,
 }
 
 /// What a change set in motion.
@@ -88,8 +90,11 @@ impl Aftermath {
 }
 
 impl Channel {
-    pub(super) fn new(broker: &Broker, state: ChannelState, epoch: u64) -> Self {
-        let record = state.record();
+    pub(super) fn new(broker: &Broker, mut state: ChannelState, epoch: u64) -> Self {
+        if !broker.0.options.can_store {
+            state.forbid_storing();
+        }
+        let (record, memory_held) = (state.record(), Arc::<AtomicUsize>::default());
         Self(Arc::new(Cell {
             broker: broker.clone(),
             id: record.id,
@@ -101,6 +106,7 @@ impl Channel {
             routes: Routes::default(),
             strict: AtomicBool::new(record.qos.is_on(QosName::StrictTypes)),
             intake: Intake::default(),
+            memory_held: memory_held.clone(),
             last_filter: AtomicU32::new(0),
             awaits_commit: AtomicBool::new(false),
             concluding: AtomicBool::new(false),
@@ -108,7 +114,7 @@ impl Channel {
             retired: AtomicBool::new(false),
             reschedule: Notify::new(),
             locked: Mutex::new(Locked {
-                memory: Share::new(&broker.0.memory, &state),
+                memory: Share::new(&broker.0.memory, &state, memory_held),
                 state,
                 waiters: Vec::new(),
             }),
@@ -264,7 +270,9 @@ impl Channel {
         }
         let Locked { state, memory, .. } = &mut *locked;
         let effects = state.take_effects(now.moment);
-        memory.set(state.memory(), state.may_evict());
+        if memory.set(state.memory()) {
+            self.broker().check_memory();
+        }
         self.0.strict.store(locked.state.record().qos.is_on(QosName::StrictTypes), Ordering::Relaxed);
         if effects.reroute {
             self.0.routes.stale.store(true, Ordering::Release);

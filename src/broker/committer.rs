@@ -119,7 +119,7 @@ impl Broker {
             };
             channel.conclude_commit(waiters, outcome);
         }
-        self.spill();
+        self.check_memory();
     }
 
     async fn write(&self, commits: Vec<Commit>) -> Result<Vec<ChannelId>> {

@@ -3,12 +3,11 @@
 
 use std::time::Duration;
 
-use tracing::debug;
+use tokio::time::sleep;
 
 use super::clock::bounded;
-use super::session::REREAD_PAUSE;
-use super::{Broker, Channel, Error, Failure, Mapped, Verdict};
-use crate::filter::Subject;
+use super::loading::REREAD_PAUSE;
+use super::{Broker, Channel, Failure, Mapped, Verdict};
 use crate::model::{Event, HeaderQos, Peer, ProxyKind, Side, TimeT, Uid};
 
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -30,7 +29,11 @@ impl Broker {
 
 impl Channel {
     pub(super) async fn ping(self, proxy: Uid, peer: Peer, timeout: TimeT) {
-        let outcome = within(timeout, self.broker().peers().await.ping(&peer)).await;
+        let ping = async {
+            self.may_call_for(proxy).await?;
+            self.broker().peers().await.ping(&peer).await
+        };
+        let outcome = within(timeout, ping).await;
         self.update(|state, now| state.pinged(proxy, outcome, now)).ok();
     }
 
@@ -38,6 +41,7 @@ impl Channel {
     pub(super) async fn send_updates(self, proxy: Uid) {
         let peers = self.broker().peers().await;
         while let Some(update) = self.update(|state, _| state.next_update(proxy)) {
+            self.until_may_call_for(proxy).await;
             let offers = update.kind.side() == Side::Consumer;
             let told =
                 within(update.timeout, peers.tell(&update.peer, offers, &update.added, &update.removed))
@@ -50,50 +54,48 @@ impl Channel {
 
     /// Works through the events that await this consumer's remote filters, in order.
     pub(super) async fn judge_backlog(self, proxy: Uid) {
-        let (peers, Ok(maker)) = (self.broker().peers().await, self.maker_of(proxy)) else { return };
         while let Some(position) = self.update(|state, _| state.next_unjudged(proxy)) {
-            if peers.permits(&maker).is_err() {
-                tokio::time::sleep(REREAD_PAUSE).await;
-                continue;
-            }
             let verdict = match self.fetch(position).await {
                 Ok(Some(event)) => self.judge(proxy, &event).await,
-                Err(Error::Store(_)) => {
-                    tokio::time::sleep(REREAD_PAUSE).await;
+                // If it is still queued, taking it will count it as unreadable.
+                Ok(None) => Ok(Some(Default::default())),
+                Err(_) => {
+                    sleep(REREAD_PAUSE).await;
                     continue;
                 }
-                // If it is still queued, taking it will count it as unreadable.
-                _ => Some(Default::default()),
             };
-            self.update(|state, now| state.judged(proxy, position, verdict, now)).ok();
-            tokio::task::coop::consume_budget().await;
+            let pause = self.update(|state, now| match verdict {
+                Ok(verdict) => state.judged(proxy, position, verdict, now).ok().and(None),
+                Err((filter, failure)) => state.filter_failed(proxy, &filter, failure, now),
+            });
+            match pause {
+                Some(pause) => sleep(bounded(pause)).await,
+                None => tokio::task::coop::consume_budget().await,
+            }
         }
     }
 
-    /// Takes an event through a proxy's gate, remote filters and all. A filter that fails does not match.
-    pub(super) async fn judge(&self, proxy: Uid, event: &Event) -> Option<(Mapped, HeaderQos)> {
-        let (gate, timeout) =
-            self.read(|state, _| state.gate(proxy).ok().zip(state.errand_timeout(proxy).ok()))?;
+    /// Takes an event through a proxy's gate, remote filters and all. An error names the filter that failed.
+    pub(super) async fn judge(
+        &self,
+        proxy: Uid,
+        event: &Event,
+    ) -> Result<Option<(Mapped, HeaderQos)>, (Peer, Failure)> {
+        let found = self.read(|state, _| state.gate(proxy).ok().zip(state.errand_timeout(proxy).ok()));
+        let Some((gate, timeout)) = found else { return Ok(None) };
         let mut answers = Vec::new();
         loop {
-            let question = {
-                let subject = Subject::new(event, self.broker().now().utc);
-                match gate.judge(&subject, &answers) {
-                    Verdict::Pass(mapped) => return Some((mapped, subject.header_qos())),
-                    Verdict::Reject => return None,
-                    Verdict::Ask(question) => question,
-                }
+            let question = match self.broker().run_filters(event, |subject| gate.judge(&subject, &answers)) {
+                Verdict::Pass(mapped) => return Ok(Some((mapped, crate::cdr::header_qos(event)))),
+                Verdict::Reject => return Ok(None),
+                Verdict::Ask(question) => question,
             };
-            let answer = within(timeout, self.broker().peers().await.ask(&question, event)).await;
-            if let Err(Failure { name, .. }) = &answer {
-                debug!(
-                    channel = self.id(),
-                    filter = &*question.filter.address,
-                    error = name,
-                    "a remote filter failed"
-                );
-            }
-            answers.push((question, answer.unwrap_or_default()));
+            let ask = async {
+                self.may_call_for(proxy).await?;
+                self.broker().peers().await.ask(&question, event).await
+            };
+            let answer = within(timeout, ask).await.map_err(|failure| (question.filter.clone(), failure))?;
+            answers.push((question, answer));
         }
     }
 }

@@ -71,6 +71,9 @@ impl History {
                 ));
                 log_proxy!(info, proxy, "peer recovered", peer = proxy.peer.as_deref(), attempts, %outage);
             }
+            Report::LargeEventFailed { proxy, bytes, likely_cause } => {
+                log_proxy!(warn, proxy, "a large event was not taken", bytes, likely_cause);
+            }
             Report::Overflow { proxy, limit } => log_proxy!(warn, proxy, "queue overflowed", limit),
             Report::Undeliverable { proxy, reason, cause, total } => {
                 log_proxy!(warn, proxy, "event dropped", reason, cause, total);
@@ -84,6 +87,15 @@ impl History {
                     bytes = used,
                     events
                 );
+            }
+            Report::VolatileLost { proxy, events: Some(discarded) } => {
+                log_proxy!(warn, proxy, "volatile events were discarded by a stop", discarded);
+            }
+            Report::VolatileLost { proxy, events: None } => {
+                log_proxy!(warn, proxy, "volatile events may have been lost", reason = "crash");
+            }
+            Report::DeadLettersForgotten { channel, total } => {
+                warn!(channel, total, "the oldest dead letters are giving way to new events on the disk");
             }
             Report::EmptyAdminDestroyed { channel, side, admin } => {
                 info!(

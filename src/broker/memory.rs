@@ -1,30 +1,52 @@
 //! The memory ceiling, which all channels share.
 //!
-//! From 7/8 of it, stored events leave memory, and a channel that rejects new events and holds much refuses
-//! its suppliers. Only above the ceiling itself is anything discarded.
+//! From 7/8 of it one task moves events to disk, beginning with the channel that has the most. Above the ceiling,
+//! that channel's suppliers wait for it. Events are discarded only if the disk cannot take them.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
+use tokio::task::spawn_blocking;
+use tracing::{info, warn};
 
-use super::{Broker, Channel, ChannelState, Pressure};
-use crate::model::{ChannelId, Uid};
+use super::{Broker, Channel, ChannelState, Error, Pressure};
+use crate::model::{ChannelId, QosName, Uid};
+use crate::store::SpillFile;
 
-/// With less free disk than this, persistent events are refused, and with less than the other there is a warning.
-const DISK_RESERVE: u64 = 16 << 20;
+/// No event is written into the last of the disk, and with less than the other there is a warning.
+const DISK_FLOOR: u64 = 16 << 20;
 const DISK_WARNING: u64 = 512 << 20;
+/// A channel with no more than this in memory is not the cause of a shortage, and never waits.
+const SMALL_SHARE: usize = 16 << 10;
+/// The most that is moved or discarded under one hold of a channel's lock.
+const STEP_BYTES: usize = 2 << 20;
+/// How many reads from the disk may be under way. Each may bring a megabyte.
+const READS_AT_ONCE: usize = 4;
 
-#[derive(Default)]
 pub(super) struct Gauge {
     /// Of events, and of bookkeeping.
     totals: [AtomicUsize; 2],
-    /// The channels that have something to spill. One hung consumer keeps the service near its ceiling, and
-    /// then no publish may cost a visit to every channel.
-    spillable: Mutex<BTreeSet<(ChannelId, Uid)>>,
-    /// Held while relieving, so that two threads do not both discard for the same excess.
-    relieving: Mutex<()>,
+    /// The bytes of events in each channel that has had some since the last look.
+    holders: Mutex<BTreeMap<(ChannelId, Uid), Arc<AtomicUsize>>>,
+    /// The task is woken when events take more than this.
+    threshold: AtomicUsize,
+    is_short: Notify,
+    relieved: Notify,
+    pub reads: Semaphore,
+    pub spill_file: Option<Arc<SpillFile>>,
+    /// Why the spill file could not be written, if it could not.
+    spill_failure: Mutex<Option<String>>,
+}
+
+impl Gauge {
+    pub fn new(spill_file: Option<Arc<SpillFile>>) -> Arc<Self> {
+        let (totals, holders, threshold, is_short, relieved, spill_failure) = Default::default();
+        let reads = Semaphore::new(READS_AT_ONCE);
+        Arc::new(Self { totals, holders, threshold, is_short, relieved, reads, spill_file, spill_failure })
+    }
 }
 
 /// One channel's part of the gauge.
@@ -32,41 +54,49 @@ pub(super) struct Share {
     gauge: Arc<Gauge>,
     channel: (ChannelId, Uid),
     own: [usize; 2],
-    spillable: bool,
+    /// Its bytes of events, for reading without its lock.
+    events: Arc<AtomicUsize>,
+    listed: bool,
 }
 
 impl Share {
-    pub fn new(gauge: &Arc<Gauge>, state: &ChannelState) -> Self {
+    pub fn new(gauge: &Arc<Gauge>, state: &ChannelState, events: Arc<AtomicUsize>) -> Self {
         let channel = (state.record().id, state.record().uid);
-        Self { gauge: gauge.clone(), channel, own: [0; 2], spillable: false }
+        Self { gauge: gauge.clone(), channel, own: [0; 2], events, listed: false }
     }
 
-    pub fn set(&mut self, (events, bookkeeping): (usize, usize), spillable: bool) {
+    /// Returns whether its events have grown.
+    pub fn set(&mut self, (events, bookkeeping): (usize, usize)) -> bool {
+        let has_grown = events > self.own[0];
         for ((total, own), new) in self.gauge.totals.iter().zip(&mut self.own).zip([events, bookkeeping]) {
             if new != *own {
                 total.fetch_add(new.wrapping_sub(std::mem::replace(own, new)), Relaxed);
             }
         }
-        if std::mem::replace(&mut self.spillable, spillable) != spillable {
-            let mut listed = self.gauge.spillable.lock();
-            if spillable {
-                listed.insert(self.channel)
-            } else {
-                listed.remove(&self.channel)
-            };
+        self.events.store(events, Relaxed);
+        if has_grown && !std::mem::replace(&mut self.listed, true) {
+            self.gauge.holders.lock().insert(self.channel, self.events.clone());
+        }
+        has_grown
+    }
+
+    fn unlist_if_empty(&mut self) {
+        if self.own[0] == 0 && std::mem::take(&mut self.listed) {
+            self.gauge.holders.lock().remove(&self.channel);
         }
     }
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.set((0, 0), false);
+        self.set((0, 0));
+        self.unlist_if_empty();
     }
 }
 
 impl Broker {
-    /// The bytes that count against the ceiling. Bookkeeping counts for at most half of it, so that a huge
-    /// backlog on disk leaves room for live traffic.
+    /// The bytes that count against the ceiling. Bookkeeping counts for at most half of it and output buffers for
+    /// a quarter, so that there is always room for live traffic.
     pub fn memory_used(&self) -> usize {
         let [events, bookkeeping] = &self.0.memory.totals;
         events.load(Relaxed)
@@ -74,58 +104,174 @@ impl Broker {
             + self.0.buffers.used()
     }
 
+    fn sixteenths(&self, count: usize) -> usize {
+        self.0.options.max_memory / 16 * count
+    }
+
     /// How much is used beyond that many sixteenths of the ceiling.
     fn excess(&self, sixteenths: usize) -> usize {
-        self.memory_used().saturating_sub(self.0.options.max_memory / 16 * sixteenths)
+        self.memory_used().saturating_sub(self.sixteenths(sixteenths))
     }
 
-    /// Drops stored events from memory, from the channels that have the most there.
-    pub(super) fn spill(&self) {
-        if self.excess(14) == 0 {
-            return;
-        }
-        let spillable = self.0.memory.spillable.lock().clone();
-        let mut channels: Vec<_> =
-            spillable.into_iter().filter_map(|(id, _)| self.local_channel(id)).collect();
-        channels.sort_by_cached_key(|channel| std::cmp::Reverse(channel.read(|state, _| state.memory().0)));
-        for channel in channels {
-            match self.excess(13) {
-                0 => return,
-                excess => channel.update(|state, _| state.evict(excess)),
-            };
+    /// To be called when a channel's events have grown.
+    pub(super) fn check_memory(&self) {
+        if self.memory_used() > self.0.memory.threshold.load(Relaxed) {
+            self.0.memory.is_short.notify_one();
         }
     }
 
-    /// Gets under the ceiling if it can: first by spilling, then at the cost of the consumer that holds the most.
-    pub(super) fn relieve(&self) {
-        self.spill();
-        if self.excess(16) == 0 {
-            return;
-        }
-        let _alone = self.0.memory.relieving.lock();
-        while let excess @ 1.. = self.excess(15) {
-            let heaviest =
-                |channel: Channel| Some((channel.read(|state, _| state.heaviest_in_memory())?, channel));
-            let Some(((_, consumer), channel)) =
-                self.channels().into_iter().filter_map(heaviest).max_by_key(|one| one.0)
-            else {
-                return;
-            };
-            // A share at a time, so that consumers which hold about as much lose about as much.
-            let bytes = excess.min(self.0.options.max_memory / 32).max(1) as u64;
-            if channel.update(|state, now| state.shed_from(consumer, false, bytes, now)) == 0 {
-                return;
+    pub(super) async fn keep_under_ceiling(self) {
+        let gauge = &self.0.memory;
+        loop {
+            // If little could be freed, another look is of no use before there is some more.
+            let next =
+                (self.memory_used() + self.sixteenths(1) / 4).clamp(self.sixteenths(14), self.sixteenths(16));
+            gauge.threshold.store(next, Relaxed);
+            gauge.relieved.notify_waiters();
+            match &gauge.spill_file {
+                Some(file) => tokio::select! {
+                    () = gauge.is_short.notified() => {}
+                    () = file.has_released.notified() => self.reclaim_spill_file().await,
+                },
+                None => gauge.is_short.notified().await,
+            }
+            while self.excess(14) > 0 && self.relieve().await {
+                if self.excess(16) == 0 {
+                    gauge.relieved.notify_waiters();
+                }
             }
         }
     }
 
-    /// What a channel that has `own` bytes in memory is short of.
-    pub(super) fn pressure(&self, own: usize) -> Pressure {
-        let free = self.0.store.free_bytes().unwrap_or(u64::MAX);
-        Pressure {
-            memory_full: self.excess(if own > self.0.options.max_memory / 16 { 14 } else { 16 }) > 0,
-            disk_filling: free < DISK_WARNING,
-            disk_full: free < DISK_RESERVE,
+    async fn reclaim_spill_file(&self) {
+        if let Some(file) = self.0.memory.spill_file.clone() {
+            spawn_blocking(move || file.reclaim()).await.ok();
         }
+    }
+
+    /// Takes memory from the channels that have the most. Returns whether it got any.
+    async fn relieve(&self) -> bool {
+        let holders = self.0.memory.holders.lock().clone();
+        let mut holders: Vec<_> =
+            holders.into_iter().map(|((id, _), bytes)| (bytes.load(Relaxed), id)).collect();
+        holders.sort_unstable_by(|one, other| other.cmp(one));
+        let (mut relieved, mut most_that_may_lose) = (false, 0);
+        for (bytes, id) in holders {
+            let Some(channel) = self.local_channel(id) else { continue };
+            if bytes == 0 {
+                channel.run(false, |locked, _| locked.memory.unlist_if_empty());
+                continue;
+            }
+            // The small are left alone for as long as that is possible.
+            let is_small = bytes < self.sixteenths(1) / 4;
+            if self.excess(if is_small && !relieved { 16 } else { 13 }) == 0 {
+                continue;
+            }
+            while self.excess(13) > 0 && channel.spill(self.excess(13).min(STEP_BYTES)).await {
+                relieved = true;
+            }
+            if self.excess(16) > 0 && bytes >= most_that_may_lose / 2 && channel.may_lose_events() {
+                most_that_may_lose = most_that_may_lose.max(bytes);
+                // A part at a time, so that consumers which hold about as much lose about as much.
+                let step = self.sixteenths(1).div_ceil(2).min(STEP_BYTES) as u64;
+                if channel.0.memory_held.load(Relaxed) > 0
+                    && channel.update(|state, now| state.shed_volatile(step, now))
+                {
+                    tokio::task::yield_now().await;
+                    return true;
+                }
+            }
+        }
+        relieved
+    }
+
+    /// What a channel that has `own` bytes in memory is short of.
+    fn pressure(&self, own: usize) -> Pressure {
+        let free = self.0.store.free_bytes();
+        Pressure {
+            memory_full: self.excess(if own > self.sixteenths(1) { 15 } else { 16 }) > 0,
+            disk_filling: free.is_some_and(|free| free < DISK_WARNING),
+            disk_room: free.map(|free| free.saturating_sub(DISK_FLOOR)),
+            replaying: false,
+        }
+    }
+
+    fn note_spill(&self, failure: Option<String>) {
+        match (std::mem::replace(&mut *self.0.memory.spill_failure.lock(), failure.clone()), failure) {
+            (None, Some(cause)) => {
+                warn!(cause, "events cannot spill to disk, and may be discarded at the memory ceiling")
+            }
+            (Some(_), None) => info!("events spill to disk again"),
+            _ => {}
+        }
+    }
+}
+
+impl Channel {
+    /// It may ask the file system, so no lock should be held.
+    pub(super) fn pressure(&self) -> Pressure {
+        self.broker().pressure(self.0.memory_held.load(Relaxed))
+    }
+
+    /// Why persistent events are refused at present, if that is for lack of disk space.
+    pub fn disk_shortage(&self) -> Option<Error> {
+        let pressure = self.pressure();
+        self.read(|state, _| state.disk_shortage(pressure))
+    }
+
+    fn may_lose_events(&self) -> bool {
+        self.read(|state, _| !state.record().qos.is_on(QosName::RejectNewEvents))
+    }
+
+    /// Whether more events of this channel should wait for [`Self::wait_for_memory`].
+    pub(super) fn is_short_of_memory(&self) -> bool {
+        self.0.memory_held.load(Relaxed) > SMALL_SHARE && self.broker().excess(15) > 0
+    }
+
+    /// Waits until memory has been freed, or it is clear that none can be.
+    pub(super) async fn wait_for_memory(&self) {
+        let gauge = &self.broker().0.memory;
+        if self.is_short_of_memory() {
+            let relieved = gauge.relieved.notified();
+            gauge.is_short.notify_one();
+            relieved.await;
+        }
+    }
+
+    /// Moves about `bytes` of its events out of memory. Returns whether any went.
+    async fn spill(&self, bytes: usize) -> bool {
+        let (broker, file) = (self.broker(), self.broker().0.memory.spill_file.clone());
+        let free = file.as_ref().map_or(Ok(0), |file| file.free_bytes());
+        let free = free.inspect_err(|cause| broker.note_spill(Some(cause.to_string()))).unwrap_or(0);
+        self.until_free().await;
+        let (writes, evicted) = self.update(|state, _| {
+            let before = state.memory().0;
+            (state.free_memory(bytes, free.saturating_sub(DISK_FLOOR)), state.memory().0 < before)
+        });
+        let Some(file) = file.filter(|_| !writes.is_empty()) else {
+            tokio::task::yield_now().await;
+            return evicted;
+        };
+        let write_all = move || {
+            file.reclaim();
+            writes
+                .into_iter()
+                .map(|write| Ok((file.write(&write)?, write)))
+                .collect::<std::io::Result<Vec<_>>>()
+        };
+        let written = spawn_blocking(write_all).await.unwrap_or_else(|error| Err(error.into()));
+        broker.note_spill(written.as_ref().err().map(ToString::to_string));
+        self.update(|state, _| match written {
+            Ok(written) => {
+                written.into_iter().for_each(|(extent, write)| state.spilled(write, extent));
+                true
+            }
+            // Stored events need no spill file.
+            Err(_) => {
+                let before = state.memory().0;
+                state.evict(bytes);
+                evicted || state.memory().0 < before
+            }
+        })
     }
 }

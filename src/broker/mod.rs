@@ -15,11 +15,13 @@ mod drivers;
 mod errands;
 mod filters;
 mod history;
+mod loading;
 mod memory;
 mod operator;
 mod peers;
 mod publish;
 mod registry;
+mod replay;
 mod routing;
 mod session;
 mod shutdown;
@@ -27,6 +29,7 @@ mod supervisor;
 #[cfg(test)]
 mod tests;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tokio::runtime::Handle;
@@ -39,19 +42,25 @@ pub(crate) use self::channel::Channel;
 pub(crate) use self::cluster::Membership;
 pub(crate) use self::cpu::long_work_if;
 pub(crate) use self::filters::NewFilter;
+pub(crate) use self::loading::Loaded;
 pub(crate) use self::peers::{Link, Maker, Peers, Pushed};
 pub(crate) use self::publish::{Publishing, Tapped};
 pub(crate) use self::registry::NewChannel;
+pub(crate) use self::replay::{Recipient, Replayed};
 pub(crate) use self::session::Session;
 pub(crate) use crate::engine::*;
 use crate::model::{Moment, Now, Qos};
-use crate::store::{Store, StoreError};
+use crate::store::{SpillFile, Store, StoreError};
 
 /// What holds for every channel.
 #[derive(Clone, Debug)]
 pub(crate) struct Options {
     /// The ceiling on memory for queued events, in bytes.
     pub max_memory: usize,
+    /// Where events go that do not fit in memory. Without it they are discarded.
+    pub spill_dir: Option<PathBuf>,
+    /// False if the store ends with the process, so that no channel may be Persistent.
+    pub can_store: bool,
     pub habits: Habits,
     /// The QoS and admin properties that a new channel starts from.
     pub default_qos: Qos,
@@ -65,6 +74,8 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             max_memory: 256 << 20,
+            spill_dir: None,
+            can_store: true,
             habits: Habits::default(),
             default_qos: Qos::default(),
             create_on_first_use: true,
@@ -106,6 +117,7 @@ impl Broker {
             catalog: catalog::Catalog::load(&store).await?,
             cluster: cluster::Cluster::new(&store, options.membership.as_ref())?,
             buffers: buffers::Buffers::new(options.max_memory),
+            memory: memory::Gauge::new(options.spill_dir.clone().map(SpillFile::in_dir)),
             options,
             store,
             runtime,
@@ -115,7 +127,6 @@ impl Broker {
             registry: registry::Registry::default(),
             filters: filters::Filters::default(),
             committer: committer::Committer::default(),
-            memory: Arc::default(),
             history: history::History::default(),
             draining: SetOnce::new(),
             stopped: CancellationToken::new(),
@@ -126,6 +137,7 @@ impl Broker {
             return Err(error);
         }
         broker.spawn(broker.clone().commit_forever());
+        broker.spawn(broker.clone().keep_under_ceiling());
         broker.spawn(broker.clone().reap_filters());
         Ok(broker)
     }

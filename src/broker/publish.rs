@@ -13,9 +13,9 @@ use tokio::sync::{Notify, broadcast, oneshot};
 use super::clock::bounded;
 use super::cpu::{self, long_work_if};
 use super::routing::Routing;
-use super::{Channel, Error, Receipt, Result, Routed, RoutedEvent, Submission};
+use super::{Channel, Error, Failure, Receipt, Result, Routed, RoutedEvent, Submission};
 use crate::filter::Subject;
-use crate::model::{Event, Group, TimeT, Uid, Utc};
+use crate::model::{Event, Group, Peer, TimeT, Uid, Utc};
 
 /// How many events a tap may fall behind before it misses some.
 const TAP_BACKLOG: usize = 256;
@@ -79,7 +79,6 @@ impl Channel {
         events: Vec<Event>,
         group: Option<&Group>,
     ) -> Publishing {
-        self.broker().relieve();
         let count = events.len();
         if !self.broker().has_lease() {
             return self.refuse(submission, count, Error::Moving);
@@ -89,7 +88,10 @@ impl Channel {
             Err(error) => return self.refuse(submission, count, error),
         };
         self.begin_routing(&mut routing);
-        if routing.is_done() && !self.0.intake.waiting.lock().contains_key(&submission.supplier) {
+        if routing.is_done()
+            && !self.is_short_of_memory()
+            && !self.0.intake.waiting.lock().contains_key(&submission.supplier)
+        {
             routing.batch = match self.offer(submission, routing.batch, true) {
                 Break(publishing) => return publishing,
                 Continue((routed, _)) => routed,
@@ -145,13 +147,13 @@ impl Channel {
         let tap = self.0.intake.tap.lock().clone().filter(|tap| tap.receiver_count() > 0);
         let tapped: Vec<_> = tap.iter().flat_map(|_| &routed.events).map(|one| one.event.clone()).collect();
         let copies: usize = routed.events.iter().flat_map(|one| &one.targets).map(|list| list.len()).sum();
+        let pressure = self.pressure();
         let locked = cpu::lock(&self.0.locked);
         let (result, aftermath) = self.run_locked(locked, copies > MANY_COPIES, true, |locked, now| {
             let state = &mut locked.state;
             if let Some(wait) = may_wait.then(|| state.wait_for_room(&routed)).flatten() {
                 return Continue((routed, wait));
             }
-            let pressure = self.broker().pressure(state.memory().0);
             Break((state.publish(submission, routed, pressure, now), now.utc))
         });
         let (result, at) = match result {
@@ -169,17 +171,18 @@ impl Channel {
         }))
     }
 
-    pub(super) async fn publish_routed(&self, submission: Submission, routed: Routed) -> Result<Receipt> {
-        self.offer_patiently(submission, routed).await.await
-    }
-
     async fn route_and_offer(&self, submission: Submission, mut routing: Routing) -> Publishing {
         self.finish_routing(&mut routing).await;
+        let count = routing.batch.events.len();
         let routed = match routing.is_done() {
-            true => routing.batch,
+            true => Ok(routing.batch),
             false => self.judge_and_route(submission.supplier, routing.batch.events).await,
         };
-        self.offer_patiently(submission, routed).await
+        self.wait_for_memory().await;
+        match routed {
+            Ok(routed) => self.offer_patiently(submission, routed).await,
+            Err(error) => self.refuse(submission, count, error),
+        }
     }
 
     async fn offer_patiently(&self, submission: Submission, mut routed: Routed) -> Publishing {
@@ -195,16 +198,18 @@ impl Channel {
         }
     }
 
-    async fn judge_and_route(&self, supplier: Uid, events: Vec<RoutedEvent>) -> Routed {
+    async fn judge_and_route(&self, supplier: Uid, events: Vec<RoutedEvent>) -> Result<Routed> {
         let mut routed = Routed::default();
         for mut one in events {
-            if self.judge(supplier, &one.event).await.is_some() {
+            let unreachable =
+                |(filter, failure): (Peer, Failure)| Error::FilterUnreachable(filter.address, failure.name);
+            if self.judge(supplier, &one.event).await.map_err(unreachable)?.is_some() {
                 let route = |subject: Subject<'_>| self.router().route(&subject, &mut routed);
                 one.targets = Some(self.broker().run_filters(&one.event, route));
             }
             routed.events.push(one);
         }
-        routed
+        Ok(routed)
     }
 
     /// Shows each accepted event from now on. It holds nobody up: a slow reader misses events, and is told so.

@@ -93,9 +93,9 @@ impl Broker {
         // A reliability that the site has chosen for all channels holds for these too.
         let chosen =
             |one: &Setting| QosName::named(&one.name).and_then(|one| self.0.options.default_qos.set_at(one));
-        if self.0.options.default_qos.is_on(QosName::ConnectionReliability)
-            || chosen(&request.qos[0]).is_none()
-        {
+        let may_persist = self.0.options.default_qos.is_on(QosName::ConnectionReliability)
+            || chosen(&request.qos[0]).is_none();
+        if may_persist && self.0.options.can_store {
             request.qos.retain(|setting| chosen(setting).is_none());
         } else {
             request.qos.clear();
@@ -176,7 +176,11 @@ impl Broker {
 
     pub(super) fn initial_qos(&self, request: &NewChannel) -> Result<Qos> {
         let keep_unknown = self.0.options.habits.keep_unknown_qos;
-        let at = |level| QosContext { keep_unknown, ..QosContext::at(level) };
+        let at = |level| QosContext {
+            keep_unknown,
+            cannot_store: !self.0.options.can_store,
+            ..QosContext::at(level)
+        };
         let mut base = self.0.options.default_qos.clone();
         // A client that asks for best-effort connections need not know that the site's events are persistent.
         if request.qos.contains(&Setting::new(QosName::ConnectionReliability, 0)) {

@@ -5,19 +5,12 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
-use tracing::{error, warn};
 
 use super::{
-    Batch, Channel, ChannelState, ClientRequest, Demand, Departure, Error, Numbering, Publishing, Result,
-    SessionKey, SessionTicket, Signal, Submission, Subscriptions, Take,
+    Batch, Channel, ChannelState, ClientRequest, Demand, Departure, Error, Loaded, Numbering, Publishing,
+    Result, SessionKey, SessionTicket, Signal, Submission, Subscriptions, Take,
 };
-use crate::model::{
-    Event, Group, Now, PAGE_POSITIONS, Position, Reason, Side, Storage, StoredEvent, Subscription, Uid,
-};
-use crate::store::StoreError;
-
-/// The pause before a page that could not be read is tried again.
-pub(super) const REREAD_PAUSE: Duration = Duration::from_secs(1);
+use crate::model::{Event, Group, Now, Position, Reason, Side, Storage, Subscription, Uid};
 
 /// Dropping it counts as a lost connection: what it has not acknowledged is delivered again.
 /// Once it has ended, each call gives [`Error::Ended`] with the reason.
@@ -33,7 +26,7 @@ pub(crate) struct Session {
 
 struct Loading {
     wanted: Position,
-    events: JoinHandle<Vec<StoredEvent>>,
+    events: JoinHandle<Loaded>,
 }
 
 impl Channel {
@@ -64,38 +57,15 @@ impl Channel {
         let (ticket, created) = opened?;
         let mut session = self.session(ticket);
         session.group = Some(group);
-        aftermath.settle(Duration::ZERO).await.map(|()| (session, created))
+        aftermath.settle(Duration::ZERO).await?;
+        // A store that fails must not keep a consumer from its backlog.
+        self.change(|state, _| state.expect_deliveries(session.proxy())).await.ok();
+        Ok((session, created))
     }
 
     fn compile(&self, list: &[Subscription], group: &Group) -> Result<Subscriptions> {
         self.broker().0.catalog.check_subscriptions(list, group, self.0.strict.load(Ordering::Relaxed))?;
         Subscriptions::compile(list)
-    }
-
-    /// A damaged page reads as empty, so that its events are counted as unreadable and hold up no others.
-    pub(super) async fn read_page(&self, position: Position) -> Result<Vec<StoredEvent>> {
-        match self.broker().store().load_page(self.id(), position / PAGE_POSITIONS).await {
-            Err(cause @ StoreError::Damaged(_)) => {
-                error!(channel = self.id(), position, %cause, "a stored event is lost");
-                Ok(Vec::new())
-            }
-            read => Ok(read?),
-        }
-    }
-
-    /// Tries until it succeeds: a store that is away must not cost a consumer its backlog.
-    async fn load_page(self, position: Position) -> Vec<StoredEvent> {
-        for attempt in 1_u64.. {
-            match self.read_page(position).await {
-                Ok(events) => return events,
-                Err(cause) if attempt.is_power_of_two() => {
-                    warn!(channel = self.id(), position, %cause, "cannot read stored events")
-                }
-                Err(_) => {}
-            }
-            tokio::time::sleep(REREAD_PAUSE).await;
-        }
-        Vec::new()
     }
 }
 
@@ -155,7 +125,6 @@ impl Session {
         let mut loaded = None;
         loop {
             let (bytes, largest) = buffers.allowance(channel);
-            let was_loaded = loaded.is_some();
             // Under one hold of the lock, so that what was loaded cannot be evicted before it is taken.
             let taken = self.with(|state, key, now| {
                 if let Some((wanted, events)) = loaded.take() {
@@ -168,9 +137,6 @@ impl Session {
                         .map(Ok),
                 }
             });
-            if was_loaded {
-                self.channel.broker().spill();
-            }
             match taken? {
                 Ok(Take::Ready) => return Ok(true),
                 Ok(Take::Empty) => return Ok(false),
@@ -197,10 +163,15 @@ impl Session {
         Box::pin(wait).await
     }
 
-    async fn load(&self, position: Position) -> Result<(Position, Vec<StoredEvent>)> {
+    async fn load(&self, position: Position) -> Result<(Position, Loaded)> {
         let mut slot = self.loading.lock().await;
         let loading = slot.get_or_insert_with(|| {
-            let events = self.channel.broker().0.runtime.spawn(self.channel.clone().load_page(position));
+            let events = self
+                .channel
+                .broker()
+                .0
+                .runtime
+                .spawn(self.channel.clone().load_for(self.key.proxy, position));
             Loading { wanted: position, events }
         });
         let events = tokio::select! {

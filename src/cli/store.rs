@@ -175,6 +175,11 @@ impl<'a> BackupFile<'a> {
 
     fn finish(mut self) -> Result<String, Failure> {
         self.file.sync_all().map_err(|error| on_file(self.path, &error))?;
+        // Otherwise a loss of power could take the file's name.
+        let folder = std::path::absolute(self.path)?.with_file_name("");
+        std::fs::File::open(&folder)
+            .and_then(|folder| folder.sync_all())
+            .map_err(|error| on_file(&folder, &error))?;
         self.finished = true;
         Ok(format!("wrote {} bytes to {}", self.bytes, self.path.display()))
     }

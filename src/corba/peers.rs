@@ -124,7 +124,11 @@ impl Peers for Caller {
                 value: if question.maps { cdr::read_any(result)?.as_integer() } else { None },
             })
         };
-        Ok(call(&self.remote(&question.filter), operation, arguments, answer).await?)
+        match call(&self.remote(&question.filter), operation, arguments, answer).await {
+            // The filter has looked at the event, and cannot match it.
+            Err(error) if raised(&error, "UnsupportedFilterableData") => Ok(Answer::default()),
+            outcome => Ok(outcome?),
+        }
     }
 }
 

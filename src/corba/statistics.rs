@@ -191,7 +191,7 @@ impl Corba {
             "CreationTime" => unix_seconds(created.0),
             "OldestEvent" => status.oldest.map_or(0.0, |age| unix_seconds(now.0.saturating_sub(age.0))),
             "QueueElementCount" => status.usage.events as f64,
-            "QueueSize" => (status.usage.memory as u64).max(status.usage.disk) as f64,
+            "QueueSize" => (status.usage.memory as u64).max(status.usage.disk()) as f64,
             "QueueOverflows" => {
                 let cleared = self.with_baseline(channel, |baseline| baseline.overflows);
                 status.counters.dropped(DropReason::Overflow).saturating_sub(cleared) as f64

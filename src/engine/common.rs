@@ -32,6 +32,7 @@ pub(super) struct Common {
     pub room_wanted: bool,
     /// The service is stopping, and no further call or delivery begins.
     pub halted: bool,
+    pub destroyed: bool,
 }
 
 /// What the store has yet to hear of.

@@ -88,6 +88,12 @@ pub(crate) enum Report {
         attempts: u32,
         outage: TimeT,
     },
+    /// A push has failed, perhaps because of an event's size.
+    LargeEventFailed {
+        proxy: ProxyLabel,
+        bytes: u64,
+        likely_cause: &'static str,
+    },
     /// A queue has lost an event to this limit, for the first time since it was last empty.
     Overflow {
         proxy: ProxyLabel,
@@ -106,6 +112,16 @@ pub(crate) enum Report {
         limit: &'static str,
         used: u64,
         events: u64,
+    },
+    /// A stop has discarded so many of a stored consumer's volatile events, or a crash an unknown number.
+    VolatileLost {
+        proxy: ProxyLabel,
+        events: Option<u64>,
+    },
+    /// The oldest dead letters have made room on the disk.
+    DeadLettersForgotten {
+        channel: ChannelId,
+        total: u64,
     },
     EmptyAdminDestroyed {
         channel: ChannelId,

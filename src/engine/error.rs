@@ -67,17 +67,17 @@ pub(crate) enum Error {
     NoSuchChannel(String),
     #[error("there is no dead letter {0}")]
     NoSuchDeadLetter(u64),
-    #[error("the consumer of dead letter {0} is gone, and no other wants it")]
-    NobodyWants(u64),
 
     #[error("the channel is at its MaxQueueLength, and rejects new events")]
     QueueFull,
     #[error("the service is at its memory ceiling, and the channel rejects new events")]
     MemoryFull,
-    #[error("the channel is at its DiskQuota")]
-    QuotaFull,
-    #[error("the service's disk is nearly full")]
-    DiskFull,
+    #[error("{0}")]
+    QuotaFull(String),
+    #[error("{0}")]
+    DiskFull(String),
+    #[error("the remote filter at {0} cannot be asked: {1}")]
+    FilterUnreachable(Arc<str>, String),
     #[error("the channel's EventReliability is BestEffort, so it cannot take a guaranteed event")]
     CannotStore,
     #[error(
@@ -117,8 +117,9 @@ impl Error {
             self,
             QueueFull
                 | MemoryFull
-                | QuotaFull
-                | DiskFull
+                | QuotaFull(_)
+                | DiskFull(_)
+                | FilterUnreachable(..)
                 | OutOfOrder
                 | Store(_)
                 | ShuttingDown

@@ -22,8 +22,10 @@ pub(crate) use effect::{Effect, Effects, ProxyLabel, Report, Teardown};
 pub(crate) use error::{Error, Result};
 use error::{next_id, within};
 pub(crate) use habits::{Habits, Retries};
-pub(crate) use log::Usage;
+pub(crate) use log::{Read, Usage};
 pub(crate) use proxy::{
-    Batch, Delivery, Demand, Failure, FailureKind, Loss, SessionInfo, SessionKey, SessionTicket, Signal, Take,
+    Batch, Delivery, Demand, Failure, FailureKind, SessionInfo, SessionKey, SessionTicket, Signal, Take,
 };
 pub(crate) use routing::*;
+
+pub(crate) use crate::model::Loss;

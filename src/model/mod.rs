@@ -15,6 +15,8 @@ mod reason;
 mod record;
 mod service;
 mod size;
+#[cfg(feature = "server")]
+mod spill;
 mod time;
 mod type_code;
 mod type_set;
@@ -39,6 +41,8 @@ pub(crate) use reason::{DropReason, Reason};
 pub(crate) use record::*;
 pub use service::Service;
 pub(crate) use size::parse_size;
+#[cfg(feature = "server")]
+pub(crate) use spill::{Body, Extent, SpillRead, SpillWrite};
 pub(crate) use time::{Moment, Now, TimeT, Utc};
 pub(crate) use type_code::{Case, Kind, Member, TypeCode, TypeId, TypeName, UnionType, ValueType};
 pub(crate) use type_set::TypeSet;

@@ -82,10 +82,12 @@ pub(crate) enum DropReason {
     Crash,
     /// An operator moved it out of the way.
     Skipped,
+    /// A bridge could not bring it from another service.
+    Bridge,
 }
 
 impl DropReason {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Filtered,
         Self::Expired,
         Self::Overflow,
@@ -97,6 +99,7 @@ impl DropReason {
         Self::Shutdown,
         Self::Crash,
         Self::Skipped,
+        Self::Bridge,
     ];
 
     pub fn name(self) -> &'static str {
@@ -112,6 +115,7 @@ impl DropReason {
             Self::Shutdown => "shutdown",
             Self::Crash => "crash",
             Self::Skipped => "skipped",
+            Self::Bridge => "bridge",
         }
     }
 }

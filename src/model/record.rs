@@ -250,6 +250,38 @@ pub(crate) struct Progress {
     pub outstanding: RoaringTreemap,
     /// The part of that which it has been sent already.
     pub sent: RoaringTreemap,
+    /// Its remote filters have passed what it has to get from before this position.
+    pub judged_before: Option<Position>,
+    /// The priorities and deadlines that its remote mapping filters have given.
+    pub remapped: BTreeMap<Position, (i16, Option<Utc>)>,
+    /// The notices that it has yet to read.
+    pub losses: Vec<Loss>,
+    /// How many events it has lost in all, by reason.
+    pub lost: Vec<(DropReason, u64)>,
+    /// How many volatile events it lost when the service last stopped.
+    pub lost_at_stop: u64,
+    pub exposure: Exposure,
+}
+
+/// What a crash would do to a consumer. It is stored in advance, so that the consumer can be told afterwards.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Exposure {
+    /// It has a session, so it may have been sent more than its stored progress says.
+    pub repeats: bool,
+    /// It has been given volatile events since the service started.
+    pub losses: bool,
+}
+
+/// Events of one source that a consumer will not get.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Loss {
+    pub source: Arc<Source>,
+    /// Both are 0 where the events' numbers are not known.
+    pub first: u64,
+    pub last: u64,
+    /// Less than the range spans, if other events lay between the lost ones. 0 if it is not known.
+    pub count: u64,
+    pub reason: DropReason,
 }
 
 /// A source's counters.
@@ -266,6 +298,11 @@ pub(crate) struct Marks {
 pub(crate) struct Source {
     pub uid: Uid,
     pub name: String,
+}
+
+impl Source {
+    /// Stands in a notice of loss for sources that are not known.
+    pub const UNKNOWN: Uid = Uid(0);
 }
 
 /// A persistent event, and who is to get it.
@@ -322,4 +359,28 @@ pub(crate) struct DeadLetter {
     pub admin: AdminId,
     pub proxy: ProxyId,
     pub name: Option<String>,
+    /// If it is not empty, this record stands for a letter at each of these positions: a destroyed proxy's
+    /// backlog. A letter's id is as far from `id` as its position is from `position`.
+    pub backlog: RoaringTreemap,
+}
+
+impl DeadLetter {
+    /// How many letters the record stands for.
+    pub fn count(&self) -> u64 {
+        self.backlog.len().max(1)
+    }
+
+    /// Those letters, from id `from` on.
+    pub fn each(&self, from: u64) -> impl Iterator<Item = Self> {
+        let mut backlog = self.backlog.iter();
+        backlog.advance_to(self.position.saturating_add(from.saturating_sub(self.id)));
+        let single = (self.backlog.is_empty() && self.id >= from).then_some(self.position);
+        backlog.chain(single).map(|position| Self {
+            id: self.id + (position - self.position),
+            position,
+            name: self.name.clone(),
+            backlog: RoaringTreemap::new(),
+            ..*self
+        })
+    }
 }

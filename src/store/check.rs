@@ -107,7 +107,9 @@ impl Checker {
             Part::Filters => unseal::<FilterRecord>(row).map(drop),
             Part::Progress => unseal::<Progress>(row).map(drop),
             Part::Marks => unseal::<Marks>(row).map(drop),
-            Part::DeadLetters => unseal::<DeadLetter>(row).map(|_| self.summary.dead_letters += 1),
+            Part::DeadLetters => {
+                unseal::<DeadLetter>(row).map(|letter| self.summary.dead_letters += letter.count())
+            }
             Part::Index => {
                 self.awaited_chunks.insert((id, number));
                 format::read_index(row).map(drop)

@@ -32,7 +32,7 @@ impl Store {
                 plans.len() - 1
             });
             for record in records {
-                plans[place].add(record, self).await?;
+                plans[place].add(record, self).await;
             }
         }
         self.rows.write(plans.into_iter().map(Plan::finish).collect()).await
@@ -61,7 +61,7 @@ impl Plan {
         Self { fence, changes: Vec::new(), pages: BTreeMap::new(), forgotten: false }
     }
 
-    async fn add(&mut self, record: Record, store: &Store) -> Result<()> {
+    async fn add(&mut self, record: Record, store: &Store) {
         let channel = self.fence.channel;
         match record {
             Record::Channel(record) => {
@@ -85,7 +85,7 @@ impl Plan {
                     self.pages.entry(first.position / PAGE_POSITIONS).or_default().events.append(&mut events);
                 }
             }
-            Record::Compact(page, keep) => self.compact(page, &keep, store).await?,
+            Record::Compact(page, keep) => self.compact(page, &keep, store).await,
             Record::ForgetChannel => {
                 let retired = Table::RetiredChannels;
                 *self = Self { forgotten: true, ..Self::new(self.fence) };
@@ -100,26 +100,24 @@ impl Plan {
                 self.list_in(retired);
             }
         }
-        Ok(())
     }
 
-    async fn compact(&mut self, number: PageNumber, keep: &[Position], store: &Store) -> Result<()> {
+    async fn compact(&mut self, number: PageNumber, keep: &[Position], store: &Store) {
         let page = self.pages.entry(number).or_default();
         if !(keep.is_empty() || page.replace || self.forgotten) {
             let stored = match store.load_page(self.fence.channel, number).await {
-                // Failing would stop every later commit too. The page stays as it is, for `store check` to find.
-                Err(error @ super::StoreError::Damaged(_)) => {
+                // Failing would stop every later commit, of all channels. The page stays as it is, for `store check` to find.
+                Err(error) => {
                     tracing::error!(%error, "a page could not be compacted");
-                    return Ok(());
+                    return;
                 }
-                other => other?,
+                Ok(stored) => stored,
             };
             page.events.extend(stored);
             in_order(&mut page.events);
         }
         page.events.retain(|event| keep.binary_search(&event.position).is_ok());
         page.replace = true;
-        Ok(())
     }
 
     fn put(&mut self, part: Part, number: u64, value: &impl Field) {

@@ -18,6 +18,7 @@ mod location;
 mod memory;
 mod postgres;
 mod rows;
+mod spill;
 #[cfg(test)]
 mod tests;
 mod transfer;
@@ -38,6 +39,7 @@ pub(crate) use location::{Location, Missing};
 pub(crate) use postgres::Placement;
 pub(crate) use postgres::{Directory, Member, Revisions, Run, View};
 use rows::{Batch, Change, Row, Rows};
+pub(crate) use spill::SpillFile;
 #[cfg(all(test, feature = "postgres-tests"))]
 pub(crate) use tests::postgres::new_database;
 
@@ -109,7 +111,7 @@ impl Store {
         self.secret
     }
 
-    /// How much more fits, if that is known. It is cheap to ask.
+    /// How much more fits, if that is known. It may ask the file system, so hold no lock.
     pub fn free_bytes(&self) -> Option<u64> {
         self.rows.free_bytes()
     }
@@ -118,6 +120,11 @@ impl Store {
     pub async fn close(&self) {
         self.rows.close().await;
     }
+}
+
+fn free_disk_space(dir: &std::path::Path) -> std::io::Result<u64> {
+    let disk = rustix::fs::statvfs(dir)?;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
 fn new_secret() -> Secret {

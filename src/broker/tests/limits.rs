@@ -160,9 +160,9 @@ async fn persistent_events_need_free_disk_space() {
     let stage = Stage::on(store, Options::default(), DURABLE).await;
     stage.attach("consumer", PUSH_CONSUMER, &[]).await;
     let (supplier, least) = (stage.attach("supplier", PUSH_SUPPLIER, &[]).await, stated("Free disk space"));
-    for (number, free, refusal) in [(1, least - 1, Some(Error::DiskFull)), (2, least, None)] {
+    for (number, free, refused) in [(1, least, true), (2, least + 1000, false)] {
         faults.send_modify(|faults| faults.free_bytes = Some(free as u64));
-        assert_eq!(stage.send(supplier, [number]).await.err(), refusal);
+        assert_eq!(matches!(stage.send(supplier, [number]).await, Err(Error::DiskFull(_))), refused);
     }
     pass(10).await;
     assert_eq!(stage.cast.events("consumer"), [2]);

@@ -4,6 +4,9 @@ mod admission;
 mod calls;
 mod filters;
 mod limits;
+mod memory;
+mod remote_filters;
+mod replays;
 mod storage;
 
 use std::collections::{BTreeMap, VecDeque};

@@ -1,4 +1,5 @@
 use super::*;
+use crate::broker::Recipient;
 use crate::store::{Faults, StoreError};
 
 fn small_memory() -> Options {
@@ -30,7 +31,7 @@ async fn a_persistent_backlog_beyond_the_ceiling_is_read_back_after_a_crash() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn at_the_ceiling_the_consumer_that_holds_the_most_loses_events() {
+async fn without_a_spill_file_the_consumer_that_holds_the_most_loses_events() {
     let stage = Stage::on(Store::in_memory(), small_memory(), &[]).await;
     let hoarder = stage.attach("hoarder", PUSH_CONSUMER, &[]).await;
     stage.attach("healthy", PUSH_CONSUMER, &[]).await;
@@ -47,7 +48,7 @@ async fn at_the_ceiling_the_consumer_that_holds_the_most_loses_events() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn at_the_ceiling_a_channel_that_rejects_loses_nothing() {
+async fn without_a_spill_file_a_channel_that_rejects_loses_nothing() {
     let stage = Stage::on(Store::in_memory(), small_memory(), &[]).await;
     stage.limit(&[(RejectNewEvents, 1)]);
     let consumer = stage.attach("consumer", PUSH_CONSUMER, &[]).await;
@@ -116,10 +117,10 @@ async fn a_dead_letter_is_replayed_to_the_consumer_that_missed_it() {
     stage.attach("other", PUSH_CONSUMER, &[]).await;
     stage.send(stage.attach("supplier", PUSH_SUPPLIER, &[]).await, 1..=2).await.unwrap();
     pass(1000).await;
-    stage.channel.replay(&[1], None).await.unwrap();
+    assert_eq!(stage.channel.replay(&[1, 1], Recipient::Addressee).await.unwrap().replayed, 1);
     pass(1).await;
     assert_eq!((stage.cast.events("fussy"), stage.cast.events("other")), (vec![2, 1], vec![1, 2]));
-    assert_eq!(stage.channel.replay(&[1], None).await, Err(Error::NoSuchDeadLetter(1)));
+    assert_eq!(stage.channel.replay(&[1], Recipient::Addressee).await.unwrap().replayed, 0);
 }
 
 #[tokio::test(start_paused = true)]

@@ -17,6 +17,11 @@ const STATUS: &[Column] = &[
     ("Node", At("/node")),
     ("Up for", At("/uptime_seconds")),
     ("Store failure", At("/store_failure")),
+    (
+        "Disk shortage",
+        By(|status| Vec::from_iter(members(&status["disk_shortages"]).iter().map(text)).join(". ")),
+    ),
+    ("Memory in use", At("/memory_bytes")),
     ("Memory ceiling", At("/max_memory_bytes")),
     ("Teardowns", By(|status| counts(&status["teardowns"]))),
     ("Channels", At("/channels")),

@@ -1,8 +1,12 @@
 //! The outcomes of the calls that the service makes: pushes, polls and pings.
 
 use super::ChannelState;
+use crate::engine::proxy::Call;
 use crate::engine::{Failure, FailureKind, Result, Retries, SessionKey};
 use crate::model::{DropReason, Now, QosName, TimeT, Uid};
+
+/// So many pings in a row must find no connection, so that nobody is dropped for a blip.
+const FAILED_PINGS: u8 = 3;
 
 impl ChannelState {
     /// How many events to ask a pull supplier for now. After `None` the session is woken when it is time.
@@ -68,8 +72,13 @@ impl ChannelState {
                     return None;
                 }
             }
+            let sent = proxy.sessions[index]
+                .in_flight
+                .iter()
+                .filter_map(|(ticket, _)| common.log.get(ticket.position));
+            let call = Call::Transfer(sent.map(|entry| entry.bytes).max());
             proxy.give_back_all(index, common);
-            proxy.note_failure(failure, false, common, now.moment)
+            proxy.note_failure(failure, call, common, now.moment)
         })?;
         verdict.into_iter().for_each(|reason| self.remove_proxy(key.proxy, reason, now));
         Ok(())
@@ -79,9 +88,13 @@ impl ChannelState {
     pub fn pinged(&mut self, uid: Uid, outcome: Result<(), Failure>, now: Now) -> Result<()> {
         let verdict = self.with_proxy(uid, now, |proxy, common| {
             proxy.pinging = false;
+            let is_unreachable =
+                outcome.as_ref().is_err_and(|failure| failure.kind == FailureKind::Unreachable);
+            proxy.failed_pings = if is_unreachable { proxy.failed_pings.saturating_add(1) } else { 0 };
+            let is_away = proxy.failed_pings >= FAILED_PINGS || (is_unreachable && proxy.outage.is_some());
             match outcome {
-                Err(failure) if matches!(failure.kind, FailureKind::NotExist | FailureKind::Unreachable) => {
-                    return Ok(proxy.note_failure(failure, true, common, now.moment));
+                Err(failure) if is_away || failure.kind == FailureKind::NotExist => {
+                    return Ok(proxy.note_failure(failure, Call::Ping, common, now.moment));
                 }
                 // That it is alive does not show that it takes events again.
                 Ok(()) if !proxy.consumer.queue.has_returned() => proxy.note_success(common, now.moment),

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use super::ChannelState;
 use crate::engine::proxy::Proxy;
 use crate::engine::{Counters, LatencyHistogram, ProxyLabel, Result, SessionInfo, Usage};
-use crate::model::{
-    DeadLetter, DropReason, Event, Moment, Now, Pick, Position, Reason, Side, Source, TimeT, Uid,
-};
+use crate::model::{DropReason, Event, Moment, Now, Pick, Position, Reason, Side, Source, TimeT, Uid};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ChannelStatus {
@@ -17,7 +15,7 @@ pub(crate) struct ChannelStatus {
     pub latency: LatencyHistogram,
     pub usage: Usage,
     pub in_flight: u64,
-    pub dead_letters: usize,
+    pub dead_letters: u64,
     /// The age of the oldest event that a consumer holds.
     pub oldest: Option<TimeT>,
 }
@@ -48,6 +46,9 @@ pub(crate) struct OutageStatus {
     pub attempts: u32,
     pub next_try: TimeT,
     pub last_error: String,
+    /// The size of the largest event in the push that failed.
+    pub event_bytes: Option<u64>,
+    pub likely_cause: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,7 +89,7 @@ impl ChannelState {
             latency: self.common.latency,
             usage: self.common.log.usage,
             in_flight: self.common.in_flight,
-            dead_letters: self.common.dead_letters.by_id.len(),
+            dead_letters: self.common.dead_letters.count,
             oldest: self.common.log.oldest_held().and_then(|oldest| self.age_of(oldest, now)),
         }
     }
@@ -117,10 +118,12 @@ impl ChannelState {
                 .and_then(|oldest| self.age_of(oldest.position, now)),
             idle: now.moment - proxy.last_event,
             doom: proxy.doom(&self.common).map(|(at, reason)| (at - now.moment, reason)),
-            outage: proxy.outage.as_ref().zip(proxy.retry_at()).map(|(outage, retry_at)| OutageStatus {
+            outage: proxy.any_outage().map(|outage| OutageStatus {
                 lasted: now.moment - outage.since,
                 attempts: outage.attempts,
-                next_try: retry_at - now.moment,
+                next_try: proxy.next_try(outage) - now.moment,
+                event_bytes: outage.event_bytes,
+                likely_cause: outage.likely_cause(),
                 last_error: outage.failure.name.clone(),
             }),
             sessions: sessions.collect(),
@@ -161,11 +164,6 @@ impl ChannelState {
             arrival: entry.arrival,
             stored: entry.stored,
         })
-    }
-
-    /// From id `from` on, oldest first.
-    pub fn dead_letters(&self, from: u64) -> impl Iterator<Item = &DeadLetter> {
-        self.common.dead_letters.by_id.range(from..).map(|(_, letter)| letter)
     }
 
     /// Whether a delivery is under way, or a consumer that will not come back could still be given events.

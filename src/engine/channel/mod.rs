@@ -4,13 +4,18 @@ mod admins;
 mod announcements;
 mod calls;
 mod clients;
+mod dead_letters;
+mod disk;
 mod filters;
 mod inspect;
+mod memory;
+mod notices;
 mod offers;
 mod persist;
 mod proxies;
 mod publish;
 mod relief;
+mod remote_filters;
 mod restore;
 mod sessions;
 mod settings;
@@ -24,6 +29,7 @@ use foldhash::HashMap;
 use self::admins::Admin;
 pub(crate) use self::admins::NewAdmin;
 pub(crate) use self::clients::{ClientRequest, Departure};
+use self::disk::DiskWatch;
 pub(crate) use self::filters::Mapping;
 use self::filters::{HeldFilter, Selection};
 pub(crate) use self::inspect::*;
@@ -72,11 +78,12 @@ pub(crate) struct ChannelState {
     watchers: BTreeSet<Uid>,
     /// Some object has, or had, a BlockingPolicy.
     may_block: bool,
-    disk_warned: bool,
+    /// The service has nowhere to store it.
+    cannot_store: bool,
+    disk: DiskWatch,
     uids: UidSource,
     last_session: u64,
     alarm: Alarm,
-    destroyed: bool,
 }
 
 /// The kinds of object that have names and owners within a channel.
@@ -121,14 +128,14 @@ impl ChannelState {
             journal: Journal::default(),
             graveyard: Vec::new(),
             watchers: BTreeSet::new(),
-            disk_warned: false,
+            cannot_store: false,
+            disk: DiskWatch::default(),
             uids: UidSource::default(),
             last_session: 0,
             alarm: Alarm::default(),
-            destroyed: false,
         };
         channel.uids.observe(channel.record.uid);
-        channel.common.dead_letters.limit = channel.record.qos.limit(QosName::MaxDeadLetters);
+        channel.common.dead_letters.follow(&channel.record.qos);
         channel
     }
 
@@ -138,14 +145,14 @@ impl ChannelState {
 
     /// Whether the channel comes back after a restart.
     pub fn is_stored(&self) -> bool {
-        !self.destroyed && self.record.qos.is_on(QosName::ConnectionReliability)
+        !self.common.destroyed && self.record.qos.is_on(QosName::ConnectionReliability)
     }
 
     /// Whether the channel itself, or an admin or a proxy of it, has this id.
     pub fn exists(&self, object: Uid) -> bool {
         self.proxies.contains_key(&object)
             || self.admins.contains_key(&object)
-            || (object == self.record.uid && !self.destroyed)
+            || (object == self.record.uid && !self.common.destroyed)
     }
 
     /// How many admins and proxies it has.

@@ -199,7 +199,8 @@ impl ChannelState {
             changes.extend((*count == 1).then(|| (new.clone(), true)));
         }
         changes.retain(|(one, _)| !one.is_wildcard());
-        if !changes.is_empty() && self.common.habits.updates && !self.destroyed && !self.common.halted {
+        if !changes.is_empty() && self.common.habits.updates && !self.common.destroyed && !self.common.halted
+        {
             self.tell_other_side(side, &changes);
         }
     }

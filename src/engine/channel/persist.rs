@@ -5,16 +5,20 @@ use std::sync::Arc;
 
 use super::ChannelState;
 use super::publish::{Placement, Plan, Planned};
+use crate::engine::Habits;
 use crate::engine::common::Dirty;
 use crate::engine::log::page_of;
 use crate::engine::proxy::Proxy;
-use crate::engine::{Error, Habits, Result};
 use crate::model::{
-    Moment, Now, PageNumber, Position, Progress, Record, StoredEvent, StoredTarget, TimeT, Uid,
+    DropReason, Exposure, FilterRef, Moment, Now, PageNumber, Position, Progress, Record, Side, StoredEvent,
+    StoredTarget, TimeT, Uid,
 };
 
 /// How long progress may go unstored, which bounds what a crash makes consumers see again.
 const CHECKPOINT_INTERVAL: TimeT = TimeT::from_millis(400);
+
+/// A backlog that has not been read out of order for this long loses its copy in the spill file.
+pub(super) const CACHE_LIFETIME: TimeT = TimeT::from_secs(60);
 
 #[derive(Debug, Default)]
 pub(super) struct Journal {
@@ -24,6 +28,7 @@ pub(super) struct Journal {
     pub urgent_progress: BTreeSet<Uid>,
     pub unsynced_events: u64,
     pub unsynced_bytes: usize,
+    pub drop_caches_at: Option<Moment>,
     checkpoint_at: Option<Moment>,
     checkpoint_due: bool,
     under_way: Option<Commit>,
@@ -36,6 +41,7 @@ struct Commit {
     plans: usize,
     appended: Vec<PageNumber>,
     compacted: Vec<PageNumber>,
+    exposures: Vec<(Uid, Exposure)>,
     forgets_channel: bool,
 }
 
@@ -47,7 +53,7 @@ impl ChannelState {
 
     /// Whether the channel is destroyed, and the store has nothing of it left.
     pub fn is_forgotten(&self) -> bool {
-        self.destroyed && !self.journal.channel_is_stored
+        self.common.destroyed && !self.journal.channel_is_stored
     }
 
     /// Has progress and dead letters stored now, and not at the next checkpoint.
@@ -67,12 +73,16 @@ impl ChannelState {
         {
             journal.checkpoint_at = Some(now + CHECKPOINT_INTERVAL);
         }
-        let next = if self.graveyard.is_empty() { journal.checkpoint_at } else { Some(now) };
+        let releases_at = (!self.graveyard.is_empty()).then_some(now);
+        let next = [journal.checkpoint_at, journal.drop_caches_at, releases_at].into_iter().flatten().min();
         self.common.set_timer(&mut self.alarm, self.record.uid, next);
     }
 
     pub(super) fn do_chores(&mut self, now: Now) {
         self.release_graveyard(now);
+        if self.journal.drop_caches_at.take_if(|at| *at <= now.moment).is_some() {
+            self.common.log.drop_caches();
+        }
         if self.journal.checkpoint_at.take_if(|at| *at <= now.moment).is_some() {
             self.journal.checkpoint_due = true;
             self.common.effects.commit = true;
@@ -87,6 +97,7 @@ impl ChannelState {
             self.common.dirty.progress = std::mem::take(&mut dirty.progress);
         }
         dirty.progress.append(&mut self.journal.urgent_progress);
+        dirty.progress.extend(dirty.objects.iter().flat_map(|&holder| self.behind_remote_filters_of(holder)));
         let mut records = Vec::new();
         if self.is_stored() {
             self.journal.channel_is_stored = true;
@@ -98,19 +109,28 @@ impl ChannelState {
         } else if self.journal.channel_is_stored {
             records.push(Record::ForgetChannel);
         }
-        let (mut appended, mut compacted) = (Vec::new(), Vec::new());
+        let (mut appended, mut compacted, mut exposures) = (Vec::new(), Vec::new(), Vec::new());
         for record in &records {
             match record {
                 Record::Events(events) => appended.push(page_of(events[0].position)),
                 Record::Compact(page, _) => compacted.push(*page),
+                Record::Progress(uid, progress) => exposures.push((*uid, progress.exposure)),
                 _ => {}
             }
+        }
+        // Until the outcome is known, the store may have either.
+        for (uid, new) in &exposures {
+            let Some(old) = self.proxies.get_mut(uid).map(|proxy| &mut proxy.consumer.stored_exposure) else {
+                continue;
+            };
+            *old = Exposure { repeats: old.repeats && new.repeats, losses: old.losses && new.losses };
         }
         self.journal.under_way = Some(Commit {
             dirty,
             plans: self.unsynced.len(),
             appended,
             compacted,
+            exposures,
             forgets_channel: !self.is_stored(),
         });
         records
@@ -156,7 +176,35 @@ impl ChannelState {
         sent &= stored;
         let mut outstanding = (proxy.consumer.queue.positions() & stored) | &sent;
         outstanding.optimize();
-        Progress { horizon: self.admitted_head(), outstanding, sent }
+        let (horizon, consumer) = (self.admitted_head(), &proxy.consumer);
+        let lost = DropReason::ALL.into_iter().filter(|&reason| reason != DropReason::Filtered);
+        let lost =
+            lost.map(|reason| (reason, proxy.counters.dropped(reason))).filter(|&(_, count)| count > 0);
+        let is_attached = proxy.record.kind.is_native() && !proxy.sessions.is_empty();
+        Progress {
+            horizon,
+            outstanding,
+            sent,
+            judged_before: Some(consumer.queue.next_unjudged().map_or(horizon, |ticket| ticket.position)),
+            remapped: consumer.remapped.clone(),
+            losses: consumer.losses.0.iter().cloned().collect(),
+            lost: lost.collect(),
+            lost_at_stop: consumer.lost_at_stop,
+            exposure: Exposure { repeats: is_attached, losses: consumer.took_volatile },
+        }
+    }
+
+    /// The consumers whose events pass a remote filter of this admin or proxy. Their progress is stored with it, so
+    /// that a restart does not ask the filter about events from before its time.
+    fn behind_remote_filters_of(&self, holder: Uid) -> Vec<Uid> {
+        let has_remote = self.rules(holder).is_ok_and(|rules| {
+            let mut all = rules.filters.values().chain(&rules.priority_filter).chain(&rules.lifetime_filter);
+            all.any(|filter| matches!(filter, FilterRef::Remote(..)))
+        });
+        let mut proxies =
+            if has_remote { [self.proxy_uids_of(holder), vec![holder]].concat() } else { Vec::new() };
+        proxies.retain(|&uid| self.proxy(uid).is_ok_and(|proxy| proxy.side() == Side::Consumer));
+        proxies
     }
 
     /// Every event before this position has reached its queues.
@@ -169,6 +217,9 @@ impl ChannelState {
     pub fn committed(&mut self, now: Now) {
         let Some(commit) = self.journal.under_way.take() else { return };
         self.journal.channel_is_stored &= !commit.forgets_channel;
+        for (uid, exposure) in commit.exposures {
+            self.proxies.entry(uid).and_modify(|proxy| proxy.consumer.stored_exposure = exposure);
+        }
         let mut covered = commit.plans;
         while let Some(plan) = self.next_unsynced(|plan| covered > 0 || plan.pledge.is_none()) {
             covered = covered.saturating_sub(1);
@@ -226,11 +277,6 @@ impl ChannelState {
         if self.source_is_gone(source) {
             self.source_gone(source, now);
         }
-    }
-
-    /// The store hears of it at the next checkpoint.
-    pub fn remove_dead_letter(&mut self, id: u64) -> Result<()> {
-        self.common.forget_dead_letter(id).then_some(()).ok_or(Error::NoSuchDeadLetter(id))
     }
 }
 

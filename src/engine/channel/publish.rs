@@ -45,7 +45,10 @@ impl Submission {
 pub(crate) struct Pressure {
     pub memory_full: bool,
     pub disk_filling: bool,
-    pub disk_full: bool,
+    /// How much more the store's disk may take, if that is known.
+    pub disk_room: Option<u64>,
+    /// The batch replaces dead letters, so it need not fit in the channel's share beside them.
+    pub replaying: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -133,10 +136,12 @@ impl ChannelState {
         routed.check()?;
         routed.events.drain(..duplicates as usize);
         let (mut plan, guaranteed) = self.plan(&submission, routed, now)?;
-        self.check_room(&plan, pressure, now)?;
+        self.check_room(&plan, pressure)?;
+        self.make_disk_room(&plan, pressure, now)?;
         for planned in &mut plan.events {
             planned.position = self.common.log.allocate(planned.event.size());
         }
+        let warns_consumers = self.expect_volatile(&plan);
 
         let proxy = self.proxies.get_mut(&submission.supplier).ok_or(Error::Gone)?;
         let supplier = proxy.supplier.as_mut().ok_or(Error::WrongKind)?;
@@ -147,7 +152,7 @@ impl ChannelState {
         let marks_matter = guaranteed && proxy.stored && submission.numbering.is_some();
         // A repeat, or a successor, of a batch that may yet fail shares its fate.
         let follows = supplier.unsynced[lane as usize] > 0;
-        if marks_matter || follows || plan.events.iter().any(|planned| planned.stored) {
+        if marks_matter || follows || warns_consumers || plan.events.iter().any(|planned| planned.stored) {
             plan.pledge = Some((lane, mark));
             supplier.unsynced[lane as usize] += 1;
             supplier.marks.sequence = supplier.marks.sequence.max(supplier.sequence);

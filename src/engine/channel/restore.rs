@@ -1,5 +1,6 @@
 //! Rebuilds a channel from the store. Events stay on disk until a consumer takes them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -20,8 +21,8 @@ pub(crate) struct Restoring {
 
 struct Resumed {
     progress: Progress,
-    /// Verdicts are not stored, so a consumer with a remote filter has its backlog judged again.
-    judged: bool,
+    /// The events that await its remote filters.
+    unjudged: Range<Position>,
 }
 
 impl Restoring {
@@ -62,7 +63,7 @@ impl Restoring {
             }
         }
         for letter in image.dead_letters {
-            channel.common.log.skip_to(letter.position + 1);
+            channel.common.log.skip_to(letter.backlog.max().unwrap_or(letter.position) + 1);
             channel.common.keep_dead_letter(letter);
         }
         let mut progress: HashMap<_, _> = image.progress.into_iter().collect();
@@ -70,8 +71,12 @@ impl Restoring {
         for uid in channel.all_proxy_uids() {
             let progress = progress.remove(&uid).unwrap_or_default();
             channel.common.log.skip_to(progress.horizon);
-            consumers
-                .insert(uid, Resumed { progress, judged: !channel.filters_at(uid)?.has_remote_filter() });
+            channel.restore_losses(uid, &progress);
+            let unjudged = match (channel.filters_at(uid)?.has_remote_filter(), progress.judged_before) {
+                (true, first) => first.unwrap_or(0)..Position::MAX,
+                (false, first) => first.unwrap_or(progress.horizon)..progress.horizon,
+            };
+            consumers.insert(uid, Resumed { progress, unjudged });
         }
         channel.common.habits = habits;
         Ok(Self { channel, consumers, sources: HashMap::default() })
@@ -100,16 +105,20 @@ impl Restoring {
             else {
                 continue;
             };
-            let Progress { horizon, outstanding, sent } = &resumed.progress;
+            let Progress { horizon, outstanding, sent, remapped, exposure, .. } = &resumed.progress;
             let deadline = target.deadline.map(|deadline| now.moment_of(deadline));
             let start = target.start.map(|start| now.moment_of(start)).filter(|&start| start > now.moment);
             for position in
                 positions.clone().filter(|position| position >= horizon || outstanding.contains(*position))
             {
-                let ticket = Ticket { position, priority: target.priority, deadline };
-                proxy.enqueue(ticket, start, resumed.judged, None, common);
+                let mut ticket = Ticket { position, priority: target.priority, deadline };
+                if let Some(&(priority, deadline)) = remapped.get(&position) {
+                    (ticket.priority, ticket.deadline) = (priority, deadline.map(|at| now.moment_of(at)));
+                    proxy.consumer.remapped.insert(position, (priority, deadline));
+                }
+                proxy.enqueue(ticket, start, !resumed.unjudged.contains(&position), None, common);
                 proxy.consumer.offered_or_absent = proxy.consumer.offered_or_absent.wrapping_sub(1);
-                proxy.consumer.sent.extend(sent.contains(position).then_some(position));
+                proxy.consumer.sent.extend((exposure.repeats || sent.contains(position)).then_some(position));
                 holders[(position - run.position) as usize] += 1;
             }
         }

@@ -1,12 +1,10 @@
 //! What a session does: take events, and answer for them.
 
 use super::ChannelState;
-use super::terms::Exit;
 use crate::engine::common::Common;
 use crate::engine::proxy::{Outcome, Proxy};
-use crate::engine::queue::Ticket;
-use crate::engine::{Batch, Demand, Error, Mapped, Result, SessionKey, SessionTicket, Take};
-use crate::model::{DropReason, Flow, HeaderQos, Now, Position, ProxyKind, Side, StoredEvent, Uid};
+use crate::engine::{Batch, Demand, Error, Result, SessionKey, SessionTicket, Take};
+use crate::model::{Body, DropReason, Flow, Now, Position, ProxyKind, Side, Uid};
 
 impl ChannelState {
     /// Opens the session of one CORBA `pull` or `try_pull`.
@@ -136,62 +134,21 @@ impl ChannelState {
         })
     }
 
-    /// Brings the held ones among a page's events into memory.
-    pub fn cache_page(&mut self, events: Vec<StoredEvent>, now: Now) {
-        self.common.log.install(events, now);
-    }
-
-    /// Takes in the page that `wanted` lies in. If the store does not have that event, the consumer loses it.
+    /// Takes in what was read for `wanted`. If the store does not have that event, the consumer loses it.
     pub fn install_page(
         &mut self,
         consumer: Uid,
         wanted: Position,
-        events: Vec<StoredEvent>,
+        events: Vec<(Position, Body)>,
         now: Now,
     ) -> Result<()> {
-        self.cache_page(events, now);
+        self.install(events);
         let missing = self.common.log.get(wanted).is_some_and(|entry| entry.event.is_none());
         self.with_proxy(consumer, now, |proxy, common| {
             if missing && proxy.consumer.queue.remove(wanted, 0).is_some() {
                 proxy.settle(wanted, Outcome::Dropped(DropReason::Unreadable), common, now);
                 proxy.report_undeliverable(DropReason::Unreadable, "the store does not have it", common);
             }
-            Ok(())
-        })
-    }
-
-    /// The oldest event that awaits a remote filter's verdict. `None` ends the task that asks for them.
-    pub fn next_unjudged(&mut self, uid: Uid) -> Option<Position> {
-        let consumer = &mut self.proxies.get_mut(&uid)?.consumer;
-        let next = consumer.queue.next_unjudged().filter(|_| !self.common.halted);
-        consumer.judging = next.is_some();
-        next.map(|ticket| ticket.position)
-    }
-
-    /// Admits that event on the given terms or, with `None`, drops it as filtered.
-    pub fn judged(
-        &mut self,
-        uid: Uid,
-        position: Position,
-        verdict: Option<(Mapped, HeaderQos)>,
-        now: Now,
-    ) -> Result<()> {
-        self.with_proxy(uid, now, |proxy, common| {
-            // It may have expired or been discarded meanwhile.
-            let Some(ticket) = proxy.consumer.queue.next_unjudged().filter(|next| next.position == position)
-            else {
-                return Ok(());
-            };
-            let Some((mapped, header)) = verdict else {
-                proxy.consumer.queue.remove(position, ticket.priority);
-                proxy.settle(position, Outcome::Dropped(DropReason::Filtered), common, now);
-                return Ok(());
-            };
-            let arrival = common.log.get(position).map_or(now.moment, |entry| entry.arrival);
-            let terms = Exit::of(mapped, proxy.qos()).terms(&header, arrival, &common.habits, now);
-            let priority = mapped.priority.unwrap_or(ticket.priority);
-            let deadline = if mapped.lifetime.is_some() { terms.deadline } else { ticket.deadline };
-            proxy.consumer.queue.admit(Ticket { position, priority, deadline });
             Ok(())
         })
     }

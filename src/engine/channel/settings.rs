@@ -48,7 +48,17 @@ impl ChannelState {
     pub(super) fn qos_context(&self, level: Level) -> QosContext {
         let has_children = self.admins.len() > 2 || !self.proxies.is_empty() || !self.common.log.is_empty();
         let frozen = level == Level::Channel && (has_children || !self.unsynced.is_empty());
-        QosContext { level, frozen, keep_unknown: self.common.habits.keep_unknown_qos }
+        QosContext {
+            level,
+            frozen,
+            keep_unknown: self.common.habits.keep_unknown_qos,
+            cannot_store: self.cannot_store,
+        }
+    }
+
+    /// For a service without a store that lasts: the channel may not become Persistent.
+    pub fn forbid_storing(&mut self) {
+        self.cannot_store = true;
     }
 
     /// Merges the settings in, all or none. They take effect at once; children that exist keep their values.
@@ -121,7 +131,7 @@ impl ChannelState {
     }
 
     fn replace_channel_qos(&mut self, qos: Qos) {
-        self.common.dead_letters.limit = qos.limit(QosName::MaxDeadLetters);
+        self.common.dead_letters.follow(&qos);
         for side in [Side::Consumer, Side::Supplier] {
             if let Some(admin) = self.find_admin(side, 0).and_then(|uid| self.admins.get_mut(&uid)) {
                 admin.record.rules.qos.follow(&qos);

@@ -8,7 +8,9 @@ use crate::engine::{Effect, Report, Result, Teardown};
 use crate::model::{DropReason, Now, Reason, Side, Uid};
 
 /// How many of a destroyed proxy's events are released under one hold of the lock.
-const RELEASE_BUDGET: u64 = 32_768;
+const RELEASE_BUDGET: u64 = 8192;
+/// The same, in the call that destroys it, which may be destroying many.
+const FIRST_RELEASE_BUDGET: u64 = 256;
 
 impl ChannelState {
     /// For a client's own disconnect, or an operator's.
@@ -28,8 +30,8 @@ impl ChannelState {
             proxy: proxy.label(common),
             reason,
             at: now.utc,
-            attempts: proxy.outage.as_ref().map_or(0, |outage| outage.attempts),
-            last_error: proxy.outage.as_ref().map(|outage| outage.failure.name.clone()),
+            attempts: proxy.any_outage().map_or(0, |outage| outage.attempts),
+            last_error: proxy.any_outage().map(|outage| outage.failure.name.clone()),
             discarded: proxy.consumer.queue.len(),
         }));
         let unasked = reason != Reason::ClientRequest && !proxy.peer_is_gone();
@@ -60,7 +62,10 @@ impl ChannelState {
             self.end_source_if_gone(uid, now);
         }
         self.common.made_room();
-        proxy.drop_queued(DropReason::Teardown, RELEASE_BUDGET, &mut self.common, now);
+        if stored && !self.common.destroyed && !self.common.dead_letters.limit_was_chosen {
+            proxy.keep_backlog(&mut self.common, now);
+        }
+        proxy.drop_queued(DropReason::Teardown, FIRST_RELEASE_BUDGET, &mut self.common, now);
         if proxy.consumer.queue.len() > 0 {
             self.graveyard.push(*proxy);
         }
@@ -76,7 +81,7 @@ impl ChannelState {
     /// Destroys the channel with all that is in it.
     pub fn destroy(&mut self, now: Now) -> Result<()> {
         self.qos(self.record.uid)?;
-        self.destroyed = true;
+        self.common.destroyed = true;
         for admin in self.admin_ids.values().copied().collect::<Vec<_>>() {
             self.remove_admin(admin, Reason::ChannelDestroyed, now);
         }
@@ -95,7 +100,8 @@ impl ChannelState {
         for uid in self.all_proxy_uids() {
             match self.proxies.get_mut(&uid) {
                 Some(proxy) if proxy.stored => {
-                    proxy.end_all_sessions(Reason::Shutdown, &mut self.common, now.moment)
+                    proxy.end_all_sessions(Reason::Shutdown, &mut self.common, now.moment);
+                    self.discard_volatile(uid, now);
                 }
                 _ => self.remove_proxy(uid, Reason::Shutdown, now),
             }

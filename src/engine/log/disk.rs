@@ -1,8 +1,7 @@
-//! The log's dealings with the store: evicting, reading back and reclaiming pages.
+//! The log's dealings with the store: taking events back, and reclaiming pages.
 
-use super::page::{Body, State};
 use super::{Log, page_of};
-use crate::model::{Now, PAGE_POSITIONS, PageNumber, Position, Record, StoredEvent};
+use crate::model::{Body, PAGE_POSITIONS, PageNumber, Position, Record};
 
 /// A page stored in more pieces than this is rewritten as one, to keep recovery short.
 const MAX_CHUNKS: usize = 8;
@@ -11,45 +10,21 @@ const MAX_REWRITES: usize = 64;
 const MAX_REMOVALS: usize = 2048;
 
 impl Log {
-    pub fn may_evict(&self) -> bool {
-        !self.resident.is_empty()
-    }
-
-    /// Drops stored events from memory until `bytes` are free or none is left. Returns what it freed.
-    pub fn evict(&mut self, bytes: usize) -> usize {
-        let mut freed = 0;
-        while freed < bytes
-            && let Some((_, number)) = self.resident.pop_first()
-            && let Some(page) = self.pages.get_mut(&number)
-        {
-            page.resident_since = None;
-            for (slot, body) in page.slots.iter().zip(&mut page.bodies) {
-                freed += body.take_if(|_| slot.state == State::Stored).map_or(0, |body| body.bytes());
-            }
-            if page.bodies.iter().all(Option::is_none) {
-                page.bodies = Vec::new();
-            }
-        }
-        self.usage.memory -= freed;
-        freed
-    }
-
-    /// Brings the held ones among a page's events back into memory.
-    pub fn install(&mut self, events: Vec<StoredEvent>, now: Now) {
-        let Some(number) = events.first().map(|first| page_of(first.position)) else { return };
-        let Some(page) = self.pages.get_mut(&number) else { return };
-        for stored in events.into_iter().filter(|stored| page_of(stored.position) == number) {
-            let Some(index) = page.find(stored.position as u8) else { continue };
+    /// Brings the held ones among these events back into memory.
+    pub fn install(&mut self, events: impl IntoIterator<Item = (Position, Body)>) {
+        let mut latest = None;
+        for (position, body) in events {
+            let number = page_of(position);
+            let Some(page) = self.pages.get_mut(&number) else { continue };
+            let Some(index) = page.find(position as u8) else { continue };
             if page.slots[index].holders > 0 && page.body(index).is_none() {
-                let body = Body {
-                    event: stored.event,
-                    arrival: Now { moment: now.moment_of(stored.arrival), utc: stored.arrival },
-                };
                 self.usage.memory += body.bytes();
                 page.set_body(index, body);
+                if latest.replace(number) != Some(number) {
+                    self.mark_resident(number);
+                }
             }
         }
-        self.mark_resident(number);
     }
 
     pub(super) fn mark_resident(&mut self, number: PageNumber) {
@@ -106,13 +81,14 @@ impl Log {
         let Some(page) = self.pages.get_mut(&number) else { return forced.then(Vec::new) };
         let kept = page.stored_offsets().count();
         let disk = &page.disk;
-        let sparse = kept < disk.events && (kept * 2 <= disk.events || disk.held_bytes * 2 <= disk.bytes);
-        let complete = number < page_of(self.next);
+        let sparse = kept < disk.events && (kept * 2 <= disk.events || disk.kept_bytes * 2 <= disk.bytes);
+        // A page that is being consumed out of order would be rewritten again and again.
+        let complete = number < page_of(self.next) && !self.scattered.contains(&number);
         let worthwhile = if kept == 0 { sparse } else { complete && (sparse || disk.chunks > MAX_CHUNKS) };
         if !forced && !worthwhile {
             return None;
         }
-        (page.disk.events, page.disk.bytes, page.disk.chunks) = (kept, page.disk.held_bytes, kept.min(1));
+        (page.disk.events, page.disk.bytes, page.disk.chunks) = (kept, page.disk.kept_bytes, kept.min(1));
         let kept = page.stored_offsets().map(|offset| number * PAGE_POSITIONS + u64::from(offset)).collect();
         if page.live == 0 {
             self.remove_page(number);

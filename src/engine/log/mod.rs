@@ -2,6 +2,8 @@
 
 mod disk;
 mod page;
+mod pins;
+mod spill;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,8 +11,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
-use self::page::{Body, Page, State};
-use crate::model::{Event, Moment, Now, PAGE_POSITIONS, PageNumber, Position, Source, Utc};
+use self::page::{Page, State};
+use self::pins::Pins;
+pub(crate) use self::spill::Read;
+use crate::model::{Body, Event, Moment, Now, PAGE_POSITIONS, PageNumber, Position, Source, Utc};
 
 /// A page takes no more events once it has this much, which bounds one read from the store.
 const PAGE_BYTES: usize = 1 << 20;
@@ -22,13 +26,16 @@ pub(super) struct Log {
     order: BTreeSet<PageNumber>,
     next: Position,
     open_page_bytes: usize,
-    /// How many dead letters name each position.
-    pins: HashMap<Position, u32>,
+    pins: Pins,
     /// The held events that are on disk.
     pub stored: RoaringTreemap,
-    /// Pages with stored events in memory, the longest there first.
+    /// Pages with events that are both in memory and on disk, the longest there first.
     resident: BTreeMap<u64, PageNumber>,
     residence_clock: u64,
+    /// No earlier page has a volatile event that is in memory alone.
+    unspilled_from: PageNumber,
+    /// Pages whose stored events are being consumed out of order.
+    scattered: BTreeSet<PageNumber>,
     /// Pages that may be worth rewriting, and those that a failed commit left in an unknown state.
     touched: BTreeSet<PageNumber>,
     suspect: BTreeSet<PageNumber>,
@@ -44,8 +51,18 @@ pub(crate) struct Usage {
     pub memory: usize,
     /// Bytes of memory that keep track of events, wherever those are.
     pub bookkeeping: usize,
-    /// Bytes of held events on disk.
-    pub disk: u64,
+    /// Bytes of events in the store, those of dead letters included.
+    pub stored: u64,
+    /// Bytes of volatile events in the spill file.
+    pub spilled: u64,
+    /// Events that are kept for dead letters alone.
+    pub dead: u64,
+}
+
+impl Usage {
+    pub fn disk(&self) -> u64 {
+        self.stored + self.spilled
+    }
 }
 
 /// An event on its way in.
@@ -136,7 +153,7 @@ impl Log {
             page.disk.events += 1;
             page.disk.bytes += bytes;
         }
-        if holders == 0 && !self.pins.contains_key(&position) {
+        if holders == 0 && !self.pins.contains(position) {
             self.touched.insert(number);
             return;
         }
@@ -144,14 +161,17 @@ impl Log {
         let state = if stored_bytes.is_some() { State::Stored } else { State::Volatile };
         let index = page.push(position as u8, source, sequence, state, holders);
         self.usage.bookkeeping += page.bookkeeping() - before;
+        if let Some(bytes) = stored_bytes {
+            page.disk.kept_events += 1;
+            page.disk.kept_bytes += bytes;
+            self.usage.stored += bytes;
+        }
         if holders == 0 {
+            self.usage.dead += 1;
             return;
         }
         self.usage.events += 1;
-        if let Some(bytes) = stored_bytes {
-            page.disk.held_events += 1;
-            page.disk.held_bytes += bytes;
-            self.usage.disk += bytes;
+        if stored_bytes.is_some() {
             self.stored.insert(position);
         }
         if let Some(event) = event {
@@ -196,49 +216,49 @@ impl Log {
         let stored = page.slots[index].state == State::Stored;
         let (bytes, arrival) = page.size_and_arrival(index);
         page.slots[index].holders = page.slots[index].holders.checked_sub(1)?;
-        if page.slots[index].holders == 0 {
-            self.usage.events -= 1;
-            self.usage.memory -= page.take_body(index).map_or(0, |body| body.bytes());
-            if stored {
-                page.disk.held_events -= 1;
-                let share =
-                    if page.disk.held_events == 0 { u64::MAX } else { bytes }.min(page.disk.held_bytes);
-                page.disk.held_bytes -= share;
-                self.usage.disk -= share;
-                self.stored.remove(position);
-            }
-            if !stored && page.is_crowded() {
-                page.free(index);
-            } else if !stored || !self.pins.contains_key(&position) {
-                self.free(number, index);
-            }
+        if page.slots[index].holders > 0 {
+            return Some(Released { bytes, stored, arrival });
+        }
+        self.usage.events -= 1;
+        self.usage.memory -= page.take_body(index).map_or(0, |body| body.bytes());
+        if !stored && page.is_crowded() && page.spilled.is_empty() {
+            page.free(index);
+            return Some(Released { bytes, stored, arrival });
+        }
+        if !page.spilled.is_empty() {
+            self.release_spilled(position);
+        }
+        if stored && self.stored.remove(position) && self.pins.contains(position) {
+            self.usage.dead += 1;
+        } else {
+            self.free(number, index, bytes);
         }
         Some(Released { bytes, stored, arrival })
     }
 
     /// Keeps a stored event on disk whether or not it is held.
     pub fn pin(&mut self, position: Position) {
-        *self.pins.entry(position).or_default() += 1;
+        self.pins.add(position);
     }
 
     pub fn unpin(&mut self, position: Position) {
-        let Some(pins) = self.pins.get_mut(&position) else { return };
-        *pins -= 1;
-        if *pins > 0 {
-            return;
-        }
-        self.pins.remove(&position);
-        let page = self.pages.get(&page_of(position));
-        let unheld =
-            page.and_then(|page| page.find(position as u8).filter(|&at| page.slots[at].holders == 0));
-        if let Some(index) = unheld {
-            self.free(page_of(position), index);
+        if self.pins.remove(position)
+            && let Some(page) = self.pages.get(&page_of(position))
+            && let Some(index) = page.find(position as u8).filter(|&at| page.slots[at].holders == 0)
+        {
+            self.usage.dead -= 1;
+            self.free(page_of(position), index, page.size_and_arrival(index).0);
         }
     }
 
-    fn free(&mut self, number: PageNumber, index: usize) {
+    /// `bytes` may be an estimate.
+    fn free(&mut self, number: PageNumber, index: usize, bytes: u64) {
         let Some(page) = self.pages.get_mut(&number) else { return };
         if page.free(index) == State::Stored {
+            page.disk.kept_events -= 1;
+            let share = if page.disk.kept_events == 0 { u64::MAX } else { bytes }.min(page.disk.kept_bytes);
+            page.disk.kept_bytes -= share;
+            self.usage.stored -= share;
             self.touched.insert(number);
         }
         if page.live == 0 && page.disk.events == 0 {
@@ -253,6 +273,7 @@ impl Log {
     fn remove_page(&mut self, number: PageNumber) {
         if let Some(page) = self.pages.remove(&number) {
             self.order.remove(&number);
+            self.scattered.remove(&number);
             self.usage.bookkeeping -= page.bookkeeping();
             page.resident_since.and_then(|since| self.resident.remove(&since));
             if self.pages.len() < self.pages.capacity() / 8 {

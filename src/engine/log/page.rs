@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::model::{Event, Moment, Now, Source};
+use super::spill::Spilled;
+use crate::model::{Body, Moment, Source};
 
 /// What a page takes beside its slots.
 const PAGE_OVERHEAD: usize = 256;
@@ -11,7 +12,7 @@ const SPARSE: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
-    /// In memory alone.
+    /// In memory, or in the spill file.
     Volatile,
     /// On disk, and perhaps in memory too.
     Stored,
@@ -30,27 +31,15 @@ pub(super) struct Slot {
     step: u8,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Body {
-    pub event: Event,
-    pub arrival: Now,
-}
-
-impl Body {
-    pub fn bytes(&self) -> usize {
-        self.event.size() + size_of::<Self>()
-    }
-}
-
 /// What the store has of a page.
 #[derive(Debug, Default)]
 pub(super) struct Footprint {
     pub events: usize,
     pub bytes: u64,
     pub chunks: usize,
-    /// The part that consumers still hold.
-    pub held_events: u64,
-    pub held_bytes: u64,
+    /// The part that consumers or dead letters still need.
+    pub kept_events: u64,
+    pub kept_bytes: u64,
 }
 
 #[derive(Debug)]
@@ -65,7 +54,8 @@ pub(super) struct Page {
     /// No event of the page came earlier.
     pub arrival: Moment,
     pub disk: Footprint,
-    /// Its place in the eviction order, while stored events of it are in memory.
+    pub spilled: Vec<Spilled>,
+    /// Its place in the eviction order, while events of it are both in memory and on disk.
     pub resident_since: Option<u64>,
 }
 
@@ -78,6 +68,7 @@ impl Page {
             live: 0,
             arrival,
             disk: Footprint::default(),
+            spilled: Vec::new(),
             resident_since: None,
         }
     }
@@ -139,12 +130,15 @@ impl Page {
         self.bodies.get(index)?.as_ref()
     }
 
-    /// Estimates, for an event that is not in memory.
+    /// Estimates, for an event that is in the store alone.
     #[inline]
     pub fn size_and_arrival(&self, index: usize) -> (u64, Moment) {
         match self.body(index) {
             Some(body) => (body.event.size() as u64, body.arrival.moment),
-            None => (self.disk.held_bytes / self.disk.held_events.max(1), self.arrival),
+            None => {
+                let spilled = self.in_spill_file(self.slots[index].offset).map(|(_, at)| at.end - at.start);
+                (spilled.unwrap_or(self.disk.kept_bytes / self.disk.kept_events.max(1)), self.arrival)
+            }
         }
     }
 

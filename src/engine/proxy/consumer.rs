@@ -1,5 +1,7 @@
 //! How events enter and leave a consumer's hands. Every one leaves through [`Proxy::settle`].
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
@@ -8,7 +10,7 @@ use super::notices::Losses;
 use crate::engine::common::Common;
 use crate::engine::queue::{Queue, Ticket};
 use crate::engine::{Effect, Report, Subscriptions};
-use crate::model::{DeadLetter, DropReason, Moment, Now, Pick, Position, QosName, TimeT, Uid};
+use crate::model::{DeadLetter, DropReason, Exposure, Moment, Now, Pick, Position, QosName, TimeT, Uid, Utc};
 
 /// How many events one pass expires or starts, so that a large backlog does not hold the lock for long.
 const SWEEP_BUDGET: usize = 8192;
@@ -31,7 +33,16 @@ pub(in crate::engine) struct Consumer {
     /// Under order by publisher: the session that holds events of a source, and how many.
     pub holders: HashMap<Uid, (u64, u32)>,
     pub losses: Losses,
-    /// Of what it holds, the bytes that are in memory alone, and the events that are on disk.
+    /// It has been given volatile events since the service started.
+    pub took_volatile: bool,
+    /// As much of its exposure to a crash as the store is known to have.
+    pub stored_exposure: Exposure,
+    pub lost_at_stop: u64,
+    /// The priorities and deadlines that remote mapping filters have given to its stored events.
+    pub remapped: BTreeMap<Position, (i16, Option<Utc>)>,
+    /// Once it is destroyed: the id of the dead letters that its backlog has become.
+    pub backlog_letters: Option<u64>,
+    /// Of what it holds, the bytes of the volatile events and the number of the stored ones.
     pub volatile_bytes: u64,
     pub stored_events: u64,
     /// The offered events that it was not there for, less those it found in its queue after a restart. It wraps.
@@ -150,6 +161,9 @@ impl Proxy {
             return;
         }
         consumer.stored_events -= 1;
+        if !consumer.remapped.is_empty() {
+            consumer.remapped.remove(&position);
+        }
         if self.stored {
             common.dirty.progress.insert(self.record.uid);
         }
@@ -160,28 +174,70 @@ impl Proxy {
         if self.record.kind.is_native() && reason != DropReason::Teardown {
             self.consumer.losses.note(entry.source, entry.sequence, reason);
         }
-        // Of a destroyed proxy's backlog the oldest are kept, so the rest need not pass through the list.
-        let crowded = reason == DropReason::Teardown
-            && common.dead_letters.limit.is_some_and(|limit| self.counters.dropped(reason) > limit);
+        if !entry.stored || common.destroyed {
+            return;
+        } else if let Some(backlog) = self.consumer.backlog_letters {
+            return common.take_over(backlog, position);
+        }
         let wanted = match reason {
             DropReason::Purged | DropReason::Unreadable => false,
-            DropReason::Teardown => !common.halted,
+            // The oldest are kept, so the rest need not pass through the list.
+            DropReason::Teardown => {
+                !common.halted
+                    && common.dead_letters.limit.is_none_or(|most| self.counters.dropped(reason) <= most)
+            }
             _ => true,
         };
-        if entry.stored && wanted && !crowded {
-            let letter = DeadLetter {
-                id: common.dead_letters.last_id + 1,
-                position,
-                bytes: entry.bytes,
-                reason,
-                at: now.utc,
-                consumer: self.uid(),
-                admin: self.record.admin,
-                proxy: self.record.id,
-                name: self.record.name.clone(),
-            };
+        if wanted {
+            let letter = self.dead_letter(position, reason, common, now);
             common.dirty.new_dead_letters.insert(letter.id);
             common.keep_dead_letter(letter);
+        }
+    }
+
+    fn dead_letter(&self, position: Position, reason: DropReason, common: &Common, now: Now) -> DeadLetter {
+        DeadLetter {
+            id: common.dead_letters.last_id + 1,
+            position,
+            bytes: common.log.get(position).map_or(0, |entry| entry.bytes),
+            reason,
+            at: now.utc,
+            consumer: self.uid(),
+            admin: self.record.admin,
+            proxy: self.record.id,
+            name: self.record.name.clone(),
+            backlog: RoaringTreemap::new(),
+        }
+    }
+
+    /// Makes dead letters of a destroyed proxy's stored events. They are stored in the same commit as its end.
+    pub fn keep_backlog(&mut self, common: &mut Common, now: Now) {
+        let mut backlog = self.consumer.queue.positions() & &common.log.stored;
+        backlog.optimize();
+        let Some(first) = backlog.min() else { return };
+        let letters = DeadLetter { backlog, ..self.dead_letter(first, DropReason::Teardown, common, now) };
+        self.consumer.backlog_letters = Some(letters.id);
+        common.keep_backlog(letters);
+    }
+
+    /// Drops the volatile events that have been sent and not acknowledged, until `bytes` of them have gone.
+    pub fn drop_sent_volatile(&mut self, bytes: u64, common: &mut Common, now: Now) {
+        let goal = self.consumer.volatile_bytes.saturating_sub(bytes);
+        for position in &self.consumer.sent - &common.log.stored {
+            if self.consumer.volatile_bytes > goal {
+                self.overflow(Ticket { position, priority: 0, deadline: None }, "max_memory", common, now);
+            }
+        }
+        for index in 0..self.sessions.len() {
+            let mut at = 0;
+            while self.consumer.volatile_bytes > goal
+                && let Some(&(Ticket { position, .. }, _)) = self.sessions[index].in_flight.get(at)
+            {
+                match common.log.stored.contains(position) {
+                    true => at += 1,
+                    false => self.abandon(index, at, DropReason::Overflow, "max_memory", common, now),
+                }
+            }
         }
     }
 

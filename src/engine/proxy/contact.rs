@@ -7,6 +7,8 @@ use crate::model::{Moment, QosName, Reason, Side, TimeT};
 
 /// A ReconnectInterval of 0 retries at once, then pauses for up to this long, so as not to spin a core.
 const LONGEST_BREATHER: TimeT = TimeT::from_millis(20);
+/// A batch is smaller than this, so that only a single event can be so large.
+const LARGE_EVENT_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FailureKind {
@@ -42,6 +44,14 @@ impl Failure {
     }
 }
 
+/// The call that failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::engine) enum Call {
+    Ping,
+    /// A poll, or a push with the size of its largest event.
+    Transfer(Option<u64>),
+}
+
 /// A run of failed calls.
 #[derive(Debug)]
 pub(in crate::engine) struct Outage {
@@ -51,12 +61,32 @@ pub(in crate::engine) struct Outage {
     pub failed_at: Moment,
     pub failure: Failure,
     pub by_ping: bool,
+    /// The size of the largest event in the push that failed.
+    pub event_bytes: Option<u64>,
     retries: Retries,
+}
+
+impl Outage {
+    /// The outage that a failure begins, or goes on with.
+    pub(super) fn after(earlier: Option<&Self>, failure: Failure, common: &Common, now: Moment) -> Self {
+        let (since, attempts) = earlier.map_or((now, 0), |so| (so.since, so.attempts.saturating_add(1)));
+        let retries = common.habits.retries;
+        Self { since, attempts, failed_at: now, failure, by_ping: false, event_bytes: None, retries }
+    }
+
+    /// An ORB that finds a message too large closes the connection or raises an exception, and does not say why.
+    pub fn likely_cause(&self) -> Option<&'static str> {
+        let was_reached = matches!(self.failure.kind, FailureKind::Raised | FailureKind::Unanswered);
+        (was_reached && self.event_bytes >= Some(LARGE_EVENT_BYTES)).then_some(
+            "the event may be over its ORB's limit on messages (omniORB's giopMaxMsgSize is 2 MiB); \
+             raise that, or pass the event over with `cosnotify client skip`",
+        )
+    }
 }
 
 impl Proxy {
     pub fn note_success(&mut self, common: &mut Common, now: Moment) {
-        self.last_contact = now;
+        (self.last_contact, self.failed_pings) = (now, 0);
         if let Some(outage) = self.outage.take() {
             let (proxy, attempts) = (self.label(common), outage.attempts.saturating_add(1));
             common.report(match outage.failure.kind {
@@ -70,22 +100,23 @@ impl Proxy {
     pub fn note_failure(
         &mut self,
         failure: Failure,
-        by_ping: bool,
+        call: Call,
         common: &mut Common,
         now: Moment,
     ) -> Option<Reason> {
-        let (since, attempts) =
-            self.outage.as_ref().map_or((now, 0), |so| (so.since, so.attempts.saturating_add(1)));
         let (error, is_forbidden) = (failure.name.clone(), failure.kind == FailureKind::Forbidden);
         let was_forbidden = self.outage.as_ref().is_some_and(|so| so.failure.kind == FailureKind::Forbidden);
-        self.outage = Some(Outage {
-            since,
-            attempts,
-            failed_at: now,
-            failure,
-            by_ping,
-            retries: common.habits.retries,
-        });
+        let mut outage = Outage::after(self.outage.as_ref(), failure, common, now);
+        match call {
+            Call::Ping => outage.by_ping = true,
+            Call::Transfer(bytes) => outage.event_bytes = bytes,
+        }
+        if let Some((bytes, likely_cause)) = outage.event_bytes.zip(outage.likely_cause())
+            && self.outage.as_ref().and_then(Outage::likely_cause).is_none()
+        {
+            common.report(Report::LargeEventFailed { proxy: self.label(common), bytes, likely_cause });
+        }
+        let attempts = self.outage.insert(outage).attempts;
         let verdict = self.gives_up().filter(|&(at, _)| at <= now).map(|(_, reason)| reason);
         if verdict.is_none() && !is_forbidden {
             common.report(Report::CallFailed { proxy: self.label(common), attempt: attempts, error });
@@ -128,7 +159,11 @@ impl Proxy {
 
     /// When the present outage ends the proxy, and why. It follows the QoS as that is now.
     pub(super) fn gives_up(&self) -> Option<(Moment, Reason)> {
-        let (outage, qos) = (self.outage.as_ref()?, self.qos());
+        self.end_of(self.outage.as_ref()?)
+    }
+
+    pub(super) fn end_of(&self, outage: &Outage) -> Option<(Moment, Reason)> {
+        let qos = self.qos();
         let is_retried = self.is_retried(outage.retries, outage.failure.kind);
         let exhausted = match outage.failure.kind {
             FailureKind::Forbidden => Reason::AccessDenied,
@@ -167,9 +202,12 @@ impl Proxy {
     }
 
     pub fn retry_at(&self) -> Option<Moment> {
-        let outage = self.outage.as_ref()?;
+        self.outage.as_ref().map(|outage| self.next_try(outage))
+    }
+
+    pub fn next_try(&self, outage: &Outage) -> Moment {
         let breather = TimeT::from_millis(outage.attempts.into()).min(LONGEST_BREATHER);
-        Some(outage.failed_at + self.qos().interval(QosName::ReconnectInterval).unwrap_or(breather))
+        outage.failed_at + self.qos().interval(QosName::ReconnectInterval).unwrap_or(breather)
     }
 
     /// Whether events may move now, as far as suspension and outages go.

@@ -3,6 +3,7 @@
 mod consumer;
 mod contact;
 mod delivery;
+mod filter_outage;
 mod notices;
 mod schedule;
 mod session;
@@ -11,16 +12,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(super) use self::consumer::{Consumer, Outcome};
-pub(super) use self::contact::Outage;
+pub(super) use self::contact::{Call, Outage};
 pub(crate) use self::contact::{Failure, FailureKind};
 pub(crate) use self::delivery::{Batch, Delivery, Demand, Take};
-pub(crate) use self::notices::Loss;
 pub(super) use self::session::Session;
 pub(crate) use self::session::{SessionInfo, SessionKey, SessionTicket, Signal};
 use super::common::Common;
 use super::timers::Alarm;
 use super::{Counters, Error, ProxyLabel, Result};
-use crate::model::{EventType, Marks, Moment, ProxyRecord, Qos, QosName, Side, Source, Uid};
+use crate::model::{EventType, Loss, Marks, Moment, ProxyRecord, Qos, QosName, Side, Source, Uid};
 
 #[derive(Debug)]
 pub(super) struct Proxy {
@@ -40,7 +40,11 @@ pub(super) struct Proxy {
     /// When its peer was last heard from, or its last session ended.
     pub last_contact: Moment,
     pub outage: Option<Outage>,
+    /// A consumer's remote filter cannot be asked.
+    pub filter_outage: Option<Outage>,
     pub pinging: bool,
+    /// Since its peer was last heard from.
+    pub failed_pings: u8,
     /// Its part in the channel's set of offered or subscribed types.
     pub announced: BTreeSet<EventType>,
     /// What its peer has yet to be told, `true` for an addition. `Some` while a task is telling it.
@@ -79,7 +83,9 @@ impl Proxy {
             last_event: now,
             last_contact: now,
             outage: None,
+            filter_outage: None,
             pinging: false,
+            failed_pings: 0,
             announced: BTreeSet::new(),
             untold: None,
             alarm: Alarm::default(),

@@ -6,21 +6,10 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::{Batch, Proxy};
-use crate::model::{DropReason, Position, Source, Uid};
+use crate::model::{DropReason, Loss, Position, Source, Uid};
 
 /// Beyond this many unread notices, new losses widen the ranges of earlier ones.
 const MAX_LOSSES: usize = 1024;
-
-/// Events of one source that a consumer will not get.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Loss {
-    pub source: Arc<Source>,
-    pub first: u64,
-    pub last: u64,
-    /// Less than the range spans, if other events lay between the lost ones.
-    pub count: u64,
-    pub reason: DropReason,
-}
 
 #[derive(Debug, Default)]
 pub(in crate::engine) struct Losses(pub VecDeque<Loss>);
@@ -35,10 +24,8 @@ impl Losses {
                 (loss.first, loss.last) = (loss.first.min(sequence), loss.last.max(sequence));
                 loss.count += 1;
             }
+            None if full => self.note_unnumbered(None, Some(1), reason),
             _ => {
-                if full {
-                    self.0.pop_front();
-                }
                 self.0.push_back(Loss {
                     source: source.clone(),
                     first: sequence,
@@ -47,6 +34,20 @@ impl Losses {
                     reason,
                 });
             }
+        }
+    }
+
+    /// Notes a loss of which the events' numbers are not known, and perhaps neither their source nor their count.
+    pub fn note_unnumbered(&mut self, source: Option<&Arc<Source>>, count: Option<u64>, reason: DropReason) {
+        let source = source.filter(|_| self.0.len() < MAX_LOSSES).cloned();
+        let source = source.unwrap_or_else(|| Arc::new(Source { uid: Source::UNKNOWN, name: String::new() }));
+        let is_alike = |loss: &&mut Loss| {
+            (loss.source.uid, loss.reason, loss.last, loss.count > 0)
+                == (source.uid, reason, 0, count.is_some())
+        };
+        match self.0.iter_mut().rev().find(is_alike) {
+            Some(loss) => loss.count += count.unwrap_or(0),
+            None => self.0.push_back(Loss { source, first: 0, last: 0, count: count.unwrap_or(0), reason }),
         }
     }
 }
@@ -96,7 +97,9 @@ impl Proxy {
         }
         let sources =
             batch.losses.iter().map(|loss| &loss.source).chain(batch.events.iter().map(|one| &one.source));
-        let open = sources.map(|source| source.uid).filter(|source| !batch.ended_sources.contains(source));
+        let open = sources
+            .map(|source| source.uid)
+            .filter(|source| *source != Source::UNKNOWN && !batch.ended_sources.contains(source));
         open.filter(|&source| self.sessions[index].sources.see(source)).collect()
     }
 }

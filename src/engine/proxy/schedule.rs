@@ -95,7 +95,7 @@ impl Proxy {
         let unconnected = common.habits.unconnected_proxy_limit.filter(|_| !self.record.connected);
         let idle = [(inactive, Reason::Inactivity), (unconnected, Reason::NeverConnected)];
         let idle = idle.into_iter().filter_map(|(limit, reason)| Some((self.last_event + limit?, reason)));
-        idle.chain(self.gives_up()).min()
+        idle.chain(self.gives_up()).chain(self.gives_up_on_filter()).min()
     }
 
     /// When inactivity ends a native publisher's or pull consumer's session.

@@ -11,7 +11,7 @@ use super::notices::SourceWatch;
 use crate::engine::common::Common;
 use crate::engine::queue::Ticket;
 use crate::engine::{Effect, Result, within};
-use crate::model::{Flow, Moment, Reason, Uid};
+use crate::model::{Flow, Moment, ProxyKind, Reason, Side, Uid};
 
 const MAX_SESSIONS: usize = 4096;
 
@@ -140,6 +140,9 @@ impl Proxy {
         self.give_back_all(index, common);
         let session = self.sessions.remove(index);
         self.last_contact = now;
+        if self.stored && self.record.kind == ProxyKind::Native(Side::Consumer) {
+            common.dirty.progress.insert(self.uid());
+        }
         if session.signal.ended.set(reason).is_ok() {
             common.emit(Effect::Wake(session.signal));
         }

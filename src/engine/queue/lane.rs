@@ -80,6 +80,10 @@ impl Lane {
         true
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = Position> {
+        self.front.iter().cloned().flatten().chain(&self.rest)
+    }
+
     pub fn to_set(&self) -> RoaringTreemap {
         let mut set = self.rest.clone();
         for run in &self.front {

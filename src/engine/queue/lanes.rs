@@ -62,6 +62,11 @@ impl Lanes {
         }
     }
 
+    /// The positions from the highest priority down. `None` if there is only one priority.
+    pub fn by_priority(&self) -> Option<impl Iterator<Item = Position>> {
+        (self.lanes.len() > 1).then(|| self.lanes.values().rev().flat_map(Lane::iter))
+    }
+
     /// Looks in the `likely` lane first.
     pub fn priority_of(&self, position: Position, likely: i16) -> Option<i16> {
         let mut lanes = self.lanes.get_key_value(&likely).into_iter().chain(&self.lanes);

@@ -99,6 +99,18 @@ impl Queue {
         parked.chain(ready).min_by_key(|next| next.ticket.rank(order))
     }
 
+    /// About the next `count` positions to be delivered. `None` if they come in the order of their arrival.
+    pub fn upcoming(&self, order: Pick, count: usize) -> Option<Vec<Position>> {
+        let shelf = if self.has_returned() { &self.returned } else { &self.ready };
+        match order {
+            Pick::HighestPriority => Some(shelf.lanes.by_priority()?.take(count).collect()),
+            Pick::EarliestDeadline if !shelf.deadlines.is_empty() => {
+                Some(shelf.deadlines.earliest_positions(count))
+            }
+            _ => None,
+        }
+    }
+
     /// How many events would come from `next` on with consecutive positions and tickets otherwise alike, or fewer.
     pub fn run_from(&self, next: Next) -> u64 {
         let is_plain =

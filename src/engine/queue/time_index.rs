@@ -80,6 +80,20 @@ impl TimeIndex {
         Some((number << BLOCK_BITS | u64::from(head.offset), head.priority))
     }
 
+    /// The positions of up to `count` of the earliest entries, in order.
+    pub fn earliest_positions(&self, count: usize) -> Vec<Position> {
+        let mut heads = self.heads.iter();
+        let (mut next, mut positions) = (BTreeSet::new(), Vec::new());
+        while positions.len() < count {
+            next.extend(heads.next().map(|&(at, number)| (at, number, 0)));
+            let Some((_, number, index)) = next.pop_first() else { break };
+            let block = &self.blocks[&number];
+            positions.push(number << BLOCK_BITS | u64::from(block[index].offset));
+            next.extend(block.get(index + 1).map(|entry| (entry.at, number, index + 1)));
+        }
+        positions
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Position, i16, Moment)> {
         self.blocks.iter().flat_map(|(&number, block)| {
             block

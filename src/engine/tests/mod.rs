@@ -1,8 +1,10 @@
 //! The engine on a virtual clock.
 
 mod clients;
+mod dead_letters;
 mod disk;
 mod filters;
+mod losses;
 mod objects;
 mod persistence;
 mod queue_model;
@@ -10,4 +12,5 @@ mod queueing;
 pub(crate) mod rig;
 mod selection;
 mod simulator;
+mod spilling;
 mod teardown;

@@ -163,25 +163,12 @@ fn a_quota_warns_of_its_heaviest_consumer_and_then_refuses() {
     assert!(
         matches!(&rig.reports[..], [Report::DiskFilling { proxy, events: 5, .. }] if proxy.uid == consumer)
     );
-    assert_eq!(rig.submit(Submission::by(supplier), events([9])), Err(Error::QuotaFull));
+    let refusal = r#"the channel "0" is at its DiskQuota; its client "c0.1" holds 8 events"#;
+    assert_eq!(rig.submit(Submission::by(supplier), events([9])), Err(Error::QuotaFull(refusal.into())));
     rig.drain(consumer);
     rig.send(supplier, events([9]));
-    rig.pressure.disk_full = true;
-    assert_eq!(rig.submit(Submission::by(supplier), events([1])), Err(Error::DiskFull));
-}
-
-#[test]
-fn at_its_quota_a_channel_can_discard_into_its_bounded_dead_letters() {
-    let (mut rig, consumer, supplier) =
-        durable(&[(DiskQuota, 3 * event_bytes()), (DiscardAtDiskQuota, 1), (MaxDeadLetters, 2)]);
-    (1..=7).for_each(|number| rig.send(supplier, events([number])));
-    rig.pass(500 * MS);
-    rig.crash(0);
-    let on_disk =
-        |position| rig.disk.page(position).into_iter().find(|stored| stored.position == position).unwrap();
-    let letters: Vec<_> =
-        rig.state.dead_letters(0).map(|letter| number_of(&on_disk(letter.position).event)).collect();
-    assert_eq!((letters, rig.drain(consumer)), (vec![3, 4], vec![5, 6, 7]));
+    rig.pressure.disk_room = Some(0);
+    assert!(matches!(rig.submit(Submission::by(supplier), events([1])), Err(Error::DiskFull(_))));
 }
 
 #[test]
@@ -193,8 +180,7 @@ fn shedding_memory_spares_stored_events() {
         rig.submit(Submission { storage: Some(storage), ..Submission::by(supplier) }, events([number]))
             .unwrap();
     }
-    assert_eq!(rig.state.heaviest_in_memory(), Some((2 * event_bytes() as u64, consumer)));
-    rig.act(|state, now| state.shed_from(consumer, false, 1, now));
+    assert!(rig.act(|state, now| state.shed_volatile(1, now)));
     assert_eq!(rig.drain(consumer), [1, 3, 4]);
 }
 

@@ -94,6 +94,10 @@ pub struct Rig {
     pub drivers: BTreeMap<Uid, SessionTicket>,
     /// Whether a commit that the engine asks for is made at once.
     pub commits: bool,
+    /// By their places in it.
+    pub spill_file: Arc<parking_lot::Mutex<BTreeMap<u64, Body>>>,
+    /// From the store and from the spill file.
+    pub events_read: usize,
     habits: Habits,
     router: Router,
 }
@@ -112,9 +116,22 @@ impl Rig {
         let record =
             ChannelRecord { id: 0, uid: Uid(now.utc.0), name, owner, created: now.utc, qos, last_admin };
         let (disk, pressure, effects, reports, drivers, router) = Default::default();
+        let (spill_file, events_read) = Default::default();
         let state = ChannelState::create(record, habits, now);
-        let mut rig =
-            Self { state, now, disk, pressure, effects, reports, drivers, commits: true, habits, router };
+        let mut rig = Self {
+            state,
+            now,
+            disk,
+            pressure,
+            effects,
+            reports,
+            drivers,
+            commits: true,
+            spill_file,
+            events_read,
+            habits,
+            router,
+        };
         rig.act(|_, _| ());
         rig
     }
@@ -239,10 +256,41 @@ impl Rig {
                 Take::Ready | Take::Empty => return Ok(batch),
                 Take::Again => {}
                 Take::Load(position) => {
-                    let page = self.disk.page(position);
+                    let page = self.read(key.proxy, position);
                     self.act(|state, now| state.install_page(key.proxy, position, page, now))?;
                 }
             }
+        }
+    }
+
+    fn read(&mut self, consumer: Uid, position: Position) -> Vec<(Position, Body)> {
+        match self.act(|state, now| state.plan_read(Some(consumer), position, now)) {
+            Read::Store(page) => {
+                let events = self.disk.page(page * PAGE_POSITIONS);
+                self.events_read += events.len();
+                events.into_iter().map(|stored| stored.into_body(self.now)).collect()
+            }
+            Read::SpillFile(reads) => {
+                self.events_read += reads.len();
+                let spilled = self.spill_file.lock();
+                reads.iter().map(|read| (read.position, spilled[&read.bytes.start].clone())).collect()
+            }
+        }
+    }
+
+    /// Moves every event out of memory, as far as the channel's share of the disk allows.
+    pub fn spill(&mut self) {
+        for write in self.act(|state, _| state.free_memory(usize::MAX, u64::MAX)) {
+            let (file, mut bytes) = (self.spill_file.clone(), 0..0);
+            bytes.start = file.lock().last_key_value().map_or(0, |(at, body)| at + body.event.size() as u64);
+            bytes.end = bytes.start;
+            for (_, body) in &write.events {
+                file.lock().insert(bytes.end, body.clone());
+                bytes.end += body.event.size() as u64;
+            }
+            let release =
+                Box::new(move |part: std::ops::Range<u64>| file.lock().retain(|at, _| !part.contains(at)));
+            self.act(|state, _| state.spilled(write, Extent { bytes, release }));
         }
     }
 

@@ -173,20 +173,24 @@ fn a_shortened_deadline_applies_to_the_call_in_progress() {
 }
 
 #[test]
-fn a_ping_fails_only_on_proof() {
+fn a_quiet_peer_is_dropped_after_three_failed_pings_in_a_row_or_one_that_finds_no_object() {
     use FailureKind::*;
-    for (outcome, fate) in [
-        (Unanswered, None),
-        (Raised, None),
-        (Unreachable, Some(Reason::PingFailed)),
-        (NotExist, Some(Reason::PingFailed)),
+    let away = Err(Unreachable);
+    for (outcomes, fate) in [
+        (&[Err(Unanswered); 4][..], None),
+        (&[Err(Raised); 4], None),
+        (&[away, away, Ok(()), away, away, Err(Raised), away, away], None),
+        (&[away; 3], Some(Reason::PingFailed)),
+        (&[Err(NotExist)], Some(Reason::PingFailed)),
     ] {
-        let mut rig = Rig::new(&[(PingInterval, 100 * MS)]);
+        let mut rig = Rig::new(&[]);
         let consumer = rig.attach(PUSH_CONSUMER, &[]);
-        rig.pass(100 * MS - 1);
-        assert!(!answer_ping(&mut rig, Ok(())));
-        rig.pass(1);
-        assert!(answer_ping(&mut rig, Err(outcome)));
+        for &outcome in outcomes {
+            rig.pass(60_000 * MS - 1);
+            assert!(!answer_ping(&mut rig, Ok(())));
+            rig.pass(1);
+            assert!(answer_ping(&mut rig, outcome));
+        }
         assert_eq!(rig.fate(consumer), fate);
     }
 }
@@ -195,7 +199,7 @@ fn a_ping_fails_only_on_proof() {
 fn failed_pings_of_a_persistent_peer_use_up_its_attempts() {
     let mut rig = Rig::new(&[PERSISTENT, (PingInterval, 5000 * MS), (MaxReconnectAttempts, 2)]);
     let supplier = rig.attach(PUSH_SUPPLIER, &[]);
-    for wait in [5000, 1000, 1000] {
+    for wait in [5000, 5000, 5000, 1000, 1000] {
         assert_eq!(rig.fate(supplier), None);
         rig.pass(wait * MS);
         assert!(answer_ping(&mut rig, Err(FailureKind::Unreachable)));

@@ -10,7 +10,7 @@ use super::figures::timestamp;
 use super::names::{client_id, find_client, with_hint};
 use super::operator::{Result, Target};
 use super::page::{Page, Paging, check_choice};
-use crate::broker::{Channel, ChannelState, Error};
+use crate::broker::{Channel, ChannelState, Error, Recipient, Replayed};
 use crate::http::error::ApiError;
 use crate::http::request::{JsonBody, Path, Query};
 use crate::model::{DeadLetter, DropReason, Side};
@@ -71,29 +71,29 @@ pub(super) async fn list(
     }
     check_choice("reason", selection.reason.as_deref(), &DropReason::ALL.map(DropReason::name))?;
     let (total, letters) = target.channel.read(|state, _| {
-        let from = |id| state.dead_letters(id).filter(|letter| selection.includes(letter));
-        (from(0).count() as u64, from(paging.start()).take(paging.limit() + 1).cloned().collect::<Vec<_>>())
+        let from = |id| state.dead_letter_records(id).filter(|record| selection.includes(record));
+        let letters = from(paging.start()).flat_map(|record| record.each(paging.start()));
+        (from(0).map(DeadLetter::count).sum(), letters.take(paging.limit() + 1).collect::<Vec<_>>())
     });
     let (mut page, mut bytes, mut read) = (Page { items: Vec::new(), total, next: None }, 0, Vec::new());
     for letter in letters {
-        if page.items.len() == paging.limit() || (with_contents && bytes > MAX_PAGE_BYTES as u64) {
+        if page.items.len() == paging.limit() || bytes > MAX_PAGE_BYTES {
             page.next = Some(letter.id);
             break;
         }
-        bytes += letter.bytes;
         let held = if with_contents {
             HeldEvent::at(&target.channel, letter.position, &mut read).await?
         } else {
             None
         };
+        bytes += held.as_ref().map_or(0, |held| held.event.bytes);
         page.items.push(LetterView::of(letter, held));
     }
     Ok(Json(page))
 }
 
 pub(super) fn find(state: &ChannelState, id: u64) -> Result<DeadLetter> {
-    let letter = state.dead_letters(id).next().filter(|letter| letter.id == id);
-    letter.cloned().ok_or_else(|| with_hint(Error::NoSuchDeadLetter(id).into(), "dead-letter list"))
+    state.dead_letter(id).ok_or_else(|| with_hint(Error::NoSuchDeadLetter(id).into(), "dead-letter list"))
 }
 
 #[derive(Deserialize)]
@@ -118,6 +118,9 @@ pub(super) struct Letters {
     ids: Vec<u64>,
     /// For a replay: the consumer that is to get them, in place of the one that missed them.
     to: Option<String>,
+    /// For a replay: they go to every consumer whose filters pass them, also to those that have had them.
+    #[serde(default)]
+    to_everybody: bool,
 }
 
 impl Letters {
@@ -130,30 +133,50 @@ impl Letters {
 
     fn summary(&self) -> String {
         let ids: Vec<_> = self.ids.iter().map(u64::to_string).collect();
-        self.to.iter().fold(ids.join(","), |ids, to| format!("to {to}: {ids}"))
+        let to = self.to.as_deref().or(self.to_everybody.then_some("everybody"));
+        to.iter().fold(ids.join(","), |ids, to| format!("to {to}: {ids}"))
     }
 }
 
-/// Sends dead letters again, in the order given, and forgets each once it is stored. One whose consumer is gone
-/// goes to every consumer whose filters pass it. The first failure ends the replay.
+/// What became of the letters. All but the replayed ones are kept.
+#[derive(Serialize, ToSchema)]
+pub(super) struct ReplayOutcome {
+    replayed: u64,
+    /// Their consumer is gone, and no other has its client id.
+    no_consumer: u64,
+    /// They would have pushed other events out of a queue, or off the disk.
+    no_room: u64,
+    /// Their events are no longer in the store.
+    unreadable: u64,
+}
+
+/// Sends dead letters again, in the order given, and forgets each once it is stored. Each goes to the consumer
+/// that missed it, or to the one that has its client id now.
 #[utoipa::path(post, path = "/v1/channels/{channel}/dead-letters/replay", operation_id = "replay_dead_letters",
-    request_body = Letters, responses((status = 204)))]
-pub(super) async fn replay(target: Target, JsonBody(letters): JsonBody<Letters>) -> Result<StatusCode> {
+    request_body = Letters, responses((status = 200, body = ReplayOutcome)))]
+pub(super) async fn replay(
+    target: Target,
+    JsonBody(letters): JsonBody<Letters>,
+) -> Result<Json<ReplayOutcome>> {
     let channel = &target.channel;
     let change = async {
         letters.check(channel)?;
-        let to = letters.to.as_deref().map(|key| find_client(channel, key)).transpose()?;
-        match channel.replay(&letters.ids, to.map(|client| client.uid)).await {
+        let to = match (letters.to.as_deref(), letters.to_everybody) {
+            (Some(_), true) => return Err(ApiError::bad_request("give `to` or `to_everybody`, not both")),
+            (Some(key), false) => Recipient::Consumer(find_client(channel, key)?.uid),
+            (None, true) => Recipient::Everybody,
+            (None, false) => Recipient::Addressee,
+        };
+        match channel.replay(&letters.ids, to).await {
             Err(Error::NotConnected) => {
                 Err(ApiError::bad_request("only a connected consumer can be sent them"))
-            }
-            Err(error @ Error::NobodyWants(_)) => {
-                Err(ApiError::not_found(format!("{error}; `cosnotify dead-letter replay --to` names one")))
             }
             outcome => Ok(outcome?),
         }
     };
-    target.change("replay_dead_letters", letters.summary(), change).await.map(|()| StatusCode::NO_CONTENT)
+    let Replayed { replayed, no_consumer, no_room, unreadable } =
+        target.change("replay_dead_letters", letters.summary(), change).await?;
+    Ok(Json(ReplayOutcome { replayed, no_consumer, no_room, unreadable }))
 }
 
 /// Forgets dead letters for good.
@@ -161,8 +184,8 @@ pub(super) async fn replay(target: Target, JsonBody(letters): JsonBody<Letters>)
     operation_id = "discard_dead_letters", request_body = Letters, responses((status = 204)))]
 pub(super) async fn discard(target: Target, JsonBody(letters): JsonBody<Letters>) -> Result<StatusCode> {
     let change = async {
-        if letters.to.is_some() {
-            return Err(ApiError::bad_request("only a replay takes `to`"));
+        if letters.to.is_some() || letters.to_everybody {
+            return Err(ApiError::bad_request("only a replay takes `to` or `to_everybody`"));
         }
         letters.check(&target.channel)?;
         let stored = target.channel.change(|state, _| {

@@ -6,12 +6,12 @@ use utoipa::ToSchema;
 
 use super::figures::timestamp;
 use super::operator::Result;
-use crate::broker::Channel;
+use crate::broker::{Channel, Loaded};
 use crate::cdr::{self, StructuredEvent};
 use crate::data::{Contents, Header, event_from_json};
 use crate::http::error::ApiError;
 use crate::http::render::EventContents;
-use crate::model::{Event, EventType, Offered, Position, Property, Setting, StoredEvent, TimeT};
+use crate::model::{Event, EventType, Offered, Position, Property, Setting, TimeT};
 
 /// A page of a queue or of dead letters ends with the event that takes it over this size.
 pub(super) const MAX_PAGE_BYTES: usize = 1 << 20;
@@ -59,11 +59,7 @@ pub(super) struct HeldEvent {
 
 impl HeldEvent {
     /// `None` if it has gone meanwhile. `read` is kept from one call to the next.
-    pub async fn at(
-        channel: &Channel,
-        position: Position,
-        read: &mut Vec<StoredEvent>,
-    ) -> Result<Option<Self>> {
+    pub async fn at(channel: &Channel, position: Position, read: &mut Loaded) -> Result<Option<Self>> {
         let event = channel.fetch_along(position, read).await?;
         let (logged, now) = channel.read(|state, now| (state.logged(position), now));
         Ok(event.zip(logged).map(|(event, logged)| Self {

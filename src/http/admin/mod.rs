@@ -103,6 +103,7 @@ fn client_routes() -> Router<Admin> {
         .route("/", get(clients::show).delete(control::destroy))
         .route("/qos", get(qos::show).patch(qos::set))
         .route("/queue", get(queue::browse).delete(queue::purge))
+        .route("/skip", post(queue::skip))
         .route("/explain", post(explain::explain))
         .route("/suspend", post(control::suspend))
         .route("/resume", post(control::resume))

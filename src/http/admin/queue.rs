@@ -66,3 +66,23 @@ pub(super) async fn purge(target: Target) -> Result<Json<Purged>> {
     let change = async { Ok(target.channel.purge(target.object.uid).await?) };
     Ok(Json(Purged { purged: target.change("purge_queue", detail, change).await? }))
 }
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct SkippedView {
+    bytes: u64,
+    /// The id of the dead letter that it has become. A volatile event is not kept.
+    dead_letter: Option<u64>,
+}
+
+/// Moves the event that a consumer is being sent, or would be sent next, to the dead letters.
+#[utoipa::path(post, path = "/v1/channels/{channel}/clients/{client}/skip", operation_id = "skip_event",
+    responses((status = 200, body = SkippedView)))]
+pub(super) async fn skip(target: Target) -> Result<Json<SkippedView>> {
+    let detail = format!("of {} events", length(&target)?);
+    let change = async {
+        let skipped = target.channel.change(|state, now| state.skip(target.object.uid, now)).await?;
+        skipped.ok_or_else(|| ApiError::not_found("no event is waiting for that client"))
+    };
+    let skipped = target.change("skip_event", detail, change).await?;
+    Ok(Json(SkippedView { bytes: skipped.bytes, dead_letter: skipped.dead_letter }))
+}

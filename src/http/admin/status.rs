@@ -11,7 +11,7 @@ use super::Admin;
 use super::figures::{EventCounts, seconds};
 use super::operator::{Operator, Result};
 use crate::access::{Right, Scope};
-use crate::broker::{ChannelState, ChannelStatus, Counters};
+use crate::broker::{Channel, ChannelState, ChannelStatus, Counters};
 use crate::model::Side;
 
 /// What one channel holds, or several together.
@@ -41,8 +41,8 @@ impl Load {
             load.oldest_event_age_seconds =
                 load.oldest_event_age_seconds.into_iter().chain(status.oldest.map(seconds)).reduce(f64::max);
             load.backlog_memory_bytes += (status.usage.memory + status.usage.bookkeeping) as u64;
-            load.backlog_disk_bytes += status.usage.disk;
-            load.dead_letters += status.dead_letters as u64;
+            load.backlog_disk_bytes += status.usage.disk();
+            load.dead_letters += status.dead_letters;
         }
         load
     }
@@ -58,9 +58,13 @@ pub(super) struct Status {
     user: Option<String>,
     /// Why persistent events are refused at present.
     store_failure: Option<String>,
+    /// Why channels refuse persistent events for lack of disk space. Each names the client that holds the most.
+    disk_shortages: Vec<String>,
     channels: usize,
     #[serde(flatten)]
     load: Load,
+    /// What counts against the ceiling: events, their bookkeeping and output buffers.
+    memory_bytes: usize,
     max_memory_bytes: usize,
     events: EventCounts,
     /// Since the start, by reason. Empty unless the caller observes the whole service.
@@ -72,8 +76,9 @@ pub(super) struct Status {
     responses((status = 200, body = Status)))]
 pub(super) async fn show(State(admin): State<Admin>, operator: Operator) -> Result<Json<Status>> {
     let broker = &operator.broker;
-    let channels: Vec<_> =
-        operator.channels(None)?.iter().map(|one| one.read(ChannelState::status)).collect();
+    let observed = operator.channels(None)?;
+    let shortages = observed.iter().filter_map(Channel::disk_shortage);
+    let channels: Vec<_> = observed.iter().map(|one| one.read(ChannelState::status)).collect();
     let (mut counters, mut teardowns) = (Counters::default(), BTreeMap::new());
     if operator.allows(Right::Observe, Scope::SERVICE) {
         counters = broker.totals().0;
@@ -87,8 +92,10 @@ pub(super) async fn show(State(admin): State<Admin>, operator: Operator) -> Resu
         node: super::nodes::own_name(broker).map(str::to_owned),
         user: operator.caller.principal.user().map(str::to_owned),
         store_failure: broker.store_failure().map(|error| error.to_string()),
+        disk_shortages: shortages.map(|error| error.to_string()).collect(),
         channels: channels.len(),
         load: Load::of(&channels),
+        memory_bytes: broker.memory_used(),
         max_memory_bytes: broker.options().max_memory,
         events: counters.into(),
         teardowns,

@@ -68,6 +68,9 @@ pub(crate) struct QosError {
 impl fmt::Display for QosError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let complaint = match self.code {
+            QosErrorCode::UnsupportedValue if self.name.ends_with("Reliability") => {
+                "cannot be Persistent, since the service has no data directory"
+            }
             QosErrorCode::UnsupportedProperty => "cannot be set at this level",
             QosErrorCode::UnavailableProperty => "is ruled out by other settings",
             QosErrorCode::UnsupportedValue => "does not support this value",
@@ -101,11 +104,13 @@ pub(crate) struct QosContext {
     pub frozen: bool,
     /// Unknown names are kept, as TAO does, and not refused.
     pub keep_unknown: bool,
+    /// The service has no data directory, so no channel can be Persistent.
+    pub cannot_store: bool,
 }
 
 impl QosContext {
     pub fn at(level: Level) -> Self {
-        Self { level, frozen: false, keep_unknown: false }
+        Self { level, frozen: false, keep_unknown: false, cannot_store: false }
     }
 }
 
@@ -128,6 +133,10 @@ impl Qos {
         let connection_refused = errors.iter().any(|one| one.name == QosName::ConnectionReliability.name());
         if context.level == Level::Channel && !connection_refused {
             errors.extend(self.reliability_conflict(&merged));
+            let reliabilities = [QosName::EventReliability, QosName::ConnectionReliability].into_iter();
+            let unkept = reliabilities.filter(|&one| context.cannot_store && merged.is_on(one));
+            errors
+                .extend(unkept.map(|one| error(one.name(), (QosErrorCode::UnsupportedValue, Some((0, 0))))));
         }
         if errors.is_empty() { Ok(merged) } else { Err(QosErrors(errors)) }
     }

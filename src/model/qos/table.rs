@@ -90,7 +90,7 @@ properties! {
     RetryOnObjectNotExist: Domain::Flag,      0,                         OBJECTS;
     DeliveryTimeout:       Domain::Interval,  TimeT::from_secs(60).0,    OBJECTS;
     MaxReconnectDuration:  Domain::Interval,  0,                         OBJECTS;
-    PingInterval:          Domain::Interval,  0,                         OBJECTS;
+    PingInterval:          Domain::Interval,  TimeT::from_secs(60).0,    OBJECTS;
     PullInterval:          Domain::Interval,  TimeT::from_millis(100).0, OBJECTS;
     MaxEventRetries:       Domain::Count,     0,                         OBJECTS;
     BlockingPolicy:        Domain::Time,      0,                         OBJECTS;

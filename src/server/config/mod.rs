@@ -165,6 +165,8 @@ impl Config {
                 .as_ref()
                 .map_or(broker::Options::default().max_memory, |size| size.get_ref().0),
             default_qos: self.default_qos.over(&Qos::default()).unwrap_or_default(),
+            spill_dir: Some(self.data_dir.clone().unwrap_or_else(std::env::temp_dir)),
+            can_store: self.store_location().is_some(),
             create_on_first_use: self.create_channels,
             membership: self.membership(endpoints),
             habits: self.compatibility.habits(&self.cleanup),

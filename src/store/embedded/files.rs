@@ -10,6 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use super::frame::Address;
 use super::index::Index;
 use super::journal::Journal;
+use super::reserve::Reserve;
 use super::segments::Segments;
 use super::{INDEX_NAME, private_file};
 use crate::store::format::{damaged, key};
@@ -27,6 +28,7 @@ pub(super) struct Files {
     /// Signalled when `progress` becomes dirty, gains a segment or is stopping.
     pub wake: Condvar,
     pub segments: Segments,
+    pub reserve: Reserve,
     /// Each snapshot holds a clone, which keeps segments from being removed.
     pub pin: Arc<()>,
     index_path: PathBuf,
@@ -55,6 +57,8 @@ impl Files {
             TryLockError::WouldBlock => StoreError::InUse("the directory is locked".into()),
             TryLockError::Error(error) => error.into(),
         })?;
+        let reserve = Reserve::new(&dir);
+        reserve.release(0);
         if !index_path.try_exists()? {
             if !segments.list()?.is_empty() {
                 return Err(damaged(format!("{INDEX_NAME} is missing")));
@@ -64,12 +68,14 @@ impl Files {
             dir.parent().map(|parent| File::open(parent).and_then(|parent| parent.sync_all()));
         }
         let (index, end) = Index::open(&index_path, &segments)?;
+        reserve.refill();
         Ok(Self {
             journal: Mutex::new(Some(Journal::new(segments.clone(), end))),
             index: Mutex::new(Some(index)),
             progress: Mutex::new(Progress { end, dirty: true, stopping: false, closed: false }),
             wake: Condvar::new(),
             segments,
+            reserve,
             pin: Arc::default(),
             index_path,
             lock,
@@ -82,7 +88,16 @@ impl Files {
         if changes.is_empty() {
             return Ok(());
         }
-        let end = journal.append(changes)?;
+        let bytes = |change: &Change| match change {
+            Change::Put(row) | Change::Add(row) => row.bytes() as u64,
+            Change::Delete(keys) => (keys.start.len() + keys.end.len()) as u64,
+        };
+        let end = match journal.append(changes).map_err(StoreError::from) {
+            Err(StoreError::DiskFull(_)) if self.reserve.release(changes.iter().map(bytes).sum()) => {
+                journal.append(changes)?
+            }
+            appended => appended?,
+        };
         let mut progress = self.progress.lock();
         if !progress.dirty || progress.end.segment != end.segment {
             self.wake.notify_one();
@@ -92,7 +107,14 @@ impl Files {
     }
 
     /// Runs `work` on an index that has every commit so far.
-    pub fn with_index<T>(&self, work: impl FnOnce(&mut Index) -> Result<T>) -> Result<T> {
+    pub fn with_index<T>(&self, mut work: impl FnMut(&mut Index) -> Result<T>) -> Result<T> {
+        match self.try_with_index(&mut work) {
+            Err(StoreError::DiskFull(_)) if self.reserve.release(0) => self.try_with_index(work),
+            outcome => outcome,
+        }
+    }
+
+    fn try_with_index<T>(&self, work: impl FnOnce(&mut Index) -> Result<T>) -> Result<T> {
         let mut slot = self.index.lock();
         let Progress { end, closed: false, .. } = *self.progress.lock() else {
             return Err(StoreError::Closed);

@@ -18,16 +18,25 @@ pub(super) struct Journal {
     end: Address,
     /// The newest segment and its length. `None` while what follows `end` in it is unknown.
     file: Option<(File, u64)>,
+    /// A segment takes no more frames once it is this long.
+    segment_limit: u64,
 }
 
 impl Journal {
     pub fn new(segments: Segments, end: Address) -> Self {
-        Self { segments, end, file: None }
+        Self { segments, end, file: None, segment_limit: SEGMENT_BYTES }
+    }
+
+    /// Space comes back by whole segments, so on a disk that is short of it they are kept small.
+    /// Returns whether the newest is full.
+    pub fn fit_segments_to(&mut self, free_bytes: u64) -> bool {
+        self.segment_limit = (free_bytes / 16).clamp(SEGMENT_BYTES / 16, SEGMENT_BYTES);
+        self.end.offset >= self.segment_limit
     }
 
     /// Returns the new end once the changes are durable.
     pub fn append(&mut self, changes: &[Change]) -> io::Result<Address> {
-        if self.end.offset >= SEGMENT_BYTES {
+        if self.end.offset >= self.segment_limit {
             self.cut_back()?;
             self.end = Address { segment: self.end.segment + 1, offset: 0 };
         }

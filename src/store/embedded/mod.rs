@@ -9,6 +9,7 @@ mod frame;
 pub(super) mod fuzzing;
 mod index;
 mod journal;
+mod reserve;
 mod segments;
 mod upkeep;
 
@@ -43,7 +44,10 @@ pub(super) struct Embedded {
 impl Embedded {
     pub async fn open(dir: &Path, missing: Missing) -> Result<Self> {
         let dir = dir.to_owned();
-        let files = Arc::new(blocking(move || Files::open(&dir, missing)).await?);
+        let files = Arc::new(
+            blocking(move || Files::open(&dir, missing), || damaged("its files cannot be understood"))
+                .await?,
+        );
         Ok(Self { upkeep: Mutex::new(Some(Upkeep::start(&files)?)), files, free_bytes: Mutex::new(None) })
     }
 
@@ -52,14 +56,17 @@ impl Embedded {
         work: impl FnOnce(&Files) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let files = self.files.clone();
-        blocking(move || work(&files)).await
+        // A panic does not show that the data is bad, so nothing is given up for it.
+        blocking(move || work(&files), || StoreError::Unavailable("a read or a write panicked".into())).await
     }
 }
 
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| {
-        Err(if error.is_panic() { damaged("its files cannot be understood") } else { StoreError::Closed })
-    })
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+    panicked: fn() -> StoreError,
+) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.unwrap_or_else(|error| Err(if error.is_panic() { panicked() } else { StoreError::Closed }))
 }
 
 /// Opens a file for writing. A new one is for its owner alone, as it will hold events or the secret.
@@ -71,8 +78,9 @@ fn private_file(path: &Path) -> io::Result<File> {
 impl Rows for Embedded {
     async fn write(&self, batches: Vec<Batch>) -> Result<Vec<ChannelId>> {
         let (changes, fenced) = Batch::split_by_first_epoch(batches);
-        self.run(move |files| files.append(&mut files.journal.lock(), &changes)).await?;
-        Ok(fenced)
+        let written = self.run(move |files| files.append(&mut files.journal.lock(), &changes)).await;
+        self.free_bytes.lock().take();
+        written.map(|()| fenced)
     }
 
     async fn read(&self, keys: Range<Key>, limit: usize) -> Result<Vec<Row>> {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use super::frame::{self, Address, HEADER_BYTES, Header, Step, Value};
 use super::private_file;
 use crate::store::format::damaged;
-use crate::store::{Result, StoreError};
+use crate::store::{Result, StoreError, free_disk_space};
 
 /// A segment takes no more frames once it is this long.
 pub(super) const SEGMENT_BYTES: u64 = if cfg!(test) { 256 << 10 } else { 16 << 20 };
@@ -51,7 +51,7 @@ impl Segments {
     }
 
     pub fn free_bytes(&self) -> Option<u64> {
-        rustix::fs::statvfs(&*self.0).ok().map(|disk| disk.f_bavail.saturating_mul(disk.f_frsize))
+        free_disk_space(&self.0).ok()
     }
 
     pub fn open_for_writing(&self, segment: u64) -> io::Result<File> {

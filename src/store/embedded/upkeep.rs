@@ -1,18 +1,19 @@
 //! The thread that takes checkpoints and gives space back, off the path of commits. It sleeps when idle.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use super::files::Files;
 use super::segments::{SEGMENT_BYTES, Usage};
-use crate::store::Result;
 use crate::store::rows::Change;
+use crate::store::{Result, StoreError};
 
 /// How long a commit waits for a checkpoint, unless a segment fills first. It bounds the work of recovery.
 const CHECKPOINT_AFTER: Duration = Duration::from_secs(1);
-/// So much dead space in full segments is always tolerated.
+/// So much dead space in full segments is tolerated, unless the disk is short of it.
 const SLACK_BYTES: u64 = 2 * SEGMENT_BYTES;
 
 /// Dropping it stops the thread.
@@ -42,7 +43,8 @@ fn run(files: &Files) {
     let mut sweep_due = true;
     let mut failing = false;
     while wait_for_work(files) {
-        let outcome = tidy(files, &mut sweep_due);
+        let outcome = catch_unwind(AssertUnwindSafe(|| tidy(files, &mut sweep_due)));
+        let outcome = outcome.unwrap_or_else(|_| Err(StoreError::Unavailable("its upkeep panicked".into())));
         if let Some(error) = outcome.as_ref().err().filter(|_| !failing) {
             tracing::warn!(%error, "the store could not take a checkpoint or reclaim space, and will try again");
         }
@@ -78,6 +80,10 @@ fn tidy(files: &Files, sweep_due: &mut bool) -> Result<()> {
             *sweep_due = false;
         }
         let free_bytes = files.segments.free_bytes().unwrap_or(u64::MAX);
+        if files.journal.lock().as_mut().is_some_and(|journal| journal.fit_segments_to(free_bytes)) {
+            // Only a frame begins the next segment, and only then can this one go.
+            files.append(&mut files.journal.lock(), &[Change::Delete(Vec::new()..Vec::new())])?;
+        }
         let Some(sparsest) = worth_moving(&usage, newest, free_bytes).filter(|_| !*sweep_due) else { break };
         // Holding the journal keeps a commit from changing a row between reading and moving it.
         let mut journal = files.journal.lock();
@@ -87,6 +93,7 @@ fn tidy(files: &Files, sweep_due: &mut bool) -> Result<()> {
         }
         files.append(&mut journal, &rows.into_iter().map(Change::Put).collect::<Vec<_>>())?;
     }
+    files.reserve.refill();
     Ok(())
 }
 
@@ -94,7 +101,7 @@ fn tidy(files: &Files, sweep_due: &mut bool) -> Result<()> {
 fn worth_moving(usage: &BTreeMap<u64, Usage>, newest: u64, free_bytes: u64) -> Option<u64> {
     let full = || usage.range(..newest);
     let (length, live) = full().fold((0, 0), |sum, (_, usage)| (sum.0 + usage.length, sum.1 + usage.live));
-    let tolerated = SLACK_BYTES.max((live / 2).min(free_bytes / 4));
+    let tolerated = SLACK_BYTES.max(live / 2).min(free_bytes / 4);
     let percent_live = |usage: &Usage| usage.live * 100 / usage.length.max(1);
     let (&sparsest, usage) = full().min_by_key(|(_, usage)| percent_live(usage))?;
     // What was just moved is denser than this, keys and all, so nothing moves for ever.

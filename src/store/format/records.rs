@@ -11,10 +11,10 @@ use roaring::RoaringTreemap;
 use super::damaged;
 use super::field::{Field, Input, codes, fields, put_bytes};
 use crate::model::{
-    AdminRecord, ChannelRecord, ClientRecord, ConstraintRecord, DeadLetter, DropReason, EventType,
-    FilterHeader, FilterRecord, FilterRef, Flow, Level, LifeCycle, Login, MappedValue, Marks, Operator, Peer,
-    Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side, Source, Storage, StoredTarget,
-    Style, Subscription, TimeT, TypeSet, Uid, Utc,
+    AdminRecord, ChannelRecord, ClientRecord, ConstraintRecord, DeadLetter, DropReason, EventType, Exposure,
+    FilterHeader, FilterRecord, FilterRef, Flow, Level, LifeCycle, Login, Loss, MappedValue, Marks, Operator,
+    Peer, Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side, Source, Storage,
+    StoredTarget, Style, Subscription, TimeT, TypeSet, Uid, Utc,
 };
 use crate::store::{Result, StoreError};
 
@@ -29,7 +29,7 @@ codes! {
     Sharing { Exclusive = 0, Unordered = 1, ByPublisher = 2 }
     DropReason {
         Filtered = 0, Expired = 1, Overflow = 2, Unencodable = 3, Teardown = 4, Rejected = 5, Purged = 6,
-        Unreadable = 7, Shutdown = 8, Crash = 9, Skipped = 10,
+        Unreadable = 7, Shutdown = 8, Crash = 9, Skipped = 10, Bridge = 11,
     }
 }
 
@@ -71,13 +71,24 @@ fields! {
     }
     ConstraintRecord { id: u32, types: Vec<EventType>, expression: String, result: Option<MappedValue> }
     MappedValue { any: Bytes, integer: Option<i128> }
-    Progress { horizon: u64, outstanding: RoaringTreemap, sent: RoaringTreemap }
+    Progress {
+        horizon: u64, outstanding: RoaringTreemap, sent: RoaringTreemap;
+        1 => judged_before: Option<u64>,
+        3 => remapped: BTreeMap<u64, (i16, Option<Utc>)>,
+        5 => losses: Vec<Loss>,
+        7 => lost: Vec<(DropReason, u64)>,
+        9 => lost_at_stop: u64,
+        11 => exposure: Exposure,
+    }
+    Exposure { repeats: bool, losses: bool }
+    Loss { source: Arc<Source>, first: u64, last: u64, count: u64, reason: DropReason }
     Marks { sequence: u64, published: [u64; 2] }
     Source { uid: Uid, name: String }
     StoredTarget { consumer: Uid, priority: i16, start: Option<Utc>, deadline: Option<Utc> }
     DeadLetter {
         id: u64, position: u64, bytes: u64, reason: DropReason, at: Utc, consumer: Uid, admin: u32,
-        proxy: u32, name: Option<String>,
+        proxy: u32, name: Option<String>;
+        2 => backlog: RoaringTreemap,
     }
 }
 

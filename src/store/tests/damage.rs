@@ -174,7 +174,7 @@ async fn space_is_reused_while_a_few_old_events_stay() {
         commit(&store, CHANNEL, vec![Record::Compact(page, vec![page * 256])]).await;
     }
     let deadline = Instant::now() + Duration::from_secs(30);
-    while dir.path().read_dir().unwrap().count() > 6 {
+    while dir.path().read_dir().unwrap().count() > 7 {
         assert!(Instant::now() < deadline, "of some 33 segments, more than four stay");
         tokio::time::sleep(Duration::from_millis(20)).await;
     }

@@ -155,6 +155,7 @@ pub fn dead_letter(id: u64) -> DeadLetter {
         admin: 2,
         proxy: 5,
         name: Some("pager".into()),
+        backlog: Default::default(),
     }
 }
 
@@ -184,7 +185,12 @@ pub fn image() -> ChannelImage {
         filters: vec![filter()],
         progress: vec![(
             Uid(31),
-            Progress { horizon: 1 << 41, outstanding, sent: [3].into_iter().collect() },
+            Progress {
+                horizon: 1 << 41,
+                outstanding,
+                sent: [3].into_iter().collect(),
+                ..Progress::default()
+            },
         )],
         marks: vec![(Uid(30), Marks { sequence: 1000, published: [11, 12] })],
         dead_letters: (0..8).map(dead_letter).collect(),

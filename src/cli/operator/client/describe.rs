@@ -43,6 +43,8 @@ const DETAIL: &[Column] = &[
     ("State", At("/state")),
     ("Outlook", By(outlook)),
     ("Failing for", At("/retry/outage_seconds")),
+    ("Failing event", At("/retry/event_bytes")),
+    ("Likely cause", At("/retry/likely_cause")),
     ("Idle for", At("/idle_seconds")),
 ];
 

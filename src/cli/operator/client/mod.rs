@@ -40,6 +40,8 @@ pub(in crate::cli) enum Verb {
     },
     /// Drop the events in a consumer's queue
     Purge(Consented),
+    /// Move the event that holds a consumer up to the dead letters
+    Skip(Which),
     /// Show why a client would or would not get an event
     Explain {
         #[command(flatten)]
@@ -179,6 +181,14 @@ impl Verb {
             }
             Self::Purge(target) => {
                 purge(context, &target.confirm(context, |_| "empty the queue of").await?).await
+            }
+            Self::Skip(which) => {
+                let answer = api.call(Method::POST, &which.route().then("skip"), Value::Null).await?;
+                let fate = match answer["dead_letter"].as_u64() {
+                    Some(id) => format!("it is dead letter {id}"),
+                    None => "it was volatile, and is not kept".to_owned(),
+                };
+                context.done(&answer, &format!("skipped an event of {} bytes; {fate}", answer["bytes"]))
             }
             Self::Explain { which, specimen } => {
                 specimen.explain(context, &which.route().then("explain")).await

@@ -236,8 +236,8 @@ impl World {
             0 => self.rig.act(|state, now| state.destroy_proxy(uid, Reason::ClientRequest, now)).unwrap(),
             1 => drop(self.rig.act(|state, now| state.set_suspended(uid, suspended, now))),
             2 => drop(self.rig.act(|state, now| state.purge(uid, 2, now))),
-            3 => drop(self.rig.act(|state, now| state.shed_from(uid, false, 300, now))),
-            4 | 5 => drop(self.rig.act(|state, _| state.evict(usize::MAX))),
+            3 => drop(self.rig.act(|state, now| state.shed_queued_volatile(uid, 300, now))),
+            4 | 5 => self.rig.spill(),
             // How long a native client has been idle or away is not in the model.
             _ if self.clients[&uid].kind.is_native()
                 && matches!(setting.0, MaxInactivityInterval | MaxReconnectDuration) => {}

@@ -94,6 +94,9 @@ struct Retry {
     next_try_seconds: f64,
     outage_seconds: f64,
     last_error: String,
+    /// The size of the largest event in the push that failed.
+    event_bytes: Option<u64>,
+    likely_cause: Option<&'static str>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -139,6 +142,8 @@ impl ClientView {
                 next_try_seconds: seconds(outage.next_try),
                 outage_seconds: seconds(outage.lasted),
                 last_error: outage.last_error,
+                event_bytes: outage.event_bytes,
+                likely_cause: outage.likely_cause,
             }),
             teardown: status
                 .doom
