@@ -105,6 +105,9 @@ impl<'a> Visitor<'a> {
             Interface::Factory => self.factory(call).await,
             Interface::Monitor => self.monitor(call).await,
             Interface::Filter | Interface::MappingFilter => self.filter(object.uid, call).await,
+            Interface::Channel if call.operation.starts_with("bridge_") => {
+                self.bridge_host(&target.await?.channel, call).await
+            }
             Interface::Channel => self.channel(&target.await?, call).await,
             Interface::FilterFactory => self.filter_factory(&target.await?.channel, call).await,
             Interface::FilterWatcher(id) => self.filter_watcher(&target.await?, id, call).await,

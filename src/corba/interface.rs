@@ -59,6 +59,7 @@ impl Interface {
                 "omg.org/CosNotification/AdminPropertiesAdmin",
                 QOS_ADMIN,
                 "sandia.gov/NotifyMonitoringExt/EventChannel",
+                "Cosnotify/BridgeHost",
             ],
             Self::FilterFactory => {
                 &["omg.org/CosNotifyFilter/FilterFactory", "CosNotifyFilterExt/FilterFactory"]

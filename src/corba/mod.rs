@@ -81,7 +81,7 @@ pub(crate) struct Corba {
     references: References,
     settings: Settings,
     naming: naming::Naming,
-    bridges: Vec<bridge::Bridge>,
+    bridges: bridge::Bridges,
     stop: CancellationToken,
     baselines: statistics::Baselines,
     started: Utc,
@@ -105,8 +105,7 @@ impl Corba {
         let references = References::new(&broker.store().secret(), addresses);
         let (baselines, registering) = Default::default();
         let naming = naming::Naming::new(naming, broker.store().clone());
-        let bridges =
-            bridges.into_iter().map(|(name, settings)| bridge::Bridge::new(name, settings)).collect();
+        let bridges = bridge::Bridges::new(bridges, max_message_bytes);
         let corba = Arc::new(Self {
             started: broker.now().utc,
             broker,

@@ -4,6 +4,7 @@ import CosEventComm
 import CosNotifyChannelAdmin as Admin
 import CosNotifyChannelAdmin__POA as Skeleton
 import CosNotifyComm
+import omniORB
 import pytest
 from omniORB import CORBA
 
@@ -32,12 +33,37 @@ def start_bridge(site, remote, direction="both", more=""):
     return site.serve(f"bridges.link = {{ {table} }}\n[channels.new]\n{more}")
 
 
+class StandardChannel(Skeleton.EventChannel):
+    """Shows only the standard interfaces of a channel, as another product would, until it is upgraded."""
+
+    def __init__(self, port):
+        self.port, self.is_upgraded = port, False
+
+    def _is_a(self, interface):
+        if self.is_upgraded:
+            raise omniORB.LOCATION_FORWARD(located(self.port, "old"))
+        return False
+
+    def _get_default_consumer_admin(self):
+        return located(self.port, "old").default_consumer_admin
+
+    def _get_default_supplier_admin(self):
+        return located(self.port, "old").default_supplier_admin
+
+
+either_kind = pytest.mark.parametrize("foreign", [False, True], ids=["cosnotify", "foreign"])
+
+
 class Pair:
     """Two services, and a bridge in the one that is `here`."""
 
-    def __init__(self, site, direction="both", there="[channels.old]", here=""):
+    def __init__(self, site, direction="both", there="[channels.old]", here="", foreign=False):
         self.there = site.serve(there)
-        self.here = start_bridge(site, f"corbaloc::127.0.0.1:{self.there.port}/old", direction, here)
+        remote = f"corbaloc::127.0.0.1:{self.there.port}/old"
+        if foreign:
+            self.front = StandardChannel(self.there.port)
+            remote = ORB.object_to_string(self.front._this())
+        self.here = start_bridge(site, remote, direction, here)
         assert self.here.logs("bridge connected")
 
     @property
@@ -48,6 +74,13 @@ class Pair:
     def new(self):
         return located(self.here.port, "new")
 
+    def is_there(self):
+        """The first calls may find this process's connections to the last run."""
+        try:
+            return not self.old._non_existent()
+        except CORBA.COMM_FAILURE:
+            return False
+
     def far_proxies(self):
         old = self.old
         return old.default_consumer_admin.push_suppliers, old.default_supplier_admin.push_consumers
@@ -57,8 +90,9 @@ def distinct(bodies):
     return list(dict.fromkeys(bodies))
 
 
-def test_events_cross_both_ways_once_and_unchanged(site):
-    pair = Pair(site)
+@either_kind
+def test_events_cross_both_ways_once_and_unchanged(site, foreign):
+    pair = Pair(site, foreign=foreign)
     consumers = [push_consumer(pair.old), push_consumer(pair.new), push_consumer(pair.old, ANY)]
     sent = []
     for side, channel in [("old", pair.old), ("new", pair.new)]:
@@ -80,8 +114,9 @@ def test_events_cross_both_ways_once_and_unchanged(site):
 
 
 @pytest.mark.parametrize(("direction", "in_old", "in_new"), [("in", [1], [1, 2]), ("out", [1, 2], [2])])
-def test_a_one_way_bridge_goes_one_way(site, direction, in_old, in_new):
-    pair = Pair(site, direction)
+@either_kind
+def test_a_one_way_bridge_goes_one_way(site, direction, in_old, in_new, foreign):
+    pair = Pair(site, direction, foreign=foreign)
     old, new = push_consumer(pair.old), push_consumer(pair.new)
     push_supplier(pair.old).send(1)
     push_supplier(pair.new).send(2)
@@ -102,7 +137,7 @@ def test_events_wait_through_a_crash_here_while_the_other_service_is_away(site):
 
 
 def test_after_a_crash_here_the_bridge_gets_what_was_queued_for_it_and_leaves_no_proxy_behind(site):
-    pair = Pair(site)
+    pair = Pair(site, foreign=True)
     consumer, proxies = push_consumer(pair.new), pair.far_proxies()
     pair.here.kill()
     push_supplier(pair.old).send(*range(20))
@@ -114,7 +149,8 @@ def test_after_a_crash_here_the_bridge_gets_what_was_queued_for_it_and_leaves_no
 
 @pytest.mark.parametrize("may_reconnect", [True, False])
 def test_at_a_new_address_the_bridge_keeps_its_queue_if_the_other_service_allows(site, may_reconnect):
-    pair = Pair(site, there=f"compatibility.allow_reconnect = {str(may_reconnect).lower()}\n[channels.old]")
+    there = f"compatibility.allow_reconnect = {str(may_reconnect).lower()}\n[channels.old]"
+    pair = Pair(site, there=there, foreign=True)
     consumer, here = push_consumer(pair.new), pair.here
     here.kill()
     push_supplier(pair.old).send(1)
@@ -123,12 +159,13 @@ def test_at_a_new_address_the_bridge_keeps_its_queue_if_the_other_service_allows
     push_supplier(pair.old).send(2)
     expected = [1, 2] if may_reconnect else [2]
     assert consumer.take(len(expected), PATIENCE) == expected
-    assert len(here.lines("queued for it is lost")) == (not may_reconnect)
+    assert len(here.lines("may not have crossed")) == (not may_reconnect)
     assert len(pair.far_proxies()[0]) == 1
 
 
-def test_a_crash_over_there_in_mid_stream_loses_nothing(site):
-    pair = Pair(site)
+@either_kind
+def test_a_crash_over_there_in_mid_stream_loses_nothing(site, foreign):
+    pair = Pair(site, foreign=foreign)
     consumer = push_consumer(pair.old)
     push_supplier(pair.new, SEQUENCE).send(*range(400))
     consumer.take(20)
@@ -155,7 +192,7 @@ def test_the_bridge_attaches_anew_to_a_service_that_forgot_it_and_moved(site, om
 
 
 def test_proxies_that_the_other_service_drops_are_replaced(site):
-    pair = Pair(site)
+    pair = Pair(site, foreign=True)
     (receiving,), sending = pair.far_proxies()
     pair.old.default_consumer_admin.get_proxy_supplier(receiving).disconnect_structured_push_supplier()
     pair.old.default_supplier_admin.get_proxy_consumer(sending[1]).disconnect_push_consumer()
@@ -167,21 +204,74 @@ def test_proxies_that_the_other_service_drops_are_replaced(site):
 
 
 @pytest.mark.parametrize("direction", ["in", "out"])
-def test_a_full_channel_holds_the_bridge_up_and_loses_nothing(site, direction):
-    pair = Pair(site, direction)
+@either_kind
+def test_a_full_channel_holds_the_bridge_up_and_loses_nothing(site, direction, foreign):
+    pair = Pair(site, direction, foreign=foreign)
     source, target = (pair.old, pair.new) if direction == "in" else (pair.new, pair.old)
     target.set_admin(properties(MaxQueueLength=2, RejectNewEvents=True))
     consumer = pull_consumer(target)
     push_supplier(source).send(*range(8))
-    assert direction == "in" or pair.here.logs("the other service is full")
+    assert direction == "in" or pair.here.logs("the other service", "wait here")
     assert consumer.take(8, PATIENCE) == list(range(8))
 
 
-def test_an_event_that_the_other_service_cannot_take_does_not_block_the_rest(site):
-    pair = Pair(site, there='max_message_size = "64KiB"\n[channels.old]')
+@either_kind
+def test_an_event_that_the_other_service_cannot_take_does_not_block_the_rest(site, foreign):
+    pair = Pair(site, there='max_message_size = "64KiB"\n[channels.old]', foreign=foreign)
     consumer = push_consumer(pair.old)
     push_supplier(pair.new).send(1, "x" * 200_000, 2)
-    assert consumer.take(2, PATIENCE) == [1, 2] and pair.here.logs("bridge:link", "rejected")
+    assert consumer.take(2, PATIENCE) == [1, 2]
+    assert pair.here.logs("bridge:link", "rejected" if foreign else "unencodable")
+    assert foreign or pair.there.logs("did not cross", "count=1")
+
+
+@either_kind
+def test_equal_events_cross_after_the_other_service_has_lost_its_queue(site, foreign):
+    pair = Pair(site, there='channels.old.qos.EventReliability = "BestEffort"', foreign=foreign)
+    consumer, witness = push_consumer(pair.new), push_consumer(pair.old)
+    push_supplier(pair.new).send(*[7] * 50)
+    assert witness.take(50, PATIENCE) == [7] * 50
+    pair.there.kill()
+    assert pair.here.logs("bridge is down")
+    pair.there.start()
+    assert pair.here.logs("bridge connected", times=2) and eventually(pair.is_there)
+    push_supplier(pair.old).send(*[7] * 50, 8)
+    assert eventually(lambda: 8 in consumer.take(0), PATIENCE)
+    assert consumer.settle().count(7) in (range(100, 151) if foreign else [100])
+    assert not foreign or pair.here.logs("may not have crossed")
+
+
+def test_between_our_services_a_clean_stop_and_a_move_neither_lose_nor_repeat(site):
+    pair = Pair(site)
+    here, there = push_consumer(pair.new), push_consumer(pair.old)
+    push_supplier(pair.new, SEQUENCE).send(*range(400))
+    pair.here.stop()
+    push_supplier(pair.old).send(400)
+    pair.here.command[pair.here.command.index("--iiop") + 1] = str(free_port())
+    pair.here.start()
+    for consumer in here, there:
+        consumer.take(401, PATIENCE)
+        assert sorted(consumer.settle()) == list(range(401))
+
+
+def test_a_bridge_takes_its_old_proxys_queue_along_when_the_other_service_is_upgraded(site):
+    pair = Pair(site, foreign=True)
+    consumer = push_consumer(pair.new)
+    pair.here.stop()
+    push_supplier(pair.old).send(*range(20))
+    pair.front.is_upgraded = True
+    assert pair.here.start().logs("bridge connected", times=2)
+    push_supplier(pair.old).send(20)
+    assert consumer.take(21, PATIENCE) == list(range(21)) == consumer.settle()
+    assert len(pair.there.lines("proxy", "client_request")) == 3
+
+
+def test_the_other_service_stops_queueing_for_a_retired_bridge(site):
+    pair = Pair(site)
+    pair.here.stop()
+    site.write(pair.here.command[pair.here.command.index("-c") + 1], "[channels.new]")
+    pair.here.start()
+    assert pair.there.logs("bridge:link@", "client_request", times=2)
 
 
 class ExactingService(Skeleton.EventChannel):

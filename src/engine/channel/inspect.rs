@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::ChannelState;
 use crate::engine::proxy::Proxy;
 use crate::engine::{Counters, LatencyHistogram, ProxyLabel, Result, SessionInfo, Usage};
-use crate::model::{DropReason, Event, Moment, Now, Pick, Position, Reason, Side, Source, TimeT, Uid};
+use crate::model::{
+    DropReason, Event, Moment, Now, Pick, Position, Reason, Side, Source, Storage, TimeT, Uid,
+};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ChannelStatus {
@@ -128,6 +130,12 @@ impl ChannelState {
             }),
             sessions: sessions.collect(),
         })
+    }
+
+    /// The highest number that a publisher has given to an accepted event that was not stated to be volatile.
+    pub fn highest_number(&self, publisher: Uid) -> Result<u64> {
+        let supplier = self.proxy(publisher)?.supplier.as_ref();
+        Ok(supplier.map_or(0, |supplier| supplier.marks.published[Storage::Guaranteed as usize]))
     }
 
     /// The index never visits a consumer that an event is not for, so what it filtered is found by subtraction.

@@ -7,8 +7,9 @@ use std::hash::Hasher;
 
 use siphasher::sip::SipHasher24;
 
-use super::far::{CALL_TIMEOUT, Role};
+use super::role::Role;
 use crate::cdr;
+use crate::corba::bridge::calls::CALL_TIMEOUT;
 use crate::corba::marshal::iiop_profiles;
 use crate::corba::peers::call_within;
 use crate::model::{Any, ObjectRef, Property, QosName};

@@ -1,68 +1,39 @@
-//! The bridge's proxies in the other service.
+//! The bridge's proxies in a foreign service.
 //!
 //! They are stored, so that after a restart the bridge gets what was queued for it and leaves none behind.
-//! The entry's key is the bridge's name. Its value is [`VERSION`] and an encapsulation of five references,
-//! nil where unused: the far channel, the bridge's consumer, and a proxy for each [`Role`].
 
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use tokio::time::sleep;
-use tracing::{debug, warn};
+use tracing::debug;
 
-use super::Bridge;
 use super::mark::{Mark, is_tao};
-use crate::cdr::{self, Reader, Writer};
+use super::role::{ROLES, Role};
+use super::state::Foreign;
+use crate::cdr::{self, Writer};
 use crate::corba::Corba;
+use crate::corba::bridge::calls::{CALL_TIMEOUT, FAREWELL_TIMEOUT, is_gone};
+use crate::corba::bridge::record::Record;
 use crate::corba::interface::Axes;
 use crate::corba::marshal::sole_reference;
 use crate::corba::peers::{call_within, raised};
 use crate::corba::references::leads_to;
-use crate::model::{Any, Encoding, Flow, ObjectRef, Property, QosName, Side, Style};
-use crate::orb::{CallError, ExceptionKind, Remote, read_object, write_object};
-use crate::store::{Store, Table};
+use crate::model::{Any, ObjectRef, Property, QosName, Style};
+use crate::orb::{CallError, ExceptionKind, Remote, read_object};
 
-const VERSION: u8 = 1;
-pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-/// A proxy that is being given up is probably dead, and is not waited for.
-const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 /// The other service does not tell a consumer that it has dropped it, so the bridge asks this often.
 const PROBE_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Anys have a proxy of their own, since TAO does not unwrap one that arrives as a structured event.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Receiving,
-    SendingStructured,
-    SendingAnys,
-}
-
-const ROLES: [Role; 3] = [Role::Receiving, Role::SendingStructured, Role::SendingAnys];
-
-impl Role {
-    pub fn axes(self) -> Axes {
-        let side = if self == Self::Receiving { Side::Consumer } else { Side::Supplier };
-        let style = if self == Self::SendingAnys { Style::Any } else { Style::Structured };
-        Axes { side, flow: Flow::Push, style }
-    }
-}
-
-#[derive(Debug, Default, PartialEq)]
-struct Record {
-    channel: ObjectRef,
-    consumer: ObjectRef,
-    proxies: [ObjectRef; 3],
-}
-
 /// A proxy for each role. Those of a direction that is not bridged are nil.
-pub(super) struct Far {
+pub(in crate::corba::bridge) struct Proxies {
     proxies: [Remote; 3],
     watched: Role,
     mark: Mark,
 }
 
-impl Far {
-    pub fn proxy(&self, role: Role) -> &Remote {
+impl Proxies {
+    pub(super) fn proxy(&self, role: Role) -> &Remote {
         &self.proxies[role as usize]
     }
 
@@ -82,15 +53,20 @@ impl Far {
     }
 }
 
-impl Bridge {
+impl Foreign {
     /// Keeps the proxies that still work, and replaces the others.
-    pub(super) async fn attach(&self, corba: &Corba) -> Result<Far, String> {
-        let store = corba.broker.store();
-        let (channel, consumer) =
-            (self.settings.remote.follow(&corba.client).await?, corba.reference(self.consumer));
+    pub(in crate::corba::bridge) async fn attach(
+        &self,
+        corba: &Corba,
+        channel: ObjectRef,
+        mut record: Record,
+    ) -> Result<Proxies, String> {
+        let (store, consumer) = (corba.broker.store(), corba.reference(self.consumer));
+        let had_proxy = !record.proxies[Role::Receiving as usize].profiles.is_empty();
+        // The other service may have restarted without them.
+        self.echoes.clear();
         let far_channel = corba.client.remote(channel.clone());
         ping(&far_channel).await.map_err(|cause| cause.to_string())?;
-        let mut record = self.load(store).await?;
         let has_channel_moved = !leads_to(&record.channel, &channel);
         for role in ROLES {
             let proxy = &mut record.proxies[role as usize];
@@ -110,32 +86,60 @@ impl Bridge {
             if is_usable {
                 continue;
             }
-            if role == Role::Receiving && self.plays(role) && !proxy.profiles.is_empty() {
-                warn!(
-                    bridge = self.name,
-                    "an end of the bridge has moved; what the other service queued for it is lost"
-                );
-            }
             disconnect(corba, role, std::mem::take(proxy)).await;
         }
         let has_moved = !leads_to(&record.consumer, &consumer);
         (record.channel, record.consumer) = (channel, consumer);
         if has_moved {
-            self.save(store, &record).await?;
+            record.save(store, &self.name).await?;
         }
         for role in ROLES.into_iter().filter(|&role| self.plays(role)) {
             match probe(&corba.client.remote(record.proxies[role as usize].clone()), role).await {
                 Ok(()) => {}
                 Err(cause) if is_from_an_earlier_run(&cause) => {
+                    if role == Role::Receiving && had_proxy {
+                        self.report_gap(
+                            None,
+                            "the bridge's proxy in the other service is lost, with its queue",
+                        );
+                        self.was_attached.store(false, Ordering::Relaxed);
+                    }
                     self.replace(corba, &far_channel, role, &mut record).await?;
                 }
                 Err(cause) => return Err(cause.to_string()),
             }
         }
-        self.far_is_tao.store(is_tao(&record.proxies[Role::Receiving as usize]), Ordering::Relaxed);
+        if self.was_attached.swap(true, Ordering::Relaxed) {
+            self.report_gap(None, "the other service was away, and may have lost the bridge's queue");
+        }
+        self.is_tao.store(is_tao(&record.proxies[Role::Receiving as usize]), Ordering::Relaxed);
         let watched = if self.settings.receives() { Role::Receiving } else { Role::SendingStructured };
         let mark = self.mark(corba, watched, &record.proxies[watched as usize]);
-        Ok(Far { proxies: record.proxies.map(|proxy| corba.client.remote(proxy)), watched, mark })
+        Ok(Proxies { proxies: record.proxies.map(|proxy| corba.client.remote(proxy)), watched, mark })
+    }
+
+    /// For when the other service has become a cosnotify with `BridgeHost`. Gives up the sending proxies, and
+    /// returns the receiving one if it can still deliver its queue.
+    pub(in crate::corba::bridge) async fn hand_over(
+        &self,
+        corba: &Corba,
+        record: &Record,
+        is_other_channel: bool,
+    ) -> ObjectRef {
+        let [receiving, structured, anys] = record.proxies.clone();
+        disconnect(corba, Role::SendingStructured, structured).await;
+        disconnect(corba, Role::SendingAnys, anys).await;
+        let consumer = corba.reference(self.consumer);
+        if receiving.profiles.is_empty()
+            || !is_other_channel
+                && (leads_to(&record.consumer, &consumer)
+                    || redirect(&corba.client.remote(receiving.clone()), &consumer).await)
+        {
+            return receiving;
+        }
+        self.report_gap(None, "an end of the bridge has moved, and its old proxy's queue is lost");
+        disconnect(corba, Role::Receiving, receiving).await;
+        ObjectRef::default()
     }
 
     fn mark(&self, corba: &Corba, role: Role, proxy: &ObjectRef) -> Mark {
@@ -152,12 +156,12 @@ impl Bridge {
 
     /// Gives up a proxy that exists but takes no events, so that the next attachment replaces it.
     pub(super) async fn discard(&self, corba: &Corba, role: Role) -> Result<(), String> {
-        let mut record = self.load(corba.broker.store()).await?;
+        let mut record = Record::load(corba.broker.store(), &self.name).await?;
         let proxy = std::mem::take(&mut record.proxies[role as usize]);
         if self.check_mark(corba, role, &proxy).await.is_ok() {
             disconnect(corba, role, proxy).await;
         }
-        self.save(corba.broker.store(), &record).await
+        record.save(corba.broker.store(), &self.name).await
     }
 
     async fn replace(
@@ -176,13 +180,12 @@ impl Bridge {
         }
         disconnect(corba, role, std::mem::replace(&mut record.proxies[role as usize], proxy.clone())).await;
         // Stored before it is connected, so that a crash cannot leave two proxies that push the same events.
-        if let Err(cause) = self.save(corba.broker.store(), record).await {
+        if let Err(cause) = record.save(corba.broker.store(), &self.name).await {
             disconnect(corba, role, proxy).await;
             return Err(cause);
         }
         let proxy = corba.client.remote(proxy);
         let connected = if role == Role::Receiving {
-            self.echoes.clear();
             connect(&proxy, role, &record.consumer).await
         } else {
             connect_supplier(&proxy, role, &record.consumer).await
@@ -213,19 +216,6 @@ impl Bridge {
             Some(mark) => set(vec![mark]).await,
             None => Ok(()),
         }
-    }
-
-    async fn load(&self, store: &Store) -> Result<Record, String> {
-        let entries = store.entries(Table::Bridges).await.map_err(|cause| cause.to_string())?;
-        let own = entries.iter().find(|(name, _)| *name == self.name);
-        Ok(own.and_then(|(_, value)| Record::decode(value)).unwrap_or_default())
-    }
-
-    async fn save(&self, store: &Store, record: &Record) -> Result<(), String> {
-        store
-            .put_entry(Table::Bridges, &self.name, Some(record.encode()))
-            .await
-            .map_err(|cause| cause.to_string())
     }
 }
 
@@ -292,44 +282,4 @@ async fn ping(object: &Remote) -> Result<(), CallError> {
 /// Of a proxy whose channel has just answered.
 fn is_from_an_earlier_run(error: &CallError) -> bool {
     is_gone(error) || matches!(error, CallError::Unreachable { .. })
-}
-
-/// Whether a proxy will never work again.
-pub(super) fn is_gone(error: &CallError) -> bool {
-    use ExceptionKind::{InvObjref, ObjAdapter, ObjectNotExist};
-    matches!(error.kind(), ObjectNotExist | InvObjref | ObjAdapter)
-        || raised(error, "NotConnected")
-        || raised(error, "Disconnected")
-}
-
-impl Record {
-    fn encode(&self) -> Vec<u8> {
-        let mut out = Writer::encapsulated(Encoding::NATIVE);
-        [&self.channel, &self.consumer]
-            .into_iter()
-            .chain(&self.proxies)
-            .for_each(|one| write_object(&mut out, one));
-        [&[VERSION], out.as_bytes()].concat()
-    }
-
-    fn decode(value: &[u8]) -> Option<Self> {
-        let mut input = Reader::encapsulated(value.strip_prefix(&[VERSION])?, Encoding::NATIVE).ok()?;
-        let mut next = || read_object(&mut input).ok();
-        Some(Self { channel: next()?, consumer: next()?, proxies: [next()?, next()?, next()?] })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_stored_record_reads_as_released() {
-        let named = |letter: u8| [2, 0, 0, 0, letter, 0, 0, 0, 0, 0, 0, 0];
-        let stored = [&[1, 1, 0, 0, 0], &b"abcde".map(named).concat()[..]].concat();
-        let [channel, consumer, proxies @ ..] =
-            ["a", "b", "c", "d", "e"].map(|id| ObjectRef { type_id: id.into(), profiles: Vec::new() });
-        let record = Record { channel, consumer, proxies };
-        assert_eq!((record.encode(), Record::decode(&stored)), (stored, Some(record)));
-    }
 }

@@ -3,12 +3,11 @@
 use std::sync::atomic::Ordering;
 
 use tokio::time::sleep;
-use tracing::warn;
 
-use super::REOFFER_PAUSE;
 use crate::access::Right;
 use crate::broker::{Error, Submission};
 use crate::cdr::{self, StructuredEvent};
+use crate::corba::bridge::calls::REOFFER_PAUSE;
 use crate::corba::dispatch::{Outcome, Visitor};
 use crate::corba::faults::{no_such_object, no_such_operation};
 use crate::model::{Event, EventType, Shape, Uid, Value};
@@ -36,14 +35,15 @@ impl Visitor<'_> {
         {
             return Err(self.corba.redirect(call.key, elsewhere));
         }
-        let (channel, publisher) = bridge.entrance.lock().clone().ok_or_else(closed)?;
+        let (client, publisher) = bridge.publisher.lock().clone().ok_or_else(closed)?;
+        let channel = client.channel;
         self.require(Right::Publish, &channel)?;
         let mut event = cdr::read_event(&mut call.args, Shape::Structured)?;
-        if bridge.settings.sends() && bridge.echoes.absorb(&event) {
-            return Ok(());
-        }
-        if bridge.far_is_tao.load(Ordering::Relaxed) {
+        if bridge.is_tao.load(Ordering::Relaxed) {
             event = unnested(&event).unwrap_or(event);
+        }
+        if bridge.settings.sends() && bridge.echoes.absorb(&event, self.peer) {
+            return Ok(());
         }
         loop {
             match channel.publish(Submission::by(publisher), vec![event.clone()]).await {
@@ -52,7 +52,7 @@ impl Visitor<'_> {
                 Err(cause) if cause.is_temporary() => call.wait(sleep(REOFFER_PAUSE)).await?,
                 // It is counted as refused. Raising would only have it sent again, ahead of all the others.
                 Err(cause) => {
-                    warn!(bridge = bridge.name, %cause, "an event from the other service was refused");
+                    bridge.report_gap(Some(1), &cause.to_string());
                     return Ok(());
                 }
             }

@@ -5,11 +5,13 @@ use std::convert::Infallible;
 use tokio::time::sleep;
 use tracing::{info, warn};
 
-use super::far::{CALL_TIMEOUT, Far, Role, is_gone};
-use super::{Bridge, REOFFER_PAUSE};
+use super::proxies::Proxies;
+use super::role::Role;
+use super::state::Foreign;
 use crate::broker::{Batch, Delivery, Demand, Session};
 use crate::cdr;
 use crate::corba::Corba;
+use crate::corba::bridge::calls::{CALL_TIMEOUT, REOFFER_PAUSE, is_gone};
 use crate::corba::peers::call_within;
 use crate::model::{Event, EventType, Position, Shape};
 use crate::orb::{CallError, ExceptionKind};
@@ -25,21 +27,29 @@ impl Drop for Taken<'_> {
     }
 }
 
-impl Bridge {
+impl Foreign {
     /// Returns why it cannot go on.
-    pub(super) async fn send_forever(&self, corba: &Corba, session: &Session, far: &Far) -> String {
-        let Err(cause) = self.send_all(corba, session, far).await;
-        cause
+    pub(in crate::corba::bridge) async fn relay(
+        &self,
+        corba: &Corba,
+        session: Option<&Session>,
+        far: &Proxies,
+    ) -> String {
+        let Some(session) = session else { return far.watch().await };
+        tokio::select! {
+            cause = far.watch() => cause,
+            Err(cause) = self.send_all(corba, session, far) => cause,
+        }
     }
 
-    async fn send_all(&self, corba: &Corba, session: &Session, far: &Far) -> Result<Infallible, String> {
+    async fn send_all(&self, corba: &Corba, session: &Session, far: &Proxies) -> Result<Infallible, String> {
         let (mut batch, mut is_full) = (Batch::default(), false);
         loop {
             tokio::task::coop::consume_budget().await;
             session.take(ONE_EVENT, &mut batch).await.map_err(|cause| cause.to_string())?;
             let Some(Delivery { position, event, source, .. }) = batch.events.pop() else { continue };
             let (taken, role) = (Taken(session, position), role_for(&event));
-            let came_from_there = source.name == self.client_id;
+            let came_from_there = source.name.strip_prefix("bridge:") == Some(&self.name);
             let outcome = if came_from_there { Ok(()) } else { self.push(far, role, &event).await };
             let answered = session.with(|state, key, now| match &outcome {
                 Ok(()) => state.acknowledge(key, position, now),
@@ -73,7 +83,7 @@ impl Bridge {
         }
     }
 
-    async fn push(&self, far: &Far, role: Role, event: &Event) -> Result<(), CallError> {
+    async fn push(&self, far: &Proxies, role: Role, event: &Event) -> Result<(), CallError> {
         // The echo may arrive before the reply does.
         let echo = self.settings.receives().then(|| self.echoes.expect(event));
         let axes = role.axes();
