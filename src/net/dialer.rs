@@ -21,11 +21,18 @@ pub(crate) struct Dialer {
     access: Access,
     tls: Option<Arc<Renewable<ClientTls>>>,
     warned_at: Arc<Mutex<Option<Instant>>>,
+    #[cfg(test)]
+    simulated: Option<super::simulated::Connect>,
 }
 
 impl Dialer {
     pub fn new(access: Access, tls: Option<Renewable<ClientTls>>) -> Self {
-        Self { access, tls: tls.map(Arc::new), warned_at: Arc::default() }
+        Self { access, tls: tls.map(Arc::new), ..Self::default() }
+    }
+
+    #[cfg(test)]
+    pub fn simulated(connect: super::simulated::Connect) -> Self {
+        Self { simulated: Some(connect), ..Self::default() }
     }
 
     pub fn has_tls(&self) -> bool {
@@ -35,6 +42,10 @@ impl Dialer {
     /// Fails with `PermissionDenied` if the allow list forbids the address. The caller sets the deadline.
     /// A shortage of descriptors is always `EMFILE` or `ENFILE`, so that it is not blamed on the peer.
     pub async fn connect(&self, host: &str, port: u16, use_tls: bool) -> io::Result<Stream> {
+        #[cfg(test)]
+        if let Some(connect) = &self.simulated {
+            return connect(host, port);
+        }
         let no_tls =
             || io::Error::new(io::ErrorKind::Unsupported, "the peer needs TLS, and tls.ca_file is not set");
         let tls =

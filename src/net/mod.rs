@@ -9,6 +9,8 @@ mod dialer;
 pub(crate) mod port_mapper;
 #[cfg(feature = "server")]
 mod renewable;
+#[cfg(all(test, feature = "server"))]
+pub(crate) mod simulated;
 mod stream;
 pub(crate) mod tls;
 pub(crate) mod upgrade;

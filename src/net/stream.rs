@@ -38,6 +38,10 @@ impl Stream {
 
     /// Connects, with TLS if given. The caller sets the deadline.
     pub async fn connect(host: &str, port: u16, tls: Option<&ClientTls>) -> io::Result<Self> {
+        #[cfg(all(test, feature = "server"))]
+        if let Some(connect) = super::simulated::CONNECT.with_borrow(Clone::clone) {
+            return connect(host, port);
+        }
         Self::outbound(TcpStream::connect((host, port)).await?, host, tls).await
     }
 

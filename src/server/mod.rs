@@ -23,6 +23,8 @@ mod listener;
 mod pool;
 mod port_mapper;
 mod rules;
+#[cfg(test)]
+mod simulation;
 mod tls;
 
 use std::fmt;

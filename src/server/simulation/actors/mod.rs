@@ -1,0 +1,49 @@
+//! The clients. Each uses its protocol as the manual says, and writes what it sees in the journal.
+
+mod actor;
+mod corba;
+mod http;
+mod native;
+
+use futures_util::future::BoxFuture;
+
+pub(super) use self::actor::Actor;
+pub(super) use self::http::operate;
+
+/// A kind of client.
+pub(super) struct Role {
+    pub name: &'static str,
+    /// It may have a remote filter, and its protocol has no loss notices.
+    pub is_corba: bool,
+    /// After losing its session, it sends an unanswered event again under a new identity.
+    pub resends_as_new_source: bool,
+    run: fn(Actor) -> BoxFuture<'static, ()>,
+}
+
+const fn role(name: &'static str, run: fn(Actor) -> BoxFuture<'static, ()>) -> Role {
+    Role { name, is_corba: false, resends_as_new_source: false, run }
+}
+
+pub(super) const PUBLISHERS: &[Role] = &[
+    Role { is_corba: true, ..role("corba-supplier", |actor| Box::pin(corba::supply(actor))) },
+    Role {
+        resends_as_new_source: true,
+        ..role("native-publisher", |actor| Box::pin(native::publish(actor)))
+    },
+    role("http-publisher", |actor| Box::pin(http::publish(actor))),
+];
+
+pub(super) const CONSUMERS: &[Role] = &[
+    Role { is_corba: true, ..role("corba-push-consumer", |actor| Box::pin(corba::be_pushed_to(actor))) },
+    Role { is_corba: true, ..role("corba-pull-consumer", |actor| Box::pin(corba::pull(actor))) },
+    role("native-consumer", |actor| Box::pin(native::consume(actor, false))),
+    role("native-puller", |actor| Box::pin(native::consume(actor, true))),
+    role("http-puller", |actor| Box::pin(http::pull(actor))),
+    role("event-source", |actor| Box::pin(http::stream_channel(actor))),
+];
+
+impl std::fmt::Debug for Role {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str(self.name)
+    }
+}
