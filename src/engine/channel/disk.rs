@@ -11,6 +11,8 @@ use crate::model::{Moment, Now, QosName, TimeT};
 /// The part of a channel's limit, in per cent, at which it warns, and below which it would warn again.
 const WARN_PERCENT: u64 = 75;
 const CALM_PERCENT: u64 = 50;
+/// A channel that has refused a batch counts as stopped until it is below this part of its limit.
+const NEAR_PERCENT: u64 = 80;
 /// Dead letters that give way are logged at most this often.
 const QUIET_PERIOD: TimeT = TimeT::from_secs(60);
 
@@ -41,12 +43,13 @@ impl ChannelState {
     /// Why the channel refuses persistent events at present, if that is for lack of disk space.
     pub fn disk_shortage(&self, pressure: Pressure) -> Option<Error> {
         let used = self.disk_used() + self.disk.refused?;
-        let can_give_way = self.common.log.usage.dead > 0;
-        (used > self.disk_limit(pressure.disk_room) && !can_give_way).then(|| self.disk_refusal(used))
+        // The free space wavers as the store tidies up, and the answer should not.
+        let is_near_limit = used / NEAR_PERCENT >= self.disk_limit(pressure.disk_room) / 100;
+        (is_near_limit && self.common.log.usage.dead == 0).then(|| self.disk_refusal(pressure.disk_room))
     }
 
     /// Names the channel, and the consumer that it keeps the most for.
-    fn disk_refusal(&self, used: u64) -> Error {
+    fn disk_refusal(&self, room: Option<u64>) -> Error {
         let channel = self.record.name.clone().unwrap_or_else(|| self.record.id.to_string());
         let holder = self.heaviest(|proxy| proxy.consumer.stored_events).and_then(|(events, uid)| {
             let record = self.proxy_record(uid).ok()?;
@@ -54,7 +57,7 @@ impl ChannelState {
             Some(format!("; its client {name:?} holds {events} events"))
         });
         let holder = holder.unwrap_or_default();
-        match used > self.quota() {
+        match self.disk_limit(room) == self.quota() {
             true => Error::QuotaFull(format!("the channel {channel:?} is at its DiskQuota{holder}")),
             false => Error::DiskFull(format!(
                 "the disk is nearly full, and the channel {channel:?} may take no more of it{holder}"
@@ -71,7 +74,7 @@ impl ChannelState {
             return if pressure.disk_room.is_none_or(|room| new <= room) {
                 Ok(())
             } else {
-                Err(self.disk_refusal(0))
+                Err(self.disk_refusal(pressure.disk_room))
             };
         }
         let (used, limit) = (self.disk_used() + new, self.disk_limit(pressure.disk_room));
@@ -80,7 +83,7 @@ impl ChannelState {
         let excess = used.saturating_sub(self.quota()).max(used.saturating_sub(limit).min(new));
         let fits = excess == 0 || self.free_disk(excess, now);
         self.disk.refused = (!fits).then_some(new);
-        if fits { Ok(()) } else { Err(self.disk_refusal(used)) }
+        if fits { Ok(()) } else { Err(self.disk_refusal(pressure.disk_room)) }
     }
 
     /// Dead letters go first, then what best-effort consumers hold, and the rest only where the operator chose that.

@@ -89,22 +89,16 @@ fn a_claimed_size_takes_no_memory() {
 }
 
 #[test]
-fn a_backlog_larger_than_the_cap_is_shed_at_the_ceiling_and_counted() {
-    let (site, ceiling_mib) = (Site::start(""), stated("Memory of all queued events") >> 20);
+fn a_backlog_larger_than_the_cap_spills_at_the_ceiling_and_is_whole() {
+    let (site, ceiling) = (Site::start(""), stated("Memory of all queued events") as u64);
     let (session, mut corba) = (site.subscribe(json!({"lease": "1h"})), Corba::new(&site, "plant"));
     let (supplier, event) = (corba.supplier(), [event_of(1 << 20)]);
-    let queued = || site.admin().get("/v1/channels/plant/clients/c0.1").json(200)["queued"].as_u64().unwrap();
-    // Keeping track of the events takes the last of these over the ceiling, which the next one finds.
-    (0..ceiling_mib).for_each(|_| corba.push(&supplier, &event).unwrap());
-    assert_eq!(queued() as usize, ceiling_mib);
-    corba.push(&supplier, &event).unwrap();
-    site.wait_for_log(&["queue overflowed", "memory"]);
-
-    (ceiling_mib + 1..FLOOD_MIB).for_each(|_| corba.push(&supplier, &event).unwrap());
+    (0..FLOOD_MIB).for_each(|_| corba.push(&supplier, &event).unwrap());
+    let status = site.admin().get("/v1/status").json(200);
+    assert!((ceiling / 2..=ceiling).contains(&status["memory_bytes"].as_u64().unwrap()), "{status}");
+    assert_eq!((&status["backlog"], &status["events"]["lost"]), (&json!(FLOOD_MIB), &json!(0)));
     let pulled = site.http("http").get(&format!("{session}/events?limit=1")).json(200);
-    let lost: u64 =
-        pulled["losses"].as_array().unwrap().iter().map(|loss| loss["count"].as_u64().unwrap()).sum();
-    assert_eq!(lost + 1 + queued(), FLOOD_MIB as u64);
+    assert_eq!(pulled["events"][0]["sequence"], 1);
 }
 
 /// Without this, the other tests could pass under a cap that the allocator gets around.

@@ -66,10 +66,30 @@ fn dead_letters_are_read_replayed_and_discarded() {
     site.run(&format!("dead-letter discard alarms {} --yes", ids[0]));
     site.0.restart();
 
+    site.fails("dead-letter replay alarms --all", 1, "248 are kept, since there is no room");
     site.run("qos set alarms --client tight MaxEventsPerConsumer=0");
-    assert_eq!(site.json("dead-letter replay alarms --all"), json!({"replayed": 248}));
+    assert_eq!(
+        site.json("dead-letter replay alarms --all"),
+        json!({"replayed": 248, "no_consumer": 0, "no_room": 0, "unreadable": 0})
+    );
     assert_eq!(site.queue_of("tight"), [250].into_iter().chain(2..250).collect::<Vec<_>>());
     assert_eq!(site.json("dead-letter list alarms"), json!([]));
+}
+
+#[test]
+fn an_event_is_skipped_and_a_departed_clients_letters_wait_for_its_return() {
+    let site = Site::start();
+    site.run("client create alarms billing");
+    site.run("client create alarms audit");
+    site.publish(1..=3);
+    assert_line(&site.run("client skip alarms billing"), &["it is dead letter 1"]);
+    assert_eq!(site.queue_of("billing"), [2, 3]);
+    site.run("client destroy alarms billing --yes");
+    site.fails("dead-letter replay alarms --all", 1, "3 are kept, since their consumer is gone");
+    site.run("client create alarms billing");
+    site.run("dead-letter replay alarms 1 --to-everybody");
+    site.run("dead-letter replay alarms --client billing");
+    assert_eq!([site.queue_of("billing"), site.queue_of("audit")], [vec![1, 2, 3], vec![1, 2, 3, 1]]);
 }
 
 #[test]
