@@ -10,7 +10,8 @@ pub(super) struct Loads(BTreeMap<Run, usize>);
 
 impl Loads {
     pub fn of(view: &View, late: &[Run]) -> Self {
-        let willing = view.members.iter().filter(|member| !member.draining && !late.contains(&member.run));
+        let is_able = |run| !late.contains(run) && !view.outdated.contains(run);
+        let willing = view.members.iter().filter(|member| !member.draining && is_able(&member.run));
         let mut loads: BTreeMap<_, _> = willing.map(|member| (member.run, 0)).collect();
         for owner in view.channels.values().filter_map(|placed| placed.owner) {
             loads.entry(owner).and_modify(|load| *load += 1);
@@ -60,6 +61,7 @@ mod tests {
         let placed = |&run| Placement { name: None, owner: (run > 0).then_some(Run(run)), epoch: 1 };
         View {
             revision: 0,
+            outdated: Vec::new(),
             members: (1..=3).map(member).collect(),
             channels: (0..).zip(owners.iter().map(placed)).collect(),
         }
@@ -76,6 +78,13 @@ mod tests {
         assert_eq!(shares(&view(&owners, &[]), &[]), [vec![0, 1], vec![2, 4], vec![3, 5]]);
         assert_eq!(shares(&view(&owners, &[2]), &[Run(3)]), [vec![0, 1, 2, 3, 4, 5], vec![], vec![]]);
         assert_eq!(shares(&view(&[1, 0], &[1, 2, 3]), &[]), [vec![0, 1], vec![1], vec![1]]);
+    }
+
+    #[test]
+    fn a_node_of_an_older_release_is_given_nothing() {
+        let view = View { outdated: vec![Run(1), Run(2)], ..view(&[1, 0, 0, 3, 3], &[]) };
+        assert_eq!(shares(&view, &[]), [vec![0], vec![], vec![1, 2, 3, 4]]);
+        assert_eq!(Loads::of(&view, &[]).lighter(Run(3), 1), None);
     }
 
     #[test]

@@ -13,6 +13,7 @@ use super::link::{Connector, Link, Parameters};
 use super::random_id;
 use crate::model::{ChannelId, Node};
 use crate::store::Result;
+use crate::store::format::VERSION;
 
 /// How long a statement on the directory may take.
 const DIRECTORY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -49,6 +50,8 @@ pub(crate) struct View {
     pub revision: i64,
     /// By name.
     pub members: Vec<Member>,
+    /// Those of an older release, which cannot read what this one stores.
+    pub outdated: Vec<Run>,
     pub channels: BTreeMap<ChannelId, Placement>,
 }
 
@@ -104,9 +107,15 @@ impl Directory {
                 "DELETE FROM cosnotify_nodes WHERE name = $1 AND (run = $2 OR expires < clock_timestamp())";
             self.link.query(evict, &[&node.name, run]).await?;
             let insert = "INSERT INTO cosnotify_nodes
-                VALUES ($1, $2, $3, $4, clock_timestamp(), clock_timestamp() + make_interval(secs => $5))
+                VALUES ($1, $2, $3, $4, clock_timestamp(), clock_timestamp() + make_interval(secs => $5), $6)
                 ON CONFLICT DO NOTHING RETURNING true";
-            if self.affects(insert, &[run, &node.name, &addresses, draining, &lease.as_secs_f64()]).await? {
+            if self
+                .affects(
+                    insert,
+                    &[run, &node.name, &addresses, draining, &lease.as_secs_f64(), &i32::from(VERSION)],
+                )
+                .await?
+            {
                 return Ok(None);
             }
             let holder =
@@ -189,15 +198,15 @@ impl Directory {
         let (ids, names): (Vec<i64>, Vec<_>) =
             channels.into_iter().map(|(id, name)| (i64::from(id), name)).unzip();
         self.link.query("DELETE FROM cosnotify_channels", &[]).await?;
-        let insert =
-            "INSERT INTO cosnotify_channels (id, name) SELECT * FROM unnest($1::bigint[], $2::text[])";
-        self.link.query(insert, &[&ids, &names]).await?;
+        let insert = "INSERT INTO cosnotify_channels (id, name, format)
+            SELECT *, $3::integer FROM unnest($1::bigint[], $2::text[])";
+        self.link.query(insert, &[&ids, &names, &i32::from(VERSION)]).await?;
         self.affects("UPDATE cosnotify_state SET next_channel = $1", &[&i64::from(next)]).await.map(drop)
     }
 
     pub async fn view(&self) -> Result<View> {
         // One statement, so that nodes and channels agree. A row is a node, a channel or the revision.
-        let sql = "SELECT 'node', run, name, NULL::bigint, addresses, draining, 0 FROM cosnotify_nodes
+        let sql = "SELECT 'node', run, name, NULL::bigint, addresses, draining, format FROM cosnotify_nodes
             UNION ALL SELECT 'channel', id, name, owner, NULL, NULL, epoch FROM cosnotify_channels
             UNION ALL SELECT 'revision', directory_revision, NULL, NULL, NULL, NULL, 0 FROM cosnotify_state";
         let mut view = View::default();
@@ -209,6 +218,7 @@ impl Directory {
                         row.try_get::<_, Vec<&str>>(4)?.into_iter().filter_map(|one| one.split_once('='));
                     let addresses = listed.map(|(service, at)| (service.into(), at.into())).collect();
                     let node = Arc::new(Node { name: row.try_get(2)?, addresses });
+                    view.outdated.extend((row.try_get::<_, i64>(6)? < VERSION.into()).then_some(Run(number)));
                     view.members.push(Member { run: Run(number), node, draining: row.try_get(5)? });
                 }
                 "channel" => {

@@ -5,7 +5,7 @@ use tokio_postgres::Client;
 use crate::store::{Result, StoreError};
 
 /// Step `n` leads from version `n` to the next, and sets that version. Released steps never change.
-const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql"), include_str!("schema_2.sql")];
 
 /// The advisory lock under which nodes that start together take turns: "cosnotif" in ASCII.
 const LOCK: i64 = 0x636f_736e_6f74_6966;

@@ -215,6 +215,7 @@ async fn a_database_of_schema_1_opens_whole() {
         (&view.members[0].node, view.channels[&CHANNEL].owner),
         (&node("old").node, Some(view.members[0].run))
     );
+    assert_eq!(view.outdated, [view.members[0].run]);
     assert_eq!(directory.depose_overdue().await, Ok(vec!["old".into()]));
     directory.join(&new, LONG).await.unwrap();
     assert_eq!(
@@ -226,4 +227,13 @@ async fn a_database_of_schema_1_opens_whole() {
         Ok(vec![])
     );
     assert_eq!(page(&store, 2).await, [512]);
+
+    // The statement with which a node of that release joins. It may have its own channels, and no newer ones.
+    database
+        .execute("INSERT INTO cosnotify_nodes VALUES (1, 'older', '{}', false, now(), now() + '1h')")
+        .await;
+    let refusal = directory.assign(CHANNEL, 3, Run(1)).await.unwrap_err().to_string();
+    assert!(refusal.contains("waits for a node that has been upgraded"), "{refusal}");
+    let own = directory.register(None, Run(1)).await.unwrap().unwrap();
+    assert_eq!(directory.assign(own, 1, Run(1)).await, Ok(true));
 }
