@@ -35,6 +35,8 @@ pub mod fuzzing;
 #[cfg(feature = "server")]
 mod http;
 #[cfg(feature = "server")]
+mod idl;
+#[cfg(feature = "server")]
 mod orb;
 #[cfg(feature = "server")]
 pub mod server;

@@ -9,7 +9,7 @@ const LAYERS: &[&[&str]] = &[
     &["model"],
     &["cdr", "access"],
     &["net", "filter", "data"],
-    &["orb", "store", "engine"],
+    &["orb", "store", "engine", "idl"],
     &["broker"],
     &["corba", "native", "http"],
     &["client"],

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use parking_lot::{RwLock, RwLockReadGuard};
 
 use super::{Broker, Error, Result};
+use crate::data::{self, Shapes};
 use crate::filter::Subject;
-use crate::model::{DocumentType, EventType, Group, LifeCycle, Storage, Subscription};
+use crate::idl::Idl;
+use crate::model::{DocumentType, Event, EventType, Group, LifeCycle, Storage, Subscription};
 use crate::store::Store;
 
 const MAX_ENTRIES: usize = 100_000;
@@ -19,6 +21,10 @@ type Types = BTreeMap<String, BTreeMap<String, DocumentType>>;
 pub(super) struct Catalog {
     groups: RwLock<BTreeMap<String, Arc<Group>>>,
     types: RwLock<Types>,
+    /// Those of `types`, in the form that the doors take a copy of.
+    shapes: RwLock<Shapes>,
+    /// What the configuration's IDL files declare.
+    idl: RwLock<Arc<Idl>>,
 }
 
 /// What one publisher may publish on one channel.
@@ -27,6 +33,8 @@ pub(super) struct PublishRules<'a> {
     /// `None` where anything goes.
     allowed: Option<&'a [EventType]>,
     strict: bool,
+    /// Its events were made from JSON or serde data. A CORBA supplier's stay as they are.
+    has_no_orb: bool,
 }
 
 fn built_in_groups() -> [Group; 2] {
@@ -38,6 +46,11 @@ fn built_in_groups() -> [Group; 2] {
 
 fn forbidden(event_type: EventType, why: &'static str) -> Error {
     Error::ForbiddenType { event_type, why }
+}
+
+/// The event as a plain any, if its type's shape asks for that.
+fn as_declared(declared: &DocumentType, event: &Event) -> Option<Event> {
+    declared.shape.as_ref().filter(|shape| shape.plain_any).and_then(|_| data::into_plain_any(event))
 }
 
 impl Catalog {
@@ -64,17 +77,20 @@ impl Catalog {
         let mut types = self.types.write();
         types.get_mut(&event_type.domain).and_then(|names| names.remove(&event_type.name));
         types.retain(|_, names| !names.is_empty());
+        self.shapes.write().set(event_type, None);
     }
 
     pub fn put_type(&self, declared: DocumentType) {
         let EventType { domain, name } = declared.event_type.clone();
-        self.types.write().entry(domain).or_default().insert(name, declared);
+        let mut types = self.types.write();
+        self.shapes.write().set(&declared.event_type, declared.shape.clone());
+        types.entry(domain).or_default().insert(name, declared);
     }
 
     pub fn publishing<'a>(&'a self, group: Option<&'a Group>, strict: bool) -> PublishRules<'a> {
         let allowed =
             group.map(|group| &group.publish[..]).filter(|list| !list.iter().any(EventType::is_wildcard));
-        PublishRules { types: self.types.read(), allowed, strict }
+        PublishRules { types: self.types.read(), allowed, strict, has_no_orb: group.is_some() }
     }
 
     /// Each pattern must lie wholly within one that the group lists.
@@ -99,26 +115,74 @@ impl Catalog {
 }
 
 impl PublishRules<'_> {
+    /// Checks the event's type. Returns the event as it enters the channel, and the storage that its type states.
+    #[inline]
+    pub fn admit(&self, event: Event) -> Result<(Event, Option<Storage>)> {
+        if self.types.is_empty() && self.allowed.is_none() && !self.strict {
+            return Ok((event, None));
+        }
+        let names = crate::cdr::event_names(&event);
+        let Some(declared) = self.declaration(&names.domain, &names.type_name)? else {
+            return Ok((event, None));
+        };
+        // A plain any has no type, so it is made only now that its type has been checked.
+        let plain = self.has_no_orb.then(|| as_declared(declared, &event)).flatten();
+        Ok((plain.unwrap_or(event), declared.stated_storage()))
+    }
+
     /// Returns whether the event's type is declared Guaranteed.
     pub fn check(&self, subject: &Subject<'_>) -> Result<bool> {
         if self.types.is_empty() && self.allowed.is_none() && !self.strict {
             return Ok(false);
         }
         let (domain, name) = subject.event_type();
+        Ok(self.declaration(domain, name)?.is_some_and(|declared| declared.storage == Storage::Guaranteed))
+    }
+
+    fn declaration(&self, domain: &str, name: &str) -> Result<Option<&DocumentType>> {
         let refuse = |why| Err(forbidden(EventType::new(domain, name), why));
         if self.allowed.is_some_and(|list| !list.iter().any(|allowed| allowed.matches(domain, name))) {
             return refuse("is not among those that the client's group may publish");
         }
         match self.types.get(domain).and_then(|names| names.get(name)) {
             Some(declared) if !declared.publishable => refuse("is not publishable"),
-            Some(declared) => Ok(declared.storage == Storage::Guaranteed),
             None if self.strict => refuse("is not declared, and the channel is strict"),
-            None => Ok(false),
+            declared => Ok(declared),
         }
     }
 }
 
 impl Broker {
+    /// The shapes as they are now. A door without an ORB passes its events through them before it publishes.
+    pub fn shapes(&self) -> Shapes {
+        self.0.catalog.shapes.read().clone()
+    }
+
+    /// What a client without an ORB would put on a channel, once it has converted this event.
+    pub fn as_published(&self, event: Event) -> Event {
+        let names = crate::cdr::event_names(&event);
+        let declared = self.document_type(&EventType::new(names.domain, names.type_name));
+        declared.and_then(|declared| as_declared(&declared, &event)).unwrap_or(event)
+    }
+
+    pub fn idl(&self) -> Arc<Idl> {
+        self.0.catalog.idl.read().clone()
+    }
+
+    pub fn set_idl(&self, idl: Idl) {
+        *self.0.catalog.idl.write() = Arc::new(idl);
+    }
+
+    pub fn document_type(&self, EventType { domain, name }: &EventType) -> Option<DocumentType> {
+        self.0.catalog.types.read().get(domain)?.get(name).cloned()
+    }
+
+    /// For a declaration that says nothing of a shape, and must not undo one that was learnt or created.
+    pub fn keeping_shape(&self, mut declared: DocumentType) -> DocumentType {
+        declared.shape = declared.shape.or_else(|| self.document_type(&declared.event_type)?.shape);
+        declared
+    }
+
     pub fn group(&self, name: &str) -> Option<Arc<Group>> {
         self.0.catalog.groups.read().get(name).cloned()
     }

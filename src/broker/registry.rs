@@ -7,11 +7,15 @@ use tracing::info;
 
 use super::channel::FAREWELL_WAIT;
 use super::{Broker, Channel, ChannelState, Error, Named, Restoring, Result};
-use crate::model::{ChannelId, ChannelRecord, Level, Qos, QosContext, QosName, Setting, UidSource};
+use crate::model::{
+    ChannelId, ChannelRecord, Event, Level, Qos, QosContext, QosName, Setting, Uid, UidSource,
+};
 
 const MAX_CHANNELS: usize = 100_000;
 /// How many chunks recovery reads at a time.
 const INDEX_BATCH: usize = 2048;
+/// How many positions a search looks at under one hold of the lock.
+const SEARCH_STEP: u64 = 4096;
 
 #[derive(Default)]
 pub(super) struct Registry {
@@ -238,7 +242,12 @@ impl Broker {
     }
 
     /// Brings a restored channel into service. Delivery and polling resume by themselves.
-    pub(super) fn resume_channel(&self, state: ChannelState, epoch: u64) -> Channel {
+    pub(super) fn resume_channel(&self, mut state: ChannelState, epoch: u64) -> Channel {
+        // A node may have ended after it gave the name in the directory, and before it stored the channel.
+        let listed = self.cluster_view().and_then(|view| view.channels.get(&state.record().id)?.name.clone());
+        if let Some(name) = listed.filter(|_| state.record().name.is_none()) {
+            state.set_name(&name).ok();
+        }
         let channel = self.register(state, epoch);
         self.adopt_filters(&channel);
         let status = channel.read(ChannelState::status);
@@ -272,6 +281,27 @@ impl Channel {
             state.set_admin_properties(&request.admin_properties)
         });
         changed.await
+    }
+
+    /// The newest event that the channel still holds and that is `wanted`, given the event and its supplier.
+    pub async fn newest_held(&self, wanted: impl Fn(&Event, Uid) -> bool) -> Result<Option<Event>> {
+        let (mut rest, mut page) = (self.read(|state, _| state.held_positions()), Vec::new());
+        while !rest.is_empty() {
+            let step = rest.end.saturating_sub(SEARCH_STEP).max(rest.start)..rest.end;
+            rest.end = step.start;
+            let held: Vec<_> = self.read(|state, _| {
+                step.rev().filter_map(|at| Some((at, state.logged(at)?.source.uid))).collect()
+            });
+            for (position, supplier) in held {
+                if let Some(event) =
+                    self.fetch_along(position, &mut page).await?.filter(|event| wanted(event, supplier))
+                {
+                    return Ok(Some(event));
+                }
+            }
+            tokio::task::yield_now().await;
+        }
+        Ok(None)
     }
 
     /// Destroys the channel with all that is in it, and waits a little for the disconnect callbacks.

@@ -5,12 +5,11 @@ use serde_json::{Map, Value as JsonValue};
 
 use super::Error;
 use super::encode::{Node, ToNode, checked_text};
+use super::json_output::{self, Integers};
 use super::sharing::Expansion;
 use super::view::{View, first_of_each_name};
 use crate::cdr::{self, Reader, StructuredEvent, Writer};
-use crate::model::{Any, Encoding, Event, Form, Kind, Property, Shape, TypeCode, TypeId, Value};
-
-const TK_VOID: u32 = 1;
+use crate::model::{Any, Encoding, Event, Form, Kind, Property, Shape, TypeCode, Value};
 
 /// All of an event besides its data.
 #[derive(Clone, Copy, Default)]
@@ -35,8 +34,7 @@ pub(crate) fn write_event(
         Node::Record(fields) => (fields, Any::NULL),
         // An event with no fields and a null body is `{}`, so null itself needs another form.
         Node::Leaf(Any { value: Value::Null, .. }) => {
-            let ty = TypeId::basic(TK_VOID).map_or(TypeCode::NULL, TypeCode::basic);
-            (Vec::new(), Any { ty, value: Value::Null })
+            (Vec::new(), Any { ty: TypeCode::VOID, value: Value::Null })
         }
         Node::Leaf(body) => (Vec::new(), body),
     };
@@ -60,7 +58,10 @@ pub(crate) fn native_event(bytes: &[u8]) -> Result<Event, Error> {
 }
 
 /// A decoded event, to be read as serde types or JSON. A plain any has the type `/%ANY` and only a body.
-pub(crate) struct Contents(StructuredEvent);
+pub(crate) struct Contents {
+    event: StructuredEvent,
+    encoded_bytes: usize,
+}
 
 impl Contents {
     pub fn of(event: &Event) -> Result<Self, Error> {
@@ -70,7 +71,7 @@ impl Contents {
             let anys = properties.map(|property| &mut property.value).chain([&mut decoded.body]);
             Expansion::run(anys.map(|any| &mut any.value).collect(), event.bytes().len());
         }
-        Ok(Self(decoded))
+        Ok(Self { event: decoded, encoded_bytes: event.bytes().len() })
     }
 
     /// Checks and decodes what [`write_event`] writes in the native encoding.
@@ -80,37 +81,34 @@ impl Contents {
 
     /// The fields if there are any, and otherwise the body.
     pub fn data<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
-        if self.0.data.is_empty() && self.has_body() { self.body() } else { from_properties(&self.0.data) }
+        if self.event.data.is_empty() && self.has_body() {
+            self.body()
+        } else {
+            from_properties(&self.event.data)
+        }
     }
 
     pub fn body<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
-        T::deserialize(View::of_any(&self.0.body))
+        T::deserialize(View::of_any(&self.event.body))
     }
 
     /// The variable header, as a map or a struct.
     pub fn header<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
-        from_properties(&self.0.header)
+        from_properties(&self.event.header)
     }
 
-    /// `type` and `data`; and `name`, `header` and `body` where the event has them besides.
+    /// The event as one JSON object, with integers as numbers.
     pub fn to_json(&self) -> Result<Map<String, JsonValue>, Error> {
-        let mut object = Map::new();
-        object.insert("type".into(), self.0.event_type.to_string().into());
-        if !self.0.name.is_empty() {
-            object.insert("name".into(), self.0.name.as_str().into());
-        }
-        if !self.0.header.is_empty() {
-            object.insert("header".into(), self.header()?);
-        }
-        object.insert("data".into(), self.data()?);
-        if !self.0.data.is_empty() && self.has_body() {
-            object.insert("body".into(), self.body()?);
-        }
-        Ok(object)
+        self.to_json_with(Integers::Numbers)
+    }
+
+    /// `type` and `data`; and `name`, `header`, `body` and `types` where the event has them besides.
+    pub fn to_json_with(&self, integers: Integers) -> Result<Map<String, JsonValue>, Error> {
+        json_output::envelope(&self.event, integers, self.encoded_bytes)
     }
 
     fn has_body(&self) -> bool {
-        *self.0.body.ty.kind() != Kind::Null
+        *self.event.body.ty.kind() != Kind::Null
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) enum Node {
 impl Node {
     /// A record becomes a struct, so that filters can write `$pos.x`. Names that IDL would not allow make it a
     /// name/value list instead.
-    fn into_any(self) -> Any {
+    pub fn into_any(self) -> Any {
         match self {
             Self::Leaf(any) => any,
             // Inside an any the empty list keeps its type, which tells it from an empty sequence.
@@ -62,7 +62,12 @@ fn layout_name(fields: &Fields) -> TypeName {
     TypeName::idl(&format!("cosnotify/Record{:08X}", layout.finalize()))
 }
 
-fn is_identifier(name: &str) -> bool {
+/// Whether a struct is one that [`layout_name`] named.
+pub(super) fn is_inferred_struct(name: &TypeName) -> bool {
+    name.id.starts_with("IDL:cosnotify/Record")
+}
+
+pub(super) fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphabetic())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
@@ -146,6 +151,10 @@ impl Serializer for ToNode {
     }
 
     fn serialize_str(self, value: &str) -> Result<Node, Error> {
+        // No string can hold it, and it is what a `char` that was never set reads as.
+        if value == "\0" {
+            return Ok(Node::Leaf(Any { ty: TypeCode::CHAR, value: Value::Text(value.into()) }));
+        }
         Ok(Node::Leaf(checked_text(value)?.into()))
     }
 
@@ -334,7 +343,7 @@ impl ser::SerializeMap for Compound<Fields> {
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<(), Error> {
         let name = match key.serialize(self.inner)?.into_any().value {
-            Value::Text(text) => text,
+            Value::Text(text) => checked_text(&text).map(drop).map(|()| text)?,
             Value::Integer(integer) => integer.to_string(),
             Value::Boolean(flag) => flag.to_string(),
             _ => return Err(Error::new("a map's keys must be text, integers or booleans")),

@@ -1,14 +1,14 @@
 //! Reads JSON objects as they come: one a line, pretty-printed, or in arrays.
 
-use std::io::{self, BufRead, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::json_values::Counted;
-use super::text::{decode_text, utf16_is_big_endian};
 
-/// The most bytes of one object, and of a whole input in UTF-16, which is converted in memory.
+/// The most bytes of one object.
 const MAX_OBJECT_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -26,7 +26,6 @@ pub(crate) struct JsonInput<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Place {
-    Start,
     Outside,
     ArrayStart,
     AfterElement,
@@ -36,7 +35,7 @@ enum Place {
 
 /// Counts the lines that have been consumed.
 struct Lines<'a> {
-    bytes: Box<dyn BufRead + 'a>,
+    bytes: BufReader<Box<dyn Read + 'a>>,
     line: usize,
 }
 
@@ -49,30 +48,15 @@ impl Read for Lines<'_> {
 }
 
 impl<'a> JsonInput<'a> {
-    pub fn new(input: impl BufRead + 'a) -> Self {
-        Self { input: Lines { bytes: Box::new(input), line: 1 }, place: Place::Start }
-    }
-
-    fn convert_utf16(&mut self) -> io::Result<()> {
-        if utf16_is_big_endian(self.input.bytes.fill_buf()?).is_some() {
-            let mut bytes = Vec::new();
-            if (&mut self.input.bytes).take(MAX_OBJECT_BYTES).read_to_end(&mut bytes)? as u64
-                == MAX_OBJECT_BYTES
-            {
-                return Err(io::Error::other("this much UTF-16 must first be converted to UTF-8"));
-            }
-            self.input.bytes = Box::new(Cursor::new(decode_text(&bytes).map_err(io::Error::other)?));
-        }
-        Ok(())
+    /// The input is UTF-8, or the UTF-16 that a byte-order mark announces.
+    pub fn new(input: impl Read + 'a) -> Self {
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input);
+        Self { input: Lines { bytes: BufReader::new(Box::new(decoded)), line: 1 }, place: Place::Outside }
     }
 
     /// Passes over what lies between objects, and tells whether one follows.
     fn find_object(&mut self) -> io::Result<bool> {
         use Place::*;
-        if self.place == Start {
-            self.convert_utf16()?;
-            self.place = Outside;
-        }
         loop {
             let next = self.input.bytes.fill_buf()?.first().copied();
             self.place = match (self.place, next) {

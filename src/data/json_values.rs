@@ -1,4 +1,5 @@
-//! Counts the values in JSON before they are parsed, since each then takes dozens of times its text.
+//! Checks JSON before it is parsed. Each value then takes dozens of times its text, so they are counted. And the
+//! parser would round an integer beyond 64 bits, so such a one is refused.
 
 use std::io::{self, Read};
 
@@ -11,11 +12,32 @@ pub(super) struct Counted<R> {
     values: usize,
     in_string: bool,
     escaped: bool,
+    number: Number,
+}
+
+/// The number that is being read.
+#[derive(Default)]
+struct Number {
+    negative: bool,
+    magnitude: u128,
+    is_float: bool,
+}
+
+impl Number {
+    fn end(&mut self) -> io::Result<()> {
+        let Self { negative, magnitude, is_float } = std::mem::take(self);
+        if is_float || magnitude <= if negative { 1 << 63 } else { u64::MAX.into() } {
+            return Ok(());
+        }
+        let sign = if negative { "-" } else { "" };
+        let shown = if magnitude == u128::MAX { "an integer".into() } else { format!("{sign}{magnitude}") };
+        Err(io::Error::other(format!("{shown} does not fit 64 bits; write it as text, or as a float")))
+    }
 }
 
 impl<R> Counted<R> {
     pub fn new(input: R) -> Self {
-        Self { input, values: 0, in_string: false, escaped: false }
+        Self { input, values: 0, in_string: false, escaped: false, number: Number::default() }
     }
 }
 
@@ -27,9 +49,21 @@ impl<R: Read> Read for Counted<R> {
                 _ if self.escaped => self.escaped = false,
                 b'\\' => self.escaped = true,
                 b'"' => self.in_string = !self.in_string,
-                b',' | b'[' | b'{' if !self.in_string => self.values += 1,
-                _ => {}
+                _ if self.in_string => {}
+                b'0'..=b'9' => {
+                    let shifted = self.number.magnitude.saturating_mul(10);
+                    self.number.magnitude = shifted.saturating_add((byte - b'0').into());
+                }
+                b'-' => self.number.negative = true,
+                b'.' | b'e' | b'E' | b'+' => self.number.is_float = true,
+                _ => {
+                    self.values += usize::from(matches!(byte, b',' | b'[' | b'{'));
+                    self.number.end()?;
+                }
             }
+        }
+        if count == 0 {
+            self.number.end()?;
         }
         if self.values > MAX_JSON_VALUES {
             return Err(io::Error::other(format!("the JSON has more than {MAX_JSON_VALUES} values")));
@@ -47,6 +81,19 @@ pub(crate) fn parse_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_integer_beyond_64_bits_is_refused() {
+        let parse = parse_json::<serde_json::Value>;
+        for fits in ["18446744073709551615", "-9223372036854775808", "100000000000000000000.0", "1e-30"] {
+            assert!(parse(&format!("[true,{fits},\"99999999999999999999\"]")).is_ok(), "{fits}");
+        }
+        for beyond in ["18446744073709551616", "-9223372036854775809"] {
+            for text in [beyond.to_owned(), format!("{{\"a\":[false,{beyond}]}}")] {
+                assert!(parse(&text).unwrap_err().starts_with(&format!("{beyond} does not fit 64 bits")));
+            }
+        }
+    }
 
     #[test]
     fn punctuation_in_strings_does_not_count() {

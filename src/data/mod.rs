@@ -1,20 +1,40 @@
-//! Serde types and JSON as events' data, in both directions (docs/rust-client.md has the mapping).
+//! Serde types and JSON as events' data, in both directions (docs/json.md has the mapping).
 //!
 //! A struct's or map's fields become `filterable_data`, and anything else `remainder_of_body`.
 
 mod contents;
+#[cfg(feature = "server")]
+mod convert;
 mod decode;
+#[cfg(feature = "server")]
+mod describe;
 mod encode;
+#[cfg(feature = "server")]
+mod envelope;
 #[cfg(feature = "server")]
 mod json;
 #[cfg(feature = "server")]
 mod json_input;
+mod json_output;
+#[cfg(feature = "server")]
+mod json_schema;
 #[cfg(feature = "server")]
 mod json_values;
+#[cfg(feature = "server")]
+mod learn;
+#[cfg(feature = "server")]
+mod scalars;
+#[cfg(all(test, feature = "server"))]
+mod shape_tests;
+#[cfg(feature = "server")]
+mod shapes;
 mod sharing;
+#[cfg(feature = "server")]
+mod source;
 #[cfg(test)]
 mod tests;
 mod text;
+mod type_text;
 mod view;
 
 use std::fmt::Display;
@@ -26,29 +46,50 @@ pub(crate) use contents::{Contents, Header, write_event};
 pub(crate) use json::{Json, event_from_json};
 #[cfg(feature = "server")]
 pub(crate) use json_input::{BadJson, JsonInput};
+pub(crate) use json_output::Integers;
 #[cfg(feature = "server")]
 pub(crate) use json_values::parse_json;
 pub(crate) use text::decode_text;
+#[cfg(feature = "server")]
+pub(crate) use {
+    describe::{definitions, example},
+    envelope::event_from_envelope,
+    json_schema::json_schema,
+    learn::{learn_shape, portable},
+    scalars::integer_range,
+    shapes::{Shapes, into_plain_any},
+    type_text::{parse_type, type_name, type_text},
+};
 
 /// The type of JSON events whose publisher states none.
 pub(crate) const UNSTATED_TYPE: &str = "Json/Object";
 
 /// A value that has no IDL form, or data that does not fit the type asked for.
 #[derive(Debug, PartialEq, thiserror::Error)]
-#[error("{}{cause}", if path.is_empty() { String::new() } else { format!("field {path}: ") })]
+#[error("{}{cause}", if path.is_empty() { String::new() } else { format!("{noun}{path}: ") })]
 pub(crate) struct Error {
+    noun: &'static str,
     path: String,
     cause: String,
 }
 
 impl Error {
     fn new(cause: impl Display) -> Self {
-        Self { path: String::new(), cause: cause.to_string() }
+        Self { noun: "field ", path: String::new(), cause: cause.to_string() }
+    }
+
+    /// Data that does not fit an IDL type.
+    fn mismatch(cause: impl Display) -> Self {
+        Self { noun: "", ..Self::new(cause) }
     }
 
     fn within(self, field: &str) -> Self {
-        let path = if self.path.is_empty() { field.into() } else { format!("{field}.{}", self.path) };
-        Self { path, ..self }
+        let dot = if self.path.is_empty() || self.path.starts_with('[') { "" } else { "." };
+        Self { path: format!("{field}{dot}{}", self.path), ..self }
+    }
+
+    fn at_index(self, index: usize) -> Self {
+        self.within(&format!("[{index}]"))
     }
 }
 
@@ -67,5 +108,14 @@ impl serde::ser::Error for Error {
 impl serde::de::Error for Error {
     fn custom<T: Display>(cause: T) -> Self {
         Self::new(cause)
+    }
+}
+
+/// A user's text within a message, cut short.
+fn quoted(text: &str) -> String {
+    const MAX_CHARACTERS: usize = 60;
+    match text.char_indices().nth(MAX_CHARACTERS) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
     }
 }

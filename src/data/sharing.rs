@@ -85,7 +85,7 @@ fn shown_bytes(value: &Value) -> usize {
     }
 }
 
-fn for_each_part(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
+pub(super) fn for_each_part(value: &mut Value, visit: &mut dyn FnMut(&mut Value)) {
     match value {
         Value::Sequence(elements) => elements.iter_mut().for_each(visit),
         Value::Struct(fields) => fields.iter_mut().for_each(|(_, value)| visit(value)),

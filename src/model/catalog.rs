@@ -73,9 +73,29 @@ impl Group {
 }
 
 /// A declared event type.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg(feature = "server")]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct DocumentType {
     pub event_type: EventType,
     pub publishable: bool,
     pub storage: Storage,
+    /// It states the storage Volatile. Otherwise its unmarked events are stored as their channel says.
+    pub volatile: bool,
+    pub shape: Option<std::sync::Arc<super::EventShape>>,
+}
+
+#[cfg(feature = "server")]
+impl DocumentType {
+    /// A publishable type that states nothing else.
+    pub fn new(event_type: EventType) -> Self {
+        Self { event_type, publishable: true, storage: Storage::Volatile, volatile: false, shape: None }
+    }
+
+    pub fn stated_storage(&self) -> Option<Storage> {
+        (self.volatile || self.storage == Storage::Guaranteed).then_some(self.storage)
+    }
+
+    pub fn with_storage(self, stated: Option<Storage>) -> Self {
+        Self { storage: stated.unwrap_or_default(), volatile: stated == Some(Storage::Volatile), ..self }
+    }
 }

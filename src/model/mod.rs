@@ -14,6 +14,8 @@ mod reason;
 #[cfg(feature = "server")]
 mod record;
 mod service;
+#[cfg(feature = "server")]
+mod shape;
 mod size;
 #[cfg(feature = "server")]
 mod spill;
@@ -24,7 +26,9 @@ mod value;
 #[cfg(feature = "server")]
 pub(crate) mod written;
 
-pub(crate) use catalog::{DocumentType, Group, LifeCycle, Sharing, Storage};
+#[cfg(feature = "server")]
+pub(crate) use catalog::DocumentType;
+pub(crate) use catalog::{Group, LifeCycle, Sharing, Storage};
 pub(crate) use encoding::{ByteOrder, CharSet, Encoding, WideText};
 #[cfg(feature = "server")]
 pub(crate) use event::HeaderQos;
@@ -40,6 +44,8 @@ pub(crate) use reason::{DropReason, Reason};
 #[cfg(feature = "server")]
 pub(crate) use record::*;
 pub use service::Service;
+#[cfg(feature = "server")]
+pub(crate) use shape::{EventShape, NamedTypes, ShapeField};
 pub(crate) use size::parse_size;
 #[cfg(feature = "server")]
 pub(crate) use spill::{Body, Extent, SpillRead, SpillWrite};

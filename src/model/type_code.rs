@@ -1,7 +1,7 @@
 //! IDL types. A type may contain itself, so its parts live in a table and name each other by index.
 
-#[cfg(feature = "server")]
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::sync::Arc;
 
 /// Names a part of the [`TypeCode`] that it came from. Types without parameters have the same id in all.
@@ -184,6 +184,21 @@ impl Kind {
         }
     }
 
+    #[cfg(feature = "server")]
+    pub fn name_mut(&mut self) -> Option<&mut TypeName> {
+        match self {
+            Self::Interface { name, .. }
+            | Self::Struct { name, .. }
+            | Self::Exception { name, .. }
+            | Self::Enum { name, .. }
+            | Self::Alias { name, .. }
+            | Self::ValueBox { name, .. } => Some(name),
+            Self::Union(union) => Some(&mut union.name),
+            Self::Value(value) => Some(&mut value.name),
+            _ => None,
+        }
+    }
+
     fn for_each_part(&mut self, mut visit: impl FnMut(&mut TypeId)) {
         match self {
             Self::Struct { members, .. } | Self::Exception { members, .. } => {
@@ -215,6 +230,7 @@ pub(crate) struct TypeCode {
 
 impl TypeCode {
     pub const NULL: Self = Self::basic(TypeId::NULL);
+    pub const VOID: Self = Self::basic(TypeId(1));
     pub const SHORT: Self = Self::basic(TypeId(2));
     pub const LONG: Self = Self::basic(TypeId(3));
     pub const USHORT: Self = Self::basic(TypeId(4));
@@ -222,8 +238,10 @@ impl TypeCode {
     pub const FLOAT: Self = Self::basic(TypeId(6));
     pub const DOUBLE: Self = Self::basic(TypeId(7));
     pub const BOOLEAN: Self = Self::basic(TypeId(8));
+    pub const CHAR: Self = Self::basic(TypeId(9));
     pub const OCTET: Self = Self::basic(TypeId(10));
     pub const ANY: Self = Self::basic(TypeId(11));
+    pub const TYPE_CODE: Self = Self::basic(TypeId(12));
     pub const STRING: Self = Self::basic(TypeId(18));
     pub const LONG_LONG: Self = Self::basic(TypeId(23));
     pub const ULONG_LONG: Self = Self::basic(TypeId(24));
@@ -277,9 +295,38 @@ impl TypeCode {
     }
 
     /// A part of this type as a type of its own.
-    #[cfg(feature = "server")]
     pub fn part(&self, id: TypeId) -> Self {
         Self { table: id.entry().and_then(|_| self.table.clone()), root: id }
+    }
+
+    /// The same type, with only its own parts in its table.
+    pub fn compacted(&self) -> Self {
+        let (mut moved, mut wanted, mut table) = (HashMap::new(), Vec::new(), Vec::new());
+        let mut place = |id: &mut TypeId, wanted: &mut Vec<usize>| {
+            if let Some(index) = id.entry() {
+                *id = *moved.entry(index).or_insert_with(|| {
+                    wanted.push(index);
+                    TypeId::of_entry(wanted.len() - 1)
+                });
+            }
+        };
+        let mut root = self.root;
+        place(&mut root, &mut wanted);
+        while let Some(&index) = wanted.get(table.len()) {
+            let mut kind = self.table()[index].clone();
+            kind.for_each_part(|id| place(id, &mut wanted));
+            table.push(kind);
+        }
+        Self::from_table(table, root)
+    }
+
+    /// Whether a value of a [`Self::compacted`] type may hold an any or a TypeCode.
+    #[cfg(feature = "server")]
+    pub fn is_open(&self) -> bool {
+        let is_open = |id: TypeId| id == Self::ANY.root || id == Self::TYPE_CODE.root;
+        let mut found = is_open(self.root);
+        self.table().to_vec().iter_mut().for_each(|kind| kind.for_each_part(|id| found |= is_open(*id)));
+        found
     }
 
     /// The state of one of this table's value types: its bases' members, then its own.
@@ -293,7 +340,6 @@ impl TypeCode {
     }
 
     /// The members of a struct, an exception or a value type.
-    #[cfg(feature = "server")]
     pub fn members(&self) -> Option<Cow<'_, [Member]>> {
         match self.kind() {
             Kind::Struct { members, .. } | Kind::Exception { members, .. } => Some(members.into()),
@@ -322,6 +368,18 @@ impl TypeCode {
 impl TypeName {
     pub fn new(id: &str, name: &str) -> Self {
         Self { id: id.into(), name: name.into() }
+    }
+
+    /// The name with its modules, such as `TimeBase::TimeT`, as far as the repository id tells them.
+    pub fn scoped(&self) -> String {
+        let path = self.id.strip_prefix("IDL:").and_then(|rest| rest.rsplit_once(':')).map(|(path, _)| path);
+        let parts: Vec<_> = path.unwrap_or_default().split('/').filter(|part| !part.contains('.')).collect();
+        match parts.last() {
+            Some(last) if !last.is_empty() && (self.name.is_empty() || **last == *self.name) => {
+                parts.join("::")
+            }
+            _ => self.name.to_string(),
+        }
     }
 
     /// The name that an IDL compiler gives to `path`, such as `omg.org/TimeBase/TimeT`.

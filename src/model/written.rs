@@ -220,29 +220,35 @@ impl Group {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+/// A type's declaration. IDL types are written as in IDL, such as `Plant::Alarm` or `sequence<short>`.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct TypeSettings {
-    publishable: bool,
-    storage: StorageName,
+    pub publishable: bool,
+    /// Without it, events are stored as their publisher or their channel says.
+    pub storage: Option<StorageName>,
+    /// The IDL type of each filterable field, in order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<std::collections::BTreeMap<String, String>>)]
+    pub fields: Option<serde_json::Map<String, serde_json::Value>>,
+    /// The fields that an event may lack.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub optional: Vec<String>,
+    /// The IDL type of the body.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+    /// The events are plain anys that hold the body.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub plain_any: bool,
+    /// The types of IDL files that the service lacks, as `cosnotify type create --idl` sends them.
+    #[serde(skip_serializing)]
+    pub named_types: Option<String>,
 }
 
 impl Default for TypeSettings {
     fn default() -> Self {
-        Self { publishable: true, storage: StorageName::default() }
-    }
-}
-
-impl TypeSettings {
-    pub fn document_type(self, name: &str) -> Result<DocumentType, &'static str> {
-        let Self { publishable, storage } = self;
-        DocumentType { event_type: EventType::parse(name), publishable, storage: storage.into() }.checked()
-    }
-}
-
-impl From<&DocumentType> for TypeSettings {
-    fn from(declared: &DocumentType) -> Self {
-        Self { publishable: declared.publishable, storage: declared.storage.into() }
+        let (storage, fields, optional, body, plain_any, named_types) = Default::default();
+        Self { publishable: true, storage, fields, optional, body, plain_any, named_types }
     }
 }
 

@@ -51,18 +51,19 @@ impl ClientGroup {
 pub struct DocumentType(model::DocumentType);
 
 impl DocumentType {
-    /// The type `DOMAIN/TYPE`, publishable and Volatile.
+    /// The type `DOMAIN/TYPE`. It is publishable, and its events are stored as their publisher or channel says.
     pub fn new(name: &str) -> Self {
-        Self(model::DocumentType {
-            event_type: EventType::parse(name),
-            publishable: true,
-            storage: Storage::Volatile,
-        })
+        Self(model::DocumentType::new(EventType::parse(name)))
     }
 
     /// Its events are written to disk, whatever their publisher states.
     pub fn guaranteed(self) -> Self {
-        Self(model::DocumentType { storage: Storage::Guaranteed, ..self.0 })
+        Self(self.0.with_storage(Some(Storage::Guaranteed)))
+    }
+
+    /// Its events are not written to disk, unless their publisher asks for that.
+    pub fn volatile(self) -> Self {
+        Self(self.0.with_storage(Some(Storage::Volatile)))
     }
 
     /// Whether its events may be published.
@@ -78,9 +79,9 @@ impl Server {
         self.running.broker.declare_group(group).await.map_err(refused)
     }
 
-    /// Adds or replaces a document type, and stores it.
+    /// Adds or replaces a document type, and stores it. A shape that the type has stays.
     pub async fn declare_type(&self, declared: DocumentType) -> Result<(), Error> {
-        let declared = declared.0.checked().map_err(Error::config)?;
+        let declared = self.running.broker.keeping_shape(declared.0.checked().map_err(Error::config)?);
         self.running.broker.declare_document_type(declared).await.map_err(refused)
     }
 }

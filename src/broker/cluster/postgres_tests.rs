@@ -35,8 +35,7 @@ async fn groups_and_types_reach_the_other_node() {
     let (one, two) = two_nodes().await;
     two.assume_group(Group::open("configured", LifeCycle::ExplicitDestroy)).unwrap();
     let event_type = EventType::new("Plant", "Alarm");
-    let declared =
-        DocumentType { event_type: event_type.clone(), publishable: true, storage: Storage::Guaranteed };
+    let declared = DocumentType::new(event_type.clone()).with_storage(Some(Storage::Guaranteed));
     one.declare_group(Group::open("pagers", LifeCycle::ExplicitDestroy)).await.unwrap();
     one.declare_document_type(declared.clone()).await.unwrap();
     until(|| two.group("pagers").is_some() && two.document_types() == [declared.clone()]).await;

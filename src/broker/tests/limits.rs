@@ -100,11 +100,7 @@ async fn groups_and_document_types() {
     broker.declare_group(group(0)).await.unwrap();
     assert_eq!(broker.declare_group(group(1)).await, Err(Error::TooMany { what: "client groups", limit }));
 
-    let declared = |number: usize| DocumentType {
-        event_type: EventType::new("Test", number.to_string()),
-        publishable: true,
-        storage: Storage::Volatile,
-    };
+    let declared = |number: usize| DocumentType::new(EventType::new("Test", number.to_string()));
     let limit = stated("Document types");
     (2..=limit).for_each(|number| broker.assume_document_type(declared(number)).unwrap());
     broker.declare_document_type(declared(0)).await.unwrap();

@@ -1,4 +1,4 @@
-//! `cosnotify group` and `cosnotify type`.
+//! `cosnotify group`, and what `cosnotify type` has in common with it.
 
 use hyper::Method;
 use serde_json::{Value, json};
@@ -8,7 +8,7 @@ use super::context::{Consent, Context, Limit};
 use crate::cli::output::Cell::{At, By};
 use crate::cli::output::{Column, field, fields};
 use crate::cli::{Exit, Failure};
-use crate::model::written::{LifeCycleName, StorageName};
+use crate::model::written::LifeCycleName;
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum GroupVerb {
@@ -43,30 +43,6 @@ pub(in crate::cli) enum GroupVerb {
     Destroy(OldEntry),
 }
 
-#[derive(clap::Subcommand)]
-pub(in crate::cli) enum TypeVerb {
-    /// List the declared document types
-    List(Limit),
-    /// Show one type
-    Show {
-        /// Its name, DOMAIN/TYPE
-        name: String,
-    },
-    /// Declare a type, named DOMAIN/TYPE
-    Create {
-        #[command(flatten)]
-        entry: NewEntry,
-        /// Whether its events are stored before their publisher is answered
-        #[arg(long, value_enum, default_value_t)]
-        storage: StorageName,
-        /// Refuse its events
-        #[arg(long)]
-        not_publishable: bool,
-    },
-    /// Remove a type's declaration
-    Destroy(OldEntry),
-}
-
 #[derive(clap::Args)]
 pub(in crate::cli) struct NewEntry {
     /// Its name
@@ -85,9 +61,9 @@ pub(in crate::cli) struct OldEntry {
 }
 
 /// One of the two lists of declarations.
-struct Catalog {
-    noun: &'static str,
-    columns: &'static [Column],
+pub(super) struct Catalog {
+    pub noun: &'static str,
+    pub columns: &'static [Column],
 }
 
 const GROUPS: Catalog = Catalog {
@@ -105,13 +81,8 @@ const GROUPS: Catalog = Catalog {
     ],
 };
 
-const TYPES: Catalog = Catalog {
-    noun: "type",
-    columns: &[("NAME", At("/name")), ("PUBLISHABLE", At("/publishable")), ("STORAGE", At("/storage"))],
-};
-
 impl Catalog {
-    fn route(&self) -> Route {
+    pub fn route(&self) -> Route {
         Route::to(&[&format!("{}s", self.noun)])
     }
 
@@ -119,7 +90,7 @@ impl Catalog {
         context.show(&context.api.get(&self.route().then(name)).await?, |one| fields(one, self.columns))
     }
 
-    async fn create(
+    pub async fn create(
         &self,
         context: &Context,
         NewEntry { name, replace }: NewEntry,
@@ -141,7 +112,11 @@ impl Catalog {
         )
     }
 
-    async fn destroy(&self, context: &Context, OldEntry { name, consent }: OldEntry) -> Result<(), Failure> {
+    pub async fn destroy(
+        &self,
+        context: &Context,
+        OldEntry { name, consent }: OldEntry,
+    ) -> Result<(), Failure> {
         let (route, what) = (self.route().then(&name), format!("the {} {name:?}", self.noun));
         context.api.get(&route).await?;
         consent.obtain(&format!("remove {what}"))?;
@@ -163,21 +138,6 @@ impl GroupVerb {
                 GROUPS.create(context, entry, settings).await
             }
             Self::Destroy(entry) => GROUPS.destroy(context, entry).await,
-        }
-    }
-}
-
-impl TypeVerb {
-    pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
-        match self {
-            Self::List(limit) => context.list(&TYPES.route(), limit, TYPES.columns).await,
-            Self::Show { name } => TYPES.show(context, &name).await,
-            Self::Create { entry, storage, not_publishable } => {
-                TYPES
-                    .create(context, entry, json!({ "storage": storage, "publishable": !not_publishable }))
-                    .await
-            }
-            Self::Destroy(entry) => TYPES.destroy(context, entry).await,
         }
     }
 }

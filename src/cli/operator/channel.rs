@@ -35,6 +35,13 @@ pub(in crate::cli) enum Verb {
         #[arg(value_name = "PROPERTY=VALUE")]
         qos: Vec<Assignment>,
     },
+    /// Name a channel that has no name, such as one that a CORBA client created
+    Name {
+        /// The channel's id
+        channel: String,
+        /// Its name from now on, which may not be a number
+        name: String,
+    },
     /// Destroy a channel with its clients, events and dead letters
     Destroy {
         /// A channel's name or id
@@ -115,6 +122,11 @@ impl Verb {
                 let made =
                     api.call(Method::POST, &all, json!({ "name": name, "qos": properties(qos) })).await?;
                 context.done(&made, &format!("created the channel {name:?}, with the id {}", made["id"]))
+            }
+            Self::Name { channel, name } => {
+                let named =
+                    api.call(Method::PUT, &route(&channel).then("name"), json!({ "name": name })).await?;
+                context.done(&named, &format!("the channel {} is now {name:?}", named["id"]))
             }
             Self::Destroy { channel, consent } => {
                 let found = api.get(&route(&channel)).await?;

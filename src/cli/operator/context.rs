@@ -18,7 +18,7 @@ pub(super) const PAGE: u64 = 1_000;
 pub(in crate::cli) struct Flags {
     /// Print JSON, with every field that the API gives
     #[arg(long, global = true)]
-    json: bool,
+    pub(super) json: bool,
     #[command(flatten)]
     connection: Connection,
 }

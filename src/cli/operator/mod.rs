@@ -10,6 +10,7 @@ mod explain;
 mod locate;
 mod qos;
 mod service;
+mod types;
 
 pub(super) use self::api::Download;
 use self::context::{Context, Flags};
@@ -22,7 +23,7 @@ pub(super) enum Command {
     Status(Flags),
     /// Print a link that opens the web console, logged in
     Console(Flags),
-    /// List, create, destroy or tap channels
+    /// List, create, name, destroy or tap channels
     #[command(alias = "channels")]
     Channel(Noun<channel::Verb>),
     /// List or destroy a channel's admins
@@ -45,9 +46,9 @@ pub(super) enum Command {
     /// List, create or destroy client groups
     #[command(alias = "groups")]
     Group(Noun<catalog::GroupVerb>),
-    /// List, declare or remove document types
+    /// Declare document types, and give them the shapes of IDL types
     #[command(alias = "types")]
-    Type(Noun<catalog::TypeVerb>),
+    Type(Noun<types::Verb>),
     /// List the connection services, or reload their users and rules
     #[command(alias = "services")]
     Service(Noun<service::Verb>),
@@ -75,7 +76,7 @@ impl Command {
                 Self::Teardown(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::DeadLetter(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Group(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
-                Self::Type(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Type(Noun { verb, flags }) => verb.run(flags).await,
                 Self::Service(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
             }
         })

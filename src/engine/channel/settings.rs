@@ -2,7 +2,9 @@
 
 use super::ChannelState;
 use crate::engine::{Error, Result};
-use crate::model::{Level, LifeCycle, Now, Qos, QosContext, QosName, QosRange, Rules, Setting, Side, Uid};
+use crate::model::{
+    Level, LifeCycle, Now, Position, Qos, QosContext, QosName, QosRange, Rules, Setting, Side, Uid,
+};
 
 impl ChannelState {
     /// The values in force on the channel, an admin or a proxy. The channel's include its admin properties.
@@ -139,6 +141,19 @@ impl ChannelState {
         }
         self.record.qos = qos;
         self.restate_stored();
+    }
+
+    /// Names the channel. It must have no name yet.
+    pub fn set_name(&mut self, name: &str) -> Result<()> {
+        self.level_of(self.record.uid)?;
+        self.record.name = Some(name.into());
+        self.restate_stored();
+        Ok(())
+    }
+
+    /// The positions that may still have an event.
+    pub fn held_positions(&self) -> std::ops::Range<Position> {
+        self.common.log.oldest_held().map_or(0..0, |oldest| oldest..self.common.log.head())
     }
 
     /// Has the channel and its default admins stored, or forgotten, as its reliability now says.

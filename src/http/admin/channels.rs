@@ -133,9 +133,7 @@ pub(super) async fn create(
     let action =
         Action { name: "create_channel", channel: Some(&name), detail: Some(&detail), ..Action::default() };
     let creation = async {
-        if name.parse::<u64>().is_ok() {
-            return Err(ApiError::bad_request("a number stands for a channel's id, so it cannot be a name"));
-        }
+        check_not_a_number(&name)?;
         let (broker, principal) = (&operator.broker, &operator.caller.principal);
         let owner = principal.user();
         principal.check_cap(Capped::Channels, || owner.map_or(0, |user| broker.count_owned(None, user)))?;
@@ -145,6 +143,13 @@ pub(super) async fn create(
         Ok(broker.create_channel(NewChannel { name, owner, qos, admin_properties }).await?)
     };
     Ok((StatusCode::CREATED, Json(ChannelView::of(&operator.change(action, creation).await?))))
+}
+
+fn check_not_a_number(name: &str) -> Result<()> {
+    match name.parse::<u64>() {
+        Ok(_) => Err(ApiError::bad_request("a number stands for a channel's id, so it cannot be a name")),
+        Err(_) => Ok(()),
+    }
 }
 
 /// Destroys a channel with its clients, events and dead letters.

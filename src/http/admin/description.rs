@@ -27,7 +27,7 @@ use crate::http::error::{ErrorBody, Errors};
         test_client::subscribe, test_client::fetch, test_client::publish, test_client::destroy,
         teardowns::list,
         groups::list, groups::show, groups::declare, groups::destroy,
-        types::list, types::show, types::declare, types::destroy,
+        types::list, types::show, types::declare, types::destroy, types::learn,
         services::list, services::reload, nodes::list, backup::back_up, metrics::show,
         login::ticket, login::open, login::close, health::healthy, health::ready,
     ),

@@ -6,17 +6,15 @@ use utoipa::ToSchema;
 
 use super::figures::timestamp;
 use super::operator::Result;
-use crate::broker::{Channel, Loaded};
-use crate::cdr::{self, StructuredEvent};
-use crate::data::{Contents, Header, event_from_json};
+use crate::broker::{Broker, Channel, Loaded};
+use crate::cdr;
+use crate::data::{self, Contents};
 use crate::http::error::ApiError;
 use crate::http::render::EventContents;
-use crate::model::{Event, EventType, Offered, Position, Property, Setting, TimeT};
+use crate::model::{Event, EventType, Position};
 
 /// A page of a queue or of dead letters ends with the event that takes it over this size.
 pub(super) const MAX_PAGE_BYTES: usize = 1 << 20;
-
-type Encoded<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// An event's decoded contents.
 #[derive(Serialize, ToSchema)]
@@ -88,48 +86,22 @@ pub(super) struct EventRequest {
     /// An object's fields become the filterable data, and anything else the body.
     data: Value,
     body: Option<Value>,
+    /// The IDL types of values inside anys, as they were shown.
+    types: Option<Value>,
 }
 
 impl EventRequest {
-    pub fn encode(&self) -> Result<Event> {
-        self.try_encode().map_err(|cause| ApiError::bad_request(format!("the event is unusable: {cause}")))
-    }
-
-    fn try_encode(&self) -> Encoded<Event> {
-        let event_type = EventType::parse(self.event_type.trim());
-        if event_type == EventType::new("", EventType::ANY) {
-            return Ok(cdr::any_event(&property("", &self.data)?.value)?);
+    pub fn encode(&self, broker: &Broker) -> Result<Event> {
+        let mut envelope =
+            json!({ "type": self.event_type, "name": self.name, "header": self.header, "data": self.data });
+        for (key, value) in [("body", &self.body), ("types", &self.types)] {
+            value.iter().for_each(|value| envelope[key] = value.clone());
         }
-        let properties = self.header.iter().map(|(name, value)| header_property(name, value));
-        let properties = properties.collect::<Encoded<Vec<_>>>()?;
-        let (domain, type_name) = (&event_type.domain, &event_type.name);
-        let event = event_from_json(
-            Header { domain, type_name, name: &self.name, properties: &properties },
-            &self.data,
-        )?;
-        let Some(body) = &self.body else { return Ok(event) };
-        Ok(StructuredEvent { body: property("", body)?.value, ..StructuredEvent::decode(&event)? }
-            .encode()?)
+        let event =
+            data::event_from_envelope(&envelope, None, &[]).and_then(|event| broker.shapes().convert(event));
+        let event =
+            event.map_err(|cause| ApiError::bad_request(format!("the event is unusable: {cause}")))?;
+        let is_plain = EventType::parse(self.event_type.trim()) == EventType::new("", EventType::ANY);
+        Ok(is_plain.then(|| data::into_plain_any(&event)).flatten().unwrap_or(event))
     }
-}
-
-/// A JSON value with the IDL type that it would have as an event's field.
-fn property(name: &str, value: &Value) -> Encoded<Property> {
-    let carrier = StructuredEvent::decode(&event_from_json(Header::default(), &json!({ name: value }))?)?;
-    Ok(carrier.data.into_iter().next().ok_or("it has no value")?)
-}
-
-/// CORBA consumers expect the two standard properties in their own types.
-fn header_property(name: &str, value: &Value) -> Encoded<Property> {
-    if !matches!(name, "Priority" | "Timeout") {
-        return property(name, value);
-    }
-    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let Offered::Integer(number) = Setting::parse(name, &text)?.value else { return property(name, value) };
-    let out_of_range = |_| format!("{name} is out of range");
-    let value = match name {
-        "Priority" => i16::try_from(number).map_err(out_of_range)?.into(),
-        _ => TimeT(number.try_into().map_err(out_of_range)?).into(),
-    };
-    Ok(Property { name: name.to_owned(), value })
 }

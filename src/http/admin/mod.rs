@@ -84,6 +84,7 @@ fn channel_routes() -> Router<Admin> {
     Router::new()
         .route("/", get(channels::show).delete(channels::destroy))
         .route("/qos", get(qos::show).patch(qos::set))
+        .route("/learn", post(types::learn))
         .route("/tap", get(tap::tap))
         .route("/admins", get(admins::list))
         .route("/admins/{admin}", get(admins::show).delete(admins::destroy))

@@ -113,9 +113,8 @@ pub(super) async fn fetch(target: Target, Path(which): Path<Which>) -> Result<Js
 #[serde(deny_unknown_fields)]
 pub(super) struct TestEvent {
     event: EventRequest,
-    /// Has it stored before the answer.
-    #[serde(default)]
-    guaranteed: bool,
+    /// Whether it is stored before the answer. Without it, the event follows its type and its channel.
+    guaranteed: Option<bool>,
 }
 
 /// Publishes one event to the channel's real consumers, as the supplier `test-NAME`.
@@ -126,9 +125,9 @@ pub(super) async fn publish(
     Path(which): Path<Which>,
     JsonBody(TestEvent { event, guaranteed }): JsonBody<TestEvent>,
 ) -> Result<StatusCode> {
-    let storage = if guaranteed { Storage::Guaranteed } else { Storage::Volatile };
+    let storage = guaranteed.map(|stored| if stored { Storage::Guaranteed } else { Storage::Volatile });
     let change = async {
-        let events = vec![event.encode()?];
+        let events = vec![event.encode(target.channel.broker())?];
         let session = which.open(&target, Side::Supplier, None).await?;
         Ok(session.publish(events, storage, None).await?)
     };

@@ -1,18 +1,27 @@
 //! Document types.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::http::StatusCode;
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::sync::broadcast::error::RecvError;
+use utoipa::{IntoParams, ToSchema};
 
 use super::names::with_hint;
-use super::operator::{Action, Operator, Result};
+use super::operator::{Action, Operator, Result, Target};
 use super::page::{Page, Paging};
 use crate::access::{Right, Scope};
-use crate::http::error::ApiError;
-use crate::http::request::{JsonBody, Path, Query};
+use crate::data;
+use crate::http::error::{ApiError, Code};
+use crate::http::request::{JsonBody, Path, Query, duration};
+use crate::idl::Idl;
 use crate::model::written::TypeSettings;
-use crate::model::{DocumentType, EventType};
+use crate::model::{DocumentType, Event, EventType, TypeCode, Uid};
+
+/// How long learning waits for an event, unless the request says.
+const DEFAULT_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct TypeView {
@@ -20,12 +29,54 @@ pub(super) struct TypeView {
     name: String,
     #[serde(flatten)]
     settings: TypeSettings,
+    /// The named types of its shape, written as in IDL. Lists leave this and the example out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    definitions: Vec<String>,
+    /// Data that fits its shape.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    example: Option<Value>,
+    /// The JSON Schema of its data.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schema: Option<Value>,
 }
 
 impl TypeView {
-    fn of(declared: DocumentType) -> Self {
-        Self { name: declared.event_type.to_string(), settings: (&declared).into() }
+    fn brief(declared: &DocumentType) -> Self {
+        let named = |ty: &TypeCode| data::type_name(ty, ty.root());
+        let (shape, fields) =
+            (declared.shape.as_deref(), || declared.shape.iter().flat_map(|shape| &shape.fields));
+        let settings = TypeSettings {
+            publishable: declared.publishable,
+            storage: declared.stated_storage().map(Into::into),
+            fields: shape
+                .map(|_| fields().map(|field| (field.name.clone(), named(&field.ty).into())).collect()),
+            optional: fields().filter(|field| field.optional).map(|field| field.name.clone()).collect(),
+            body: shape.and_then(|shape| shape.body.as_ref()).map(named),
+            plain_any: shape.is_some_and(|shape| shape.plain_any),
+            named_types: None,
+        };
+        Self {
+            name: declared.event_type.to_string(),
+            settings,
+            definitions: Vec::new(),
+            example: None,
+            schema: None,
+        }
     }
+
+    fn of(declared: &DocumentType) -> Self {
+        let shape = declared.shape.as_deref();
+        let definitions = shape.map(data::definitions).unwrap_or_default();
+        Self { definitions, example: shape.and_then(data::example), ..Self::brief(declared) }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Extras {
+    /// Adds a JSON Schema, if the type has a shape.
+    schema: Option<bool>,
 }
 
 fn undeclared(name: &str) -> ApiError {
@@ -37,17 +88,25 @@ fn undeclared(name: &str) -> ApiError {
     responses((status = 200, body = Page<TypeView>)))]
 pub(super) async fn list(operator: Operator, Query(paging): Query<Paging>) -> Result<Json<Page<TypeView>>> {
     operator.check(Right::Observe, Scope::SERVICE)?;
-    Ok(Json(paging.of(operator.broker.document_types(), |declared| Some(TypeView::of(declared)))))
+    Ok(Json(paging.of(operator.broker.document_types(), |declared| Some(TypeView::brief(&declared)))))
 }
 
 /// One document type.
-#[utoipa::path(get, path = "/v1/types/{name}", operation_id = "show_type",
+#[utoipa::path(get, path = "/v1/types/{name}", operation_id = "show_type", params(Extras),
     responses((status = 200, body = TypeView)))]
-pub(super) async fn show(operator: Operator, Path(name): Path<String>) -> Result<Json<TypeView>> {
+pub(super) async fn show(
+    operator: Operator,
+    Path(name): Path<String>,
+    Query(extras): Query<Extras>,
+) -> Result<Json<TypeView>> {
     operator.check(Right::Observe, Scope::SERVICE)?;
-    let wanted = EventType::parse(&name);
-    let found = operator.broker.document_types().into_iter().find(|declared| declared.event_type == wanted);
-    found.map(TypeView::of).map(Json).ok_or_else(|| undeclared(&name))
+    let declared =
+        operator.broker.document_type(&EventType::parse(&name)).ok_or_else(|| undeclared(&name))?;
+    let shape = declared.shape.as_deref().filter(|_| extras.schema == Some(true));
+    Ok(Json(TypeView {
+        schema: shape.map(|shape| data::json_schema(&name, shape)),
+        ..TypeView::of(&declared)
+    }))
 }
 
 /// Declares a type, or replaces its declaration.
@@ -62,11 +121,84 @@ pub(super) async fn declare(
     let action =
         Action { name: "declare_type", object: Some(&name), detail: Some(&detail), ..Action::default() };
     let change = async {
-        let declared = settings.document_type(&name).map_err(ApiError::bad_request)?;
+        let declared =
+            operator.broker.idl().document_type(&name, &settings).map_err(ApiError::bad_request)?;
         operator.broker.declare_document_type(declared.clone()).await?;
-        Ok(Json(TypeView::of(declared)))
+        Ok(Json(TypeView::of(&declared)))
     };
     operator.change(action, change).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Lesson {
+    /// `DOMAIN/TYPE`. Plain anys have the type `/%ANY`.
+    r#type: String,
+    /// The type that gets the shape, if not that one.
+    r#as: Option<String>,
+    /// How long to wait if the channel holds no such event; `60s` unless given.
+    wait: Option<String>,
+}
+
+/// Gives a type the shape of the newest such CORBA event that the channel holds, or else of the next one.
+#[utoipa::path(post, path = "/v1/channels/{channel}/learn", operation_id = "learn_type", request_body = Lesson,
+    responses((status = 200, body = TypeView)))]
+pub(super) async fn learn(target: Target, JsonBody(lesson): JsonBody<Lesson>) -> Result<Json<TypeView>> {
+    let (operator, name) = (&target.operator, lesson.r#as.as_ref().unwrap_or(&lesson.r#type));
+    let detail = format!("from {:?} on the channel {:?}", lesson.r#type, target.channel.label());
+    let action =
+        Action { name: "learn_type", object: Some(name), detail: Some(&detail), ..Action::default() };
+    let change = async {
+        target.check_reads_events()?;
+        let checked =
+            |name| DocumentType::new(EventType::parse(name)).checked().map_err(ApiError::bad_request);
+        let (wanted, new) = (checked(&lesson.r#type)?.event_type, checked(name)?);
+        let wait = duration("wait", lesson.wait.as_deref())?.unwrap_or(DEFAULT_WAIT);
+        let event = sample(&target, &wanted, wait).await?;
+        let shape = data::learn_shape(&event, &[&operator.broker.idl().types, &Idl::standard().types]);
+        let shape =
+            shape.map_err(|cause| ApiError::bad_request(format!("the event gives no shape: {cause}")))?;
+        let declared = DocumentType {
+            shape: Some(shape.into()),
+            ..operator.broker.document_type(&new.event_type).unwrap_or(new)
+        };
+        operator.broker.declare_document_type(declared.clone()).await?;
+        Ok(Json(TypeView::of(&declared)))
+    };
+    operator.change(action, change).await
+}
+
+async fn sample(target: &Target, wanted: &EventType, wait: Duration) -> Result<Event> {
+    let channel = &target.channel;
+    // JSON has none of the IDL types that are to be learnt.
+    let is_sample = |event: &Event, supplier: Uid| {
+        let names = crate::cdr::event_names(event);
+        (&*names.domain, &*names.type_name) == (&*wanted.domain, &*wanted.name)
+            && !channel
+                .read(|state, _| state.proxy_record(supplier).is_ok_and(|proxy| proxy.kind.is_native()))
+    };
+    // Opened first, so that no event slips by during the search.
+    let mut tap = channel.tap();
+    if let Some(event) = channel.newest_held(is_sample).await? {
+        return Ok(event);
+    }
+    let arrival = async {
+        loop {
+            match tap.recv().await {
+                Ok(tapped) if is_sample(&tapped.event, tapped.supplier) => return Ok(tapped.event),
+                Err(RecvError::Closed) => return Err(crate::broker::Error::Gone.into()),
+                _ => {}
+            }
+        }
+    };
+    let shutdown = &target.operator.caller.connection.shutdown;
+    let arrived = tokio::time::timeout(wait, shutdown.run_until_cancelled(arrival)).await;
+    arrived.ok().flatten().unwrap_or_else(|| {
+        let (wanted, wait) = (wanted.to_string(), humantime::format_duration(wait));
+        let message =
+            format!("the channel holds no CORBA event of the type {wanted:?}, and none came in {wait}");
+        Err(ApiError::new(Code::NoEvent, message))
+    })
 }
 
 /// Removes a type's declaration.

@@ -8,8 +8,9 @@ use toml::Spanned;
 use super::Config;
 use super::problem::{Problem, unknown};
 use crate::broker::{self, Broker, NewChannel};
-use crate::model::written::{ChannelSettings, Scalar};
-use crate::model::{Level, Qos, QosContext, QosName, Setting};
+use crate::idl::Idl;
+use crate::model::written::{ChannelSettings, Scalar, StorageName, TypeSettings};
+use crate::model::{DocumentType, Level, Qos, QosContext, QosName, Setting};
 use crate::server::Error;
 
 impl Config {
@@ -29,10 +30,17 @@ impl Config {
             settings.group(name.get_ref()).map_err(|cause| Problem::at(name, cause))?;
             self.check_user_names(settings.members.as_deref())?;
         }
-        for (name, settings) in &self.types {
-            settings.document_type(name.get_ref()).map_err(|cause| Problem::at(name, cause))?;
-        }
-        Ok(())
+        self.document_types().map(drop)
+    }
+
+    /// Reads the IDL files, and the types that stand on them.
+    fn document_types(&self) -> Result<(Idl, Vec<DocumentType>), Problem> {
+        let idl = Idl::read(&self.idl).map_err(|error| Problem::general(error.to_string()))?;
+        let declared = self.types.iter().map(|(name, table)| {
+            idl.document_type(name.get_ref(), &table.settings()).map_err(|cause| Problem::at(name, cause))
+        });
+        let declared = declared.collect::<Result<_, _>>()?;
+        Ok((idl, declared))
     }
 
     pub async fn declare(&self, broker: &Broker) -> Result<(), Error> {
@@ -40,9 +48,10 @@ impl Config {
             let group = settings.group(name.get_ref()).map_err(Error::config)?;
             broker.assume_group(group).map_err(Error::config)?;
         }
-        for (name, settings) in &self.types {
-            let declared = settings.document_type(name.get_ref()).map_err(Error::config)?;
-            broker.assume_document_type(declared).map_err(Error::config)?;
+        let (idl, types) = self.document_types().map_err(|problem| Error::Config(problem.message))?;
+        broker.set_idl(idl);
+        for declared in types {
+            broker.assume_document_type(broker.keeping_shape(declared)).map_err(Error::config)?;
         }
         for (name, table) in &self.channels {
             let refused = |error| Error::Config(format!("cannot declare the channel {name}: {error}"));
@@ -124,5 +133,30 @@ pub(super) struct ChannelTable {
 impl ChannelTable {
     fn settings(&self) -> Result<ChannelSettings, Problem> {
         self.qos.settings().map(ChannelSettings::persistent_by_default)
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct TypeTable {
+    publishable: Option<bool>,
+    storage: Option<StorageName>,
+    fields: Option<BTreeMap<Spanned<String>, String>>,
+    optional: Vec<String>,
+    body: Option<String>,
+    plain_any: bool,
+}
+
+impl TypeTable {
+    fn settings(&self) -> TypeSettings {
+        let Self { publishable, storage, fields, optional, body, plain_any } = self.clone();
+        let fields = fields.map(|fields| {
+            // A TOML table has no order, but its keys have places in the file.
+            let mut written = Vec::from_iter(fields);
+            written.sort_by_key(|(name, _)| name.span().start);
+            written.into_iter().map(|(name, ty)| (name.into_inner(), ty.into())).collect()
+        });
+        let publishable = publishable.unwrap_or(true);
+        TypeSettings { publishable, storage, fields, optional, body, plain_any, named_types: None }
     }
 }

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::Spanned;
 
-use declarations::{ChannelTable, Properties};
+use declarations::{ChannelTable, Properties, TypeTable};
 use habits::{CleanupTable, CompatibilityTable};
 pub(crate) use services::{ClientCertificates, ServiceTable, TlsTable};
 pub(crate) use source::{Sources, VARIABLE_PREFIX};
@@ -28,7 +28,7 @@ use crate::access::{Caps, Destination, Grant, Policy, User};
 use crate::broker;
 use crate::client::FactorySettings;
 use crate::model::Qos;
-use crate::model::written::{GroupSettings, TypeSettings};
+use crate::model::written::GroupSettings;
 use crate::net::{HostPort, Service};
 
 pub(crate) const EXAMPLE: &str = include_str!("example.toml");
@@ -67,7 +67,8 @@ pub(crate) struct Config {
     default_qos: Properties,
     channels: BTreeMap<Spanned<String>, ChannelTable>,
     groups: BTreeMap<Spanned<String>, GroupSettings<Spanned<String>>>,
-    types: BTreeMap<Spanned<String>, TypeSettings>,
+    idl: crate::idl::Sources,
+    types: BTreeMap<Spanned<String>, TypeTable>,
     /// Clients read these from the same file. Here they are only checked.
     pub factories: BTreeMap<String, FactorySettings>,
     /// What `--services` lists.
@@ -106,6 +107,7 @@ impl Default for Config {
             default_qos: Properties::default(),
             channels: BTreeMap::new(),
             groups: BTreeMap::new(),
+            idl: Default::default(),
             types: BTreeMap::new(),
             factories: BTreeMap::new(),
             only: None,

@@ -176,6 +176,14 @@ impl Directory {
         Ok(id.map(|id| id as ChannelId))
     }
 
+    /// Names a channel that has no other name. False if the name is taken, or the channel has changed hands.
+    pub async fn name(&self, channel: ChannelId, epoch: u64, name: &str) -> Result<bool> {
+        let sql = "UPDATE cosnotify_channels SET name = $3
+            WHERE id = $1 AND epoch = $2 AND (name IS NULL OR name = $3)
+                AND NOT EXISTS (SELECT FROM cosnotify_channels WHERE name = $3 AND id <> $1) RETURNING true";
+        self.affects(sql, &[&i64::from(channel), &epoch.cast_signed(), &name]).await
+    }
+
     /// Gives a channel to `owner` under the next epoch, unless it has changed hands since `epoch`.
     pub async fn assign(&self, channel: ChannelId, epoch: u64, owner: Run) -> Result<bool> {
         let sql = "UPDATE cosnotify_channels SET owner = $3, epoch = epoch + 1

@@ -242,12 +242,8 @@ fn group() -> Group {
 
 fn document_types() -> Vec<DocumentType> {
     vec![
-        DocumentType { event_type: alarm(), publishable: false, storage: Storage::Guaranteed },
-        DocumentType {
-            event_type: EventType::new("Plant", "Tick"),
-            publishable: true,
-            storage: Storage::Volatile,
-        },
+        DocumentType { publishable: false, storage: Storage::Guaranteed, ..DocumentType::new(alarm()) },
+        DocumentType::new(EventType::new("Plant", "Tick")),
     ]
 }
 

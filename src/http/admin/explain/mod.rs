@@ -47,7 +47,10 @@ impl Specimen {
             target.check_reads_events()?;
         }
         let position = match self {
-            Self::Event(request) => return request.encode(),
+            Self::Event(request) => {
+                let event = request.encode(channel.broker())?;
+                return Ok(channel.broker().as_published(event));
+            }
             Self::Next(pattern) => return next(target, &EventType::parse(&pattern)).await,
             Self::Position(position) => position,
             Self::DeadLetter(id) => channel.read(|state, _| dead_letters::find(state, id))?.position,
