@@ -7,7 +7,6 @@ use parking_lot::{RwLock, RwLockReadGuard};
 
 use super::{Broker, Error, Result};
 use crate::data::{self, Shapes};
-use crate::filter::Subject;
 use crate::idl::Idl;
 use crate::model::{DocumentType, Event, EventType, Group, LifeCycle, Storage, Subscription};
 use crate::store::Store;
@@ -128,15 +127,6 @@ impl PublishRules<'_> {
         // A plain any has no type, so it is made only now that its type has been checked.
         let plain = self.has_no_orb.then(|| as_declared(declared, &event)).flatten();
         Ok((plain.unwrap_or(event), declared.stated_storage()))
-    }
-
-    /// Returns whether the event's type is declared Guaranteed.
-    pub fn check(&self, subject: &Subject<'_>) -> Result<bool> {
-        if self.types.is_empty() && self.allowed.is_none() && !self.strict {
-            return Ok(false);
-        }
-        let (domain, name) = subject.event_type();
-        Ok(self.declaration(domain, name)?.is_some_and(|declared| declared.storage == Storage::Guaranteed))
     }
 
     fn declaration(&self, domain: &str, name: &str) -> Result<Option<&DocumentType>> {

@@ -15,7 +15,7 @@ use super::cpu::{self, long_work_if};
 use super::routing::Routing;
 use super::{Channel, Error, Failure, Receipt, Result, Routed, RoutedEvent, Submission};
 use crate::filter::Subject;
-use crate::model::{Event, Group, Peer, TimeT, Uid, Utc};
+use crate::model::{Event, Group, Peer, Storage, TimeT, Uid, Utc};
 
 /// How many events a tap may fall behind before it misses some.
 const TAP_BACKLOG: usize = 256;
@@ -126,11 +126,13 @@ impl Channel {
     fn check_types(&self, events: Vec<Event>, group: Option<&Group>) -> Result<Routed> {
         long_work_if(events.iter().map(Event::size).sum::<usize>() > LARGE_BATCH_BYTES, || {
             let rules = self.broker().0.catalog.publishing(group, self.0.strict.load(Ordering::Relaxed));
-            let (mut batch, now) = (Routed::default(), self.broker().now().utc);
+            let mut batch = Routed::default();
             batch.events.reserve_exact(events.len());
             for event in events {
-                let guaranteed = rules.check(&Subject::new(&event, now))?;
-                let header = crate::cdr::header_qos(&event);
+                let (event, storage) = rules.admit(event)?;
+                let (mut header, guaranteed) =
+                    (crate::cdr::header_qos(&event), storage == Some(Storage::Guaranteed));
+                header.best_effort |= storage == Some(Storage::Volatile);
                 batch.events.push(RoutedEvent { event, header, guaranteed, targets: None });
             }
             Ok(batch)

@@ -15,7 +15,7 @@ const MAX_CHANNELS: usize = 100_000;
 /// How many chunks recovery reads at a time.
 const INDEX_BATCH: usize = 2048;
 /// How many positions a search looks at under one hold of the lock.
-const SEARCH_STEP: u64 = 4096;
+const SEARCH_STEP: u64 = 1024;
 
 #[derive(Default)]
 pub(super) struct Registry {
@@ -283,21 +283,44 @@ impl Channel {
         changed.await
     }
 
+    /// Names a channel that has no name. Returns the name that it has from now on.
+    pub async fn give_name(&self, name: &str) -> Result<&str> {
+        Error::check_name(Some(name))?;
+        let (broker, registry) = (self.broker(), &self.broker().0.registry);
+        let creating = registry.next.lock().await;
+        if let Some(own) = self.name() {
+            return Ok(own);
+        } else if registry.names.contains_key(name) {
+            return Err(Error::NameTaken(name.into()));
+        } else if let Some(cluster) = &broker.0.cluster {
+            cluster.name_channel(self, name).await?;
+        }
+        let (named, aftermath) = self.run(true, |locked, _| {
+            // Under the channel's lock, so that its end cannot come in between and leave the name behind.
+            locked.state.set_name(name)?;
+            registry.names.insert(name.into(), self.id());
+            Ok::<_, Error>(self.0.name.get_or_init(|| name.into()).as_str())
+        });
+        drop(creating);
+        aftermath.settle(Duration::ZERO).await.and(named)
+    }
+
     /// The newest event that the channel still holds and that is `wanted`, given the event and its supplier.
     pub async fn newest_held(&self, wanted: impl Fn(&Event, Uid) -> bool) -> Result<Option<Event>> {
         let (mut rest, mut page) = (self.read(|state, _| state.held_positions()), Vec::new());
         while !rest.is_empty() {
             let step = rest.end.saturating_sub(SEARCH_STEP).max(rest.start)..rest.end;
             rest.end = step.start;
-            let held: Vec<_> = self.read(|state, _| {
-                step.rev().filter_map(|at| Some((at, state.logged(at)?.source.uid))).collect()
-            });
+            let held: Vec<_> = self
+                .read(|state, _| step.filter_map(|at| Some((at, state.logged(at)?.source.uid))).collect());
+            // Forwards within a step, which is how the disk is read.
+            let mut newest = None;
             for (position, supplier) in held {
-                if let Some(event) =
-                    self.fetch_along(position, &mut page).await?.filter(|event| wanted(event, supplier))
-                {
-                    return Ok(Some(event));
-                }
+                let event = self.fetch_along(position, &mut page).await?;
+                newest = event.filter(|event| wanted(event, supplier)).or(newest);
+            }
+            if newest.is_some() {
+                return Ok(newest);
             }
             tokio::task::yield_now().await;
         }
@@ -306,7 +329,7 @@ impl Channel {
 
     /// Destroys the channel with all that is in it, and waits a little for the disconnect callbacks.
     pub async fn destroy(&self) -> Result<()> {
-        let (destroyed, aftermath) = self.run(true, |locked, now| locked.state.destroy(now));
+        let (destroyed, aftermath) = self.destroy_state();
         destroyed?;
         self.broker().unregister(self);
         info!(channel = self.id(), name = self.name(), "channel destroyed");

@@ -7,7 +7,10 @@ use super::*;
 use crate::cdr::tests::arbitrary::{Generator, seeded};
 use crate::cdr::{self, StructuredEvent, Writer};
 use crate::idl::Idl;
-use crate::model::{Any, Encoding, Event, EventShape, EventType, Property, Shape, TimeT, TypeCode, Value};
+use crate::model::{
+    Any, Encoding, Event, EventShape, EventType, Kind, Property, Shape, TimeT, TypeCode, TypeId, TypeName,
+    Value,
+};
 
 const IDL: &str = "
     #include <CosNotification.idl>
@@ -88,7 +91,7 @@ fn nothing_is_rounded_clipped_or_dropped() {
         ("short", json!("3"), "v: \"3\" is not a short"),
         ("octet", json!(-1), "v: -1 is not an octet"),
         ("TimeBase::TimeT", json!("140180157781234567"), "140180157781234567"),
-        ("long long", json!(1.4018015778123457e17), "v: 1.4018015778123456e17 is not a long long"),
+        ("long long", json!(1.5e17), "v: 1.5e17 is not a long long"),
         (
             "unsigned long long",
             json!("18446744073709551616"),
@@ -198,8 +201,7 @@ fn a_batch_is_refused_at_the_event_that_does_not_fit_and_other_types_are_left_al
 #[test]
 fn a_batch_may_grow_only_so_much() {
     let labels = vec!["A".into(), "B".repeat(1 << 20).into()];
-    let ty =
-        TypeCode::compose(|_| crate::model::Kind::Enum { name: crate::model::TypeName::idl("E"), labels });
+    let ty = TypeCode::compose(|_| Kind::Enum { name: TypeName::idl("E"), labels });
     let shapes = shapes_of(EventShape { body: Some(ty), ..EventShape::default() });
     let mut events = vec![event_from_json(HEADER, &json!("A")).unwrap(); 200];
     assert_eq!(shapes.convert_all(&mut events).unwrap_err().0, 127);
@@ -279,16 +281,22 @@ fn the_schema_has_ranges_labels_and_recursive_types() {
     );
 }
 
-/// Whether JSON can tell the value from all others. It has no sharing, no repeated keys, and one null.
+/// The generator also makes what no IDL can: members with the same name, and aliases of null.
+fn is_legal(ty: &TypeCode) -> bool {
+    (0..ty.table().len()).map(|index| ty.part(TypeId::of_entry(index))).all(|part| {
+        let members = part.members().unwrap_or_default();
+        let names: std::collections::HashSet<_> = members.iter().map(|member| &*member.name).collect();
+        *part.kind() != Kind::Null && (names.len() == members.len() || names.contains(""))
+    })
+}
+
+/// Whether JSON can tell the value from all others. It has no sharing, and one null.
 fn has_one_reading(value: &mut Value) -> bool {
     let mut result = match value {
         Value::Shared(_) => false,
         Value::Instance { state, .. } => !View::of(state).is_null(),
         Value::Object(object) => !object.profiles.is_empty(),
-        Value::Struct(fields) => {
-            let names: std::collections::HashSet<_> = fields.iter().map(|(name, _)| name).collect();
-            names.len() == fields.len() || names.contains(&std::sync::Arc::from(""))
-        }
+        Value::Any(any) => is_legal(&any.ty),
         _ => true,
     };
     sharing::for_each_part(value, &mut |part| result &= has_one_reading(part));
@@ -300,7 +308,7 @@ fn random_event(seed: u64) -> Event {
     let mut any = || loop {
         let mut any = generator.any(0);
         // The type `any` for a field or a body says that its type varies.
-        if has_one_reading(&mut any.value) && any.ty != TypeCode::ANY {
+        if is_legal(&any.ty) && has_one_reading(&mut any.value) && any.ty != TypeCode::ANY {
             break any;
         }
     };
@@ -328,7 +336,7 @@ proptest! {
         let shapes = shapes_of(learn_shape(&event, &[]).unwrap());
         let again = event_from_envelope(&line, None, &[]).and_then(|event| shapes.convert(event));
         let again = again.map_err(|error| TestCaseError::fail(format!("{error} in {line}")))?;
-        prop_assert!(as_sent(&again) == as_sent(&event), "{line} became {}", printed(&again, Integers::Numbers));
+        prop_assert!(as_sent(&again) == as_sent(&event), "{:?} became {:?}", StructuredEvent::decode(&event), StructuredEvent::decode(&again));
     }
 
     #[test]
@@ -336,7 +344,7 @@ proptest! {
         let shape = learn_shape(&random_event(seed), &[]).unwrap();
         let data = example(&shape).unwrap();
         prop_assert!(json_schema("T", &shape).is_object());
-        let fitted = shapes_of(shape).event_from_json(HEADER, &data).map(drop).map_err(|error| error.to_string());
-        prop_assert!(fitted.as_ref().err().is_none_or(|cause| cause.ends_with("it is missing")), "{fitted:?} for {data}");
+        let fitted = shapes_of(shape).event_from_json(HEADER, &data).map(drop);
+        prop_assert_eq!(fitted, Ok(()), "{}", data);
     }
 }

@@ -5,6 +5,7 @@
 mod constraint;
 mod event;
 mod giop;
+mod idl;
 mod native;
 mod reference;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod text;
 pub use constraint::constraint;
 pub use event::event;
 pub use giop::giop;
+pub use idl::idl;
 pub use native::native;
 pub use reference::reference;
 pub use text::text;

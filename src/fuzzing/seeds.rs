@@ -21,7 +21,7 @@ macro_rules! targets {
 }
 
 targets!(
-    constraint: constraints, event: events, giop: streams, native: frames, reference: references,
+    constraint: constraints, event: events, giop: streams, idl: declarations, native: frames, reference: references,
     stored: records, text: texts
 );
 
@@ -240,7 +240,7 @@ fn part<'a>(bytes: &mut &'a [u8]) -> &'a [u8] {
 fn texts() -> Vec<Vec<u8>> {
     let texts = [
         r#"j{"a": [1, -2.5e3, "é", null], "b": {"c": [{"d": true}, {}], "e f": []}} [{"g": 18446744073709551615}, {}]"#,
-        "j{\0}\0",
+        r#"j{"header": {"Timeout": "1s"}, "data": {"a": [1, {"b": 2}]}, "types": {"data": {"a": {"1": ["any", {"b": "short"}]}}}}"#,
         r"nsite/a\/b.kind/.",
         "h[::1]:2809",
         "ppostgres://ann:a%40b@one,two:6000/events?sslmode=verify-ca&sslrootcert=ca.pem&sslcert=c&sslkey=k",
@@ -254,6 +254,19 @@ fn texts() -> Vec<Vec<u8>> {
         "oDefaultChannelName a.b\nTimeout 5\nObjectGCPeriod 0\nNumPushThreads 2\n--\n\
          endPoint = giop:tcp:host:1 # a\n = giop:unix:\nInitRef = NameService=corbaname::host\ntraceLevel 10\n\
          giopMaxMsgSize = 9\nendPointPublish = giop:tcp:other:\nDefaultInitRef = corbaloc::host",
+    ];
+    texts.map(Vec::from).into()
+}
+
+fn declarations() -> Vec<Vec<u8>> {
+    let texts = [
+        "#define L(t, n) typedef sequence<t, n> t##s;\n#if defined(L) && 2 > 1 ? 1 : 0\nL(long, 1 << 2)\n#else\n#endif",
+        "#pragma prefix \"a.org\"\nmodule M { typedef fixed<9,2> T[2]; typeprefix M \"b\";\n#pragma version T 1.2\n};\0[1.5,\"2\"]",
+        "enum E { A, B }; const E F = B; union T switch (E) { case F: wstring<3> w; default: sequence<T> more; };\0{\"more\":[]}",
+        "struct T; typedef sequence<T> L; struct T { L l; any a; char c; };\0{\"l\":[],\"a\":{\"_type\":\"L\",\"_value\":[]},\"c\":\"é\"}",
+        "abstract valuetype A {}; valuetype B { public B b; }; valuetype T : truncatable B, A { private float f; };\0{\"b\":null,\"f\":\"NaN\"}",
+        "exception X {}; interface I { attribute long a; oneway void f(in Object o); }; interface T : I { X g() raises (X); };\0null",
+        "#include <TimeBase.idl>\nvaluetype V TimeBase::TimeT; struct T { V v; CORBA::TypeCode t; };\0{\"v\":\"7\",\"t\":\"long[2]\"}",
     ];
     texts.map(Vec::from).into()
 }

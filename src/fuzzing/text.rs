@@ -29,6 +29,7 @@ pub fn text(data: &[u8]) {
 }
 
 fn json_comes_back(object: &Value) {
+    let _ = data::event_from_envelope(object, None, &[]);
     if let Ok(event) = data::event_from_json(Header::default(), object) {
         assert_eq!(Contents::of(&event).and_then(|contents| contents.data()).as_ref(), Ok(object));
     }

@@ -7,6 +7,7 @@ mod catalog;
 mod lease;
 mod locate;
 mod moves;
+mod naming;
 mod plan;
 #[cfg(all(test, feature = "postgres-tests"))]
 mod postgres_tests;

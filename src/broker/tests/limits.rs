@@ -86,7 +86,7 @@ fn callbacks_and_their_ids() {
         filter.attach_callback(peer("c"))
     });
     let last = stated("Ids that one parent");
-    filter.header.callbacks.clear();
+    (1..=stated("Callbacks on a filter") as u32).for_each(|id| filter.detach_callback(id).unwrap());
     filter.header.last_callback = last as u32 - 1;
     assert_count("callback ids", last - 1, last, || filter.attach_callback(peer("c")));
 }

@@ -152,6 +152,34 @@ fn check_not_a_number(name: &str) -> Result<()> {
     }
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct NewName {
+    name: String,
+}
+
+/// Names a channel that has no name, such as one that a CORBA client created.
+#[utoipa::path(put, path = "/v1/channels/{channel}/name", operation_id = "name_channel", request_body = NewName,
+    responses((status = 200, body = ChannelView)))]
+pub(super) async fn give_name(
+    target: Target,
+    JsonBody(NewName { name }): JsonBody<NewName>,
+) -> Result<Json<ChannelView>> {
+    let change = async {
+        // Rights go by name, so the channel would otherwise gain the clients of a name that is not the caller's.
+        target.operator.check(Right::Administer, Scope::channel(&name))?;
+        check_not_a_number(&name)?;
+        match target.channel.give_name(&name).await? {
+            own if own == name => Ok(()),
+            own => Err(ApiError::bad_request(format!(
+                "the channel has the name {own:?}, and its clients rely on that"
+            ))),
+        }
+    };
+    target.change("name_channel", &name, change).await?;
+    Ok(Json(ChannelView::of(&target.channel)))
+}
+
 /// Destroys a channel with its clients, events and dead letters.
 #[utoipa::path(delete, path = "/v1/channels/{channel}", operation_id = "destroy_channel",
     responses((status = 204)))]

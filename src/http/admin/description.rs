@@ -19,7 +19,7 @@ use crate::http::error::{ErrorBody, Errors};
     info(title = "cosnotify admin API", description = "What the operator's commands and the console use."),
     paths(
         status::show,
-        channels::list, channels::create, channels::show, channels::destroy, tap::tap, qos::show, qos::set,
+        channels::list, channels::create, channels::show, channels::give_name, channels::destroy, tap::tap, qos::show, qos::set,
         admins::list, admins::show, admins::destroy,
         list::list, clients::show, control::create, control::destroy, control::disconnect, control::suspend,
         control::resume, queue::browse, queue::purge, queue::skip, explain::explain, sessions::list, sessions::disconnect,

@@ -84,6 +84,7 @@ fn channel_routes() -> Router<Admin> {
     Router::new()
         .route("/", get(channels::show).delete(channels::destroy))
         .route("/qos", get(qos::show).patch(qos::set))
+        .route("/name", put(channels::give_name))
         .route("/learn", post(types::learn))
         .route("/tap", get(tap::tap))
         .route("/admins", get(admins::list))
