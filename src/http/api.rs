@@ -12,14 +12,16 @@ use super::consumer::Consumer;
 use super::error::{ApiError, ErrorBody, Errors};
 use super::leases::Leases;
 use super::publish::{self, Publishers};
-use super::{connection, described, render, sessions, stream};
+use super::{connection, described, pull, render, sessions, stream};
 use crate::broker::Broker;
+use crate::data::Integers;
 use crate::model::written::SharingName;
 
 #[derive(Clone)]
 pub(super) struct Api {
     pub broker: Broker,
     pub sessions: Arc<Leases<String, Consumer>>,
+    pub streams: Arc<Leases<stream::Key, Consumer>>,
     pub publishers: Arc<Publishers>,
     ior: Option<Arc<str>>,
 }
@@ -31,32 +33,33 @@ pub(super) struct Api {
         publish::publish,
         stream::of_channel,
         sessions::open,
-        sessions::pull,
+        pull::pull,
         sessions::acknowledge,
         sessions::close,
         stream::of_session,
         factory_reference,
         connection::upgrade_to_native,
     ),
-    components(schemas(ErrorBody, render::Format, SharingName)),
+    components(schemas(ErrorBody, render::Format, Integers, SharingName)),
     modifiers(&Credentials, &Errors),
 )]
 struct Description;
 
 pub(crate) fn router(broker: Broker, ior: Option<&str>) -> Router {
     let (sessions, publishers) = (Leases::new("HTTP sessions"), Leases::new("HTTP publishers"));
+    let streams = Leases::new("HTTP streams");
     let api = Router::new()
         .route("/v1/channels/{channel}/events", post(publish::publish))
         .route("/v1/channels/{channel}/stream", get(stream::of_channel))
         .route("/v1/channels/{channel}/sessions", post(sessions::open))
         .route("/v1/sessions/{session}", delete(sessions::close))
-        .route("/v1/sessions/{session}/events", get(sessions::pull))
+        .route("/v1/sessions/{session}/events", get(pull::pull))
         .route("/v1/sessions/{session}/ack", post(sessions::acknowledge))
         .route("/v1/sessions/{session}/stream", get(stream::of_session))
         .route("/v1/ior", get(factory_reference));
     described::enforce(api, Description::openapi())
         .route("/openapi.json", get(async |_: Caller| Json(Description::openapi())))
-        .with_state(Api { broker, sessions, publishers, ior: ior.map(Arc::from) })
+        .with_state(Api { broker, sessions, streams, publishers, ior: ior.map(Arc::from) })
 }
 
 /// The stringified reference of the CORBA event channel factory.

@@ -20,16 +20,21 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use parking_lot::Mutex;
 use tokio::io::AsyncReadExt;
+use tokio_util::sync::CancellationToken;
 
 use super::error::{ApiError, Code};
 use super::stall::Impatient;
 use crate::model::Node;
 use crate::net::{Connection, FrontEnd, Stream, upgrade};
 
-/// The limit of a request's line and headers together.
+/// The limit of a request's line and headers together. Hyper also buffers up to this much of an answer.
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 
-/// Serves a router. Handlers find the [`Connection`] among a request's extensions.
+/// Cancelling it closes the connection, whatever is still unwritten.
+#[derive(Clone, Default)]
+pub(super) struct Cut(pub CancellationToken);
+
+/// Serves a router. Handlers find the [`Connection`] and its [`Cut`] among a request's extensions.
 pub(crate) struct Http {
     router: TowerToHyperService<Router>,
     /// Takes over the connections that ask for the native protocol.
@@ -48,6 +53,7 @@ impl Http {
         &self,
         mut request: Request<Incoming>,
         connection: &Connection,
+        cut: &Cut,
         upgrade: &Mutex<Option<OnUpgrade>>,
     ) -> Result<Response, Infallible> {
         let mut response = if is_cross_site(&request) {
@@ -57,6 +63,7 @@ impl Http {
             upgrade_to_native(&mut request, upgrade)
         } else {
             request.extensions_mut().insert(connection.clone());
+            request.extensions_mut().insert(cut.clone());
             let target = request.uri().clone();
             redirect(self.router.call(request).await?, connection, &target)
         };
@@ -67,16 +74,23 @@ impl Http {
     }
 
     /// Returns the stream if it was upgraded.
-    async fn exchange(&self, stream: Stream, connection: &Connection) -> hyper::Result<Option<Stream>> {
+    async fn exchange(
+        &self,
+        stream: Stream,
+        connection: &Connection,
+        cut: &Cut,
+    ) -> hyper::Result<Option<Stream>> {
         let upgrade = Mutex::new(None);
         let requests = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(connection.request_timeout)
             .max_buf_size(MAX_HEAD_BYTES)
             .max_header_size(MAX_HEAD_BYTES)
+            // Otherwise hyper copies answers into a buffer that keeps the size of the largest.
+            .writev(true)
             .serve_connection(
                 TokioIo::new(Impatient::new(stream, connection.request_timeout)),
-                service_fn(|request| self.answer(request, connection, &upgrade)),
+                service_fn(|request| self.answer(request, connection, cut, &upgrade)),
             )
             .with_upgrades();
         let mut requests = pin!(requests);
@@ -94,7 +108,9 @@ impl Http {
 #[async_trait]
 impl FrontEnd for Http {
     async fn serve(&self, stream: Stream, connection: Connection) {
-        match (Box::pin(self.exchange(stream, &connection)).await, &self.tunnel) {
+        let cut = Cut::default();
+        let exchange = Box::pin(self.exchange(stream, &connection, &cut));
+        match (cut.0.run_until_cancelled(exchange).await.unwrap_or(Ok(None)), &self.tunnel) {
             (Ok(Some(stream)), Some(tunnel)) => tunnel.serve(stream, connection).await,
             (Err(error), _) => tracing::debug!(peer = %connection.peer, %error, "HTTP connection failed"),
             _ => {}

@@ -1,67 +1,62 @@
-//! A consumer's session, and what it has been sent but has not acknowledged.
+//! A consumer's session, which outlives the requests that read it. The engine knows what is unacknowledged.
 
-use std::collections::VecDeque;
-use std::ops::RangeBounds;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures_util::FutureExt;
 use parking_lot::Mutex;
-use serde_json::Value;
-use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
+use tracing::info;
 
 use super::caller::Caller;
-use super::error::{ApiError, Code};
-use super::render::Format;
-use crate::access::{Right, Scope};
-use crate::broker::{Batch, ChannelState, Delivery, Demand, Error, Loss, Session};
+use super::error::ApiError;
+use super::leases::Leased;
+use crate::broker::{ChannelState, Session};
 use crate::model::{Position, Side};
 
-pub(super) const MAX_BATCH_EVENTS: usize = 10_000;
-const MAX_BATCH_BYTES: usize = 4 << 20;
-/// What is kept for repeating lies outside the memory ceiling, so a stream pauses at this much of it.
-const MAX_UNACKNOWLEDGED_BYTES: usize = 16 << 20;
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// The client opened it, and names it in each request.
+    Session,
+    /// It belongs to a channel's stream, and is kept for a while in case the reader reconnects.
+    Stream,
+}
 
 pub(super) struct Consumer {
     pub session: Session,
+    pub kind: Kind,
+    pub group: String,
+    pub client_id: Option<String>,
     owner: Option<String>,
-    group: String,
-    sent: Mutex<Sent>,
-    answered: Notify,
-    reader: Mutex<CancellationToken>,
+    /// The client has acknowledged with a request of its own, so its streams need not ask it to.
+    acknowledges: AtomicBool,
+    pub reading: Mutex<Reading>,
 }
 
+/// What one reading request leaves for the next.
 #[derive(Default)]
-struct Sent {
-    events: VecDeque<Delivery>,
-    bytes: usize,
-    /// Those that went with the events, and so are repeated with them.
-    losses: Vec<Loss>,
-}
-
-#[derive(Default)]
-pub(super) struct Parcel {
-    pub losses: Vec<Value>,
-    pub events: Vec<(Position, Value)>,
-}
-
-/// One request's turn at reading. The next request takes it away, since the earlier one's connection may be dead.
-pub(super) struct Reader {
-    pub caller: Caller,
-    pub format: Format,
-    displaced: CancellationToken,
+pub(super) struct Reading {
+    /// Cancelled when a later request takes over.
+    pub displaced: CancellationToken,
+    /// The service ended the stream so that its reader would reconnect.
+    pub awaits_reconnection: bool,
+    /// The last event that was taken for received without the reader's word.
+    pub presumed: Option<Position>,
+    /// How many different loss notices the session has been sent, and how many events they count.
+    pub notices: u64,
+    pub lost: u64,
 }
 
 impl Consumer {
-    pub fn new(session: Session, caller: &Caller, group: String) -> Self {
+    pub fn new(
+        session: Session,
+        kind: Kind,
+        caller: &Caller,
+        group: String,
+        client_id: Option<String>,
+    ) -> Self {
         let owner = caller.principal.user().map(str::to_owned);
-        Self {
-            session,
-            owner,
-            group,
-            sent: Mutex::default(),
-            answered: Notify::new(),
-            reader: Mutex::default(),
-        }
+        let (acknowledges, reading) = Default::default();
+        Self { session, kind, group, client_id, owner, acknowledges, reading }
     }
 
     pub fn check(&self, caller: &Caller) -> Result<(), ApiError> {
@@ -69,136 +64,54 @@ impl Consumer {
         caller.check_side(Side::Consumer, &self.session.channel().label(), &self.group)
     }
 
-    pub fn reader(&self, caller: Caller, format: Format) -> Reader {
-        let displaced = CancellationToken::new();
-        std::mem::replace(&mut *self.reader.lock(), displaced.clone()).cancel();
-        Reader { caller, format, displaced }
+    pub fn has_ended(&self) -> bool {
+        self.session.ended().now_or_never().is_some()
     }
 
-    pub fn unacknowledged(&self) -> Result<Batch, ApiError> {
-        if let Some(reason) = self.session.ended().now_or_never() {
-            return Err(Error::Ended(reason).into());
-        }
-        let sent = self.sent.lock();
-        let events = sent.events.iter().map(|delivery| Delivery { redelivered: true, ..delivery.clone() });
-        let losses = if sent.events.is_empty() { Vec::new() } else { sent.losses.clone() };
-        Ok(Batch { losses, events: events.collect(), ..Batch::default() })
+    pub fn note_acknowledgement(&self) {
+        self.acknowledges.store(true, Relaxed);
     }
 
-    /// Takes one parcel's worth out of what [`Self::unacknowledged`] gave.
-    pub fn repeat(&self, owed: &mut Batch, max: usize, format: Format) -> Result<Parcel, ApiError> {
-        let mut bytes = 0;
-        let fits = |delivery: &&Delivery| {
-            let had_room = bytes < MAX_BATCH_BYTES;
-            bytes += delivery.event.size();
-            had_room
-        };
-        let rest = owed.events.split_off(owed.events.iter().take(max).take_while(fits).count());
-        self.render(&mut std::mem::replace(owed, Batch { events: rest, ..Batch::default() }), format)
+    pub fn acknowledges(&self) -> bool {
+        self.acknowledges.load(Relaxed)
     }
 
-    /// Waits for something new. It is safe to cancel.
-    pub async fn receive(&self, max: usize, reader: &Reader) -> Result<Parcel, ApiError> {
-        let label = self.session.channel().label();
-        let scope = Scope::channel(&label).in_group(&self.group);
-        tokio::select! {
-            biased;
-            denied = reader.caller.principal.revoked(Right::Subscribe, scope) => Err(denied.into()),
-            () = reader.displaced.cancelled() => {
-                Err(ApiError::new(Code::Displaced, "a later request is reading this session"))
-            }
-            () = reader.caller.connection.shutdown.cancelled() => Err(Error::ShuttingDown.into()),
-            parcel = self.take(max, reader.format) => parcel,
-        }
-    }
-
-    pub fn acknowledge_through(&self, id: Position) -> Result<(), ApiError> {
-        let mut sent = self.sent.lock();
-        let count =
-            sent.events.iter().position(|delivery| delivery.position == id).map_or(0, |index| index + 1);
-        self.forget(&mut sent, ..count);
-        Ok(self.session.with(|state, key, now| state.acknowledge_through(key, id, now))?)
-    }
-
-    pub fn acknowledge_all(&self) -> Result<(), ApiError> {
-        self.forget(&mut self.sent.lock(), ..);
-        Ok(self.session.with(ChannelState::acknowledge_all)?)
-    }
-
-    /// Acknowledges one event, or has it delivered again. An id that is not outstanding is ignored.
-    pub fn settle(&self, id: Position, accepted: bool) -> Result<(), ApiError> {
-        let mut sent = self.sent.lock();
-        let Some(index) = sent.events.iter().position(|delivery| delivery.position == id) else {
-            return Ok(());
-        };
-        self.forget(&mut sent, index..=index);
-        let answer = if accepted { ChannelState::acknowledge } else { ChannelState::reject };
-        Ok(self.session.with(|state, key, now| answer(state, key, id, now))?)
-    }
-
-    fn forget(&self, sent: &mut Sent, places: impl RangeBounds<usize>) {
-        sent.bytes -= sent.events.drain(places).map(|delivery| delivery.event.size()).sum::<usize>();
-        self.answered.notify_waiters();
-    }
-
-    async fn wait_for_room(&self) -> Result<(), ApiError> {
-        loop {
-            let answered = self.answered.notified();
-            if self.sent.lock().bytes < MAX_UNACKNOWLEDGED_BYTES {
-                return Ok(());
-            }
-            tokio::select! {
-                () = answered => {}
-                reason = self.session.ended() => return Err(Error::Ended(reason).into()),
-            }
-        }
-    }
-
-    async fn take(&self, max: usize, format: Format) -> Result<Parcel, ApiError> {
-        self.wait_for_room().await?;
-        let mut batch = Batch::default();
-        loop {
-            self.session
-                .take(Demand { events: Some(max), bytes: MAX_BATCH_BYTES, paced: false }, &mut batch)
-                .await?;
-            let parcel = self.render(&mut batch, format)?;
-            if !parcel.is_empty() {
-                let mut sent = self.sent.lock();
-                if sent.events.is_empty() || !batch.losses.is_empty() {
-                    sent.losses = batch.losses;
-                }
-                sent.bytes += batch.events.iter().map(|delivery| delivery.event.size()).sum::<usize>();
-                sent.events.extend(batch.events);
-                return Ok(parcel);
-            }
-        }
-    }
-
-    /// An event that JSON cannot carry is dropped for this consumer, counted, and taken out of the batch.
-    fn render(&self, batch: &mut Batch, format: Format) -> Result<Parcel, ApiError> {
-        let channel = self.session.channel();
-        let losses = batch.losses.iter().map(|loss| format.loss(loss, channel)).collect();
-        let mut parcel = Parcel { losses, events: Vec::new() };
-        for delivery in std::mem::take(&mut batch.events) {
-            let position = delivery.position;
-            match format.event(&delivery, channel) {
-                Ok(event) => {
-                    parcel.events.push((position, event));
-                    batch.events.push(delivery);
-                }
-                Err(cause) => {
-                    self.session.with(|state, key, now| {
-                        state.drop_unencodable(key, position, &cause.to_string(), now)
-                    })?;
-                }
-            }
-        }
-        Ok(parcel)
+    /// A pulling client cannot acknowledge a loss notice that came without events. Its next request does that.
+    pub fn confirm_lone_losses(&self) -> Result<(), ApiError> {
+        Ok(self.session.with(|state, key, now| match state.unacknowledged(key)? {
+            0 => state.confirm_losses(key, u64::MAX, now),
+            _ => Ok(()),
+        })?)
     }
 }
 
-impl Parcel {
-    pub fn is_empty(&self) -> bool {
-        self.events.is_empty() && self.losses.is_empty()
+impl Leased for Consumer {
+    /// A stream whose reader has left keeps no one from its client id, and does not hold up a stop.
+    async fn gives_way(&self) {
+        if self.kind == Kind::Session || self.reading.lock().awaits_reconnection {
+            return std::future::pending().await;
+        }
+        tokio::select! {
+            () = self.session.probed() => {}
+            () = self.session.channel().broker().draining() => {}
+            _ = self.session.ended() => {}
+        }
+    }
+
+    fn expire(&self) {
+        match self.kind {
+            // Most likely the reader saw these and closed its page. If it returns, it is told of a gap.
+            Kind::Stream if self.client_id.is_none() => {
+                drop(self.session.with(ChannelState::acknowledge_all))
+            }
+            Kind::Stream => {}
+            Kind::Session => {
+                let Ok(unacknowledged) = self.session.with(|state, key, _| state.unacknowledged(key)) else {
+                    return;
+                };
+                let (channel, client) = (self.session.channel().id(), self.client_id.as_deref());
+                info!(channel, client, unacknowledged, "session ended, its lease ran out");
+            }
+        }
     }
 }

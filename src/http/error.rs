@@ -14,7 +14,8 @@ use utoipa::{Modify, ToSchema};
 use super::described::operations;
 use crate::access::Denied;
 use crate::broker::{Error, NotAdmitted};
-use crate::model::Node;
+use crate::model::{Node, Reason};
+use crate::net::Service;
 
 macro_rules! codes {
     ($($name:ident = $status:ident,)*) => {
@@ -59,6 +60,7 @@ codes! {
     CannotStore = CONFLICT,
     Limit = CONFLICT,
     Displaced = CONFLICT,
+    SequenceGap = CONFLICT,
     SessionEnded = GONE,
     Gone = GONE,
     TooLarge = PAYLOAD_TOO_LARGE,
@@ -89,6 +91,9 @@ pub(crate) struct ErrorBody {
     /// With `elsewhere` from the admin API, where that node has its own, if it runs one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub admin_url: Option<String>,
+    /// With `sequence_gap`, the publisher's last accepted number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_sequence: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -100,10 +105,9 @@ pub(crate) struct ApiError {
 
 impl ApiError {
     pub fn new(error: Code, message: impl Display) -> Self {
-        Self {
-            body: ErrorBody { error, message: message.to_string(), node: None, admin_url: None },
-            owner: None,
-        }
+        let message = message.to_string();
+        let body = ErrorBody { error, message, node: None, admin_url: None, last_sequence: None };
+        Self { body, owner: None }
     }
 
     pub fn bad_request(message: impl Display) -> Self {
@@ -120,6 +124,16 @@ impl ApiError {
 
     pub fn not_found(message: impl Display) -> Self {
         Self::new(Code::NotFound, message)
+    }
+
+    /// Whether the same request may succeed later, with no change by anybody to the client or the service's rules.
+    pub fn may_pass(&self, service: Service) -> bool {
+        match self.body.error {
+            Code::ClientIdInUse | Code::Limit | Code::OverCap | Code::Throttled | Code::Gone => true,
+            // Otherwise the request is redirected.
+            Code::Elsewhere => self.owner.as_ref().is_none_or(|node| node.address(service.name()).is_none()),
+            code => code.status().is_server_error(),
+        }
     }
 
     pub fn no_route() -> Self {
@@ -149,6 +163,12 @@ impl From<Error> for ApiError {
                 return refusal;
             }
             Error::Moving => Code::Moving,
+            Error::Ended(Reason::ConnectionClosed) => {
+                return Self::new(
+                    Code::SessionEnded,
+                    "the session was silent, and a later one has its client id",
+                );
+            }
             Error::Ended(_) => Code::SessionEnded,
             Error::Gone => Code::Gone,
             Error::NoSuchChannel(_) => Code::NoChannel,
@@ -159,7 +179,7 @@ impl From<Error> for ApiError {
             Error::ClientIdTaken(_) => Code::ClientIdInUse,
             Error::NameTaken(_) => Code::NameTaken,
             Error::ModeMismatch { .. } => Code::StateMismatch,
-            Error::CannotStore => Code::CannotStore,
+            Error::CannotStore | Error::CannotStoreClient => Code::CannotStore,
             Error::LimitExceeded { .. } | Error::TooMany { .. } => Code::Limit,
             Error::Qos(_) | Error::AdminProperties(_) => Code::BadQos,
             Error::InvalidConstraint { .. } => Code::BadFilter,

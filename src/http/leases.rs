@@ -15,6 +15,17 @@ use crate::broker::{Broker, Error};
 
 const MAX_LEASES: usize = 100_000;
 
+/// Something that is kept under a lease.
+pub(super) trait Leased: Send + Sync + 'static {
+    /// Ends the lease before its time. It is asked only while nobody uses the value.
+    fn gives_way(&self) -> impl Future<Output = ()> + Send {
+        std::future::pending()
+    }
+
+    /// The lease has ended, and the value is about to be dropped.
+    fn expire(&self) {}
+}
+
 pub(super) struct Leases<K, V> {
     what: &'static str,
     table: Mutex<HashMap<K, Lease<V>>>,
@@ -32,7 +43,7 @@ pub(super) struct InUse<V> {
     users: watch::Sender<usize>,
 }
 
-impl<K: Clone + Eq + Hash + Send + Sync + 'static, V: Send + Sync + 'static> Leases<K, V> {
+impl<K: Clone + Eq + Hash + Send + Sync + 'static, V: Leased> Leases<K, V> {
     pub fn new(what: &'static str) -> Arc<Self> {
         Arc::new(Self { what, table: Mutex::default() })
     }
@@ -56,9 +67,10 @@ impl<K: Clone + Eq + Hash + Send + Sync + 'static, V: Send + Sync + 'static> Lea
             Entry::Vacant(_) if full => Err(Error::TooMany { what: self.what, limit: MAX_LEASES }),
             Entry::Vacant(entry) => {
                 let (users, watched) = watch::channel(0);
-                let timer =
-                    broker.spawn(self.clone().expire(entry.key().clone(), watched, term)).abort_handle();
-                Ok(entry.insert(Lease { value: Arc::new(value), users, timer }).take_up())
+                let value = Arc::new(value);
+                let expiry = self.clone().expire(entry.key().clone(), value.clone(), watched, term);
+                let timer = broker.spawn(expiry).abort_handle();
+                Ok(entry.insert(Lease { value, users, timer }).take_up())
             }
         }
     }
@@ -68,16 +80,25 @@ impl<K: Clone + Eq + Hash + Send + Sync + 'static, V: Send + Sync + 'static> Lea
         removed.inspect(|lease| lease.timer.abort());
     }
 
-    async fn expire(self: Arc<Self>, key: K, mut users: watch::Receiver<usize>, term: Duration) {
+    async fn expire(
+        self: Arc<Self>,
+        key: K,
+        value: Arc<V>,
+        mut users: watch::Receiver<usize>,
+        term: Duration,
+    ) {
         while users.wait_for(|&count| count == 0).await.is_ok() {
-            if tokio::time::timeout(term, users.changed()).await.is_err() {
-                let mut table = self.table.lock();
-                if users.has_changed().is_ok_and(|changed| !changed) {
-                    let expired = table.remove(&key);
-                    // Ending a session takes its channel's lock.
-                    drop(table);
-                    return drop(expired);
-                }
+            tokio::select! {
+                biased;
+                _ = users.changed() => continue,
+                _ = tokio::time::timeout(term, value.gives_way()) => {}
+            }
+            let mut table = self.table.lock();
+            if users.has_changed().is_ok_and(|changed| !changed) {
+                table.remove(&key);
+                // Ending a session takes its channel's lock.
+                drop(table);
+                return value.expire();
             }
         }
     }
@@ -112,6 +133,8 @@ mod tests {
     use super::*;
     use crate::broker::Options;
     use crate::store::Store;
+
+    impl Leased for () {}
 
     #[tokio::test(start_paused = true)]
     async fn a_lease_runs_from_the_end_of_its_last_use() {

@@ -6,11 +6,15 @@ mod caller;
 mod cloud_events;
 mod connection;
 mod consumer;
+mod cursor;
 mod described;
 mod error;
+mod feed;
 mod leases;
 mod publication;
 mod publish;
+mod pull;
+mod reader;
 mod render;
 mod request;
 mod sessions;
@@ -18,6 +22,8 @@ mod stall;
 mod stream;
 mod subscriber;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use api::router;
 pub(crate) use connection::Http;

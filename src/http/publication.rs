@@ -3,23 +3,18 @@
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use serde_json::Value;
-use tokio::sync::Semaphore;
 
 use super::cloud_events;
 use super::error::ApiError;
+use super::request::parse_aside;
 use crate::cdr::StructuredEvent;
-use crate::data::{Header, JsonInput, event_from_json};
+use crate::data::{Header, JsonInput, Shapes, UNSTATED_TYPE, event_from_envelope};
 use crate::model::{self, Any, Event, EventType, Property, TypeCode};
 
 /// How much larger than the body its events may be. Each repeats the query's names, and has TypeCodes.
 const MAX_GROWTH_BYTES: usize = 128 << 20;
 /// So that one request holds a channel, and memory, only so long.
 const MAX_EVENTS_PER_REQUEST: usize = 10_000;
-/// A larger body is parsed on another thread, so that other connections do not wait for it.
-const MAX_INLINE_BYTES: usize = 256 * 1024;
-
-/// Parsed JSON can take dozens of times the room of its text, so large bodies take turns.
-static LARGE_PARSES: Semaphore = Semaphore::const_new(2);
 
 /// An event that is not yet encoded.
 pub(super) struct Draft {
@@ -36,32 +31,37 @@ pub(super) enum Payload {
 
 /// What the query says of every event. CloudEvents have their own type and name.
 pub(super) struct Common {
-    pub event_type: EventType,
+    pub shapes: Shapes,
+    pub is_envelope: bool,
+    pub event_type: Option<String>,
     pub name: String,
     pub header: Vec<Property>,
 }
 
 impl Common {
     pub async fn events(self, headers: HeaderMap, body: Vec<u8>) -> Result<Vec<Event>, ApiError> {
-        if body.len() <= MAX_INLINE_BYTES {
-            return self.parse(&headers, body);
-        }
-        let turn = LARGE_PARSES.acquire().await;
-        let parse = move || {
-            let _turn = turn;
-            self.parse(&headers, body)
-        };
-        tokio::task::spawn_blocking(parse).await.map_err(ApiError::internal)?
+        parse_aside(body.len(), move || self.parse(&headers, body)).await
     }
 
     fn parse(&self, headers: &HeaderMap, body: Vec<u8>) -> Result<Vec<Event>, ApiError> {
         let content_type =
             headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let structured = content_type.to_ascii_lowercase().starts_with(cloud_events::MEDIA_TYPE);
-        if !structured && headers.contains_key("ce-specversion") {
+        let binary = !structured && headers.contains_key("ce-specversion");
+        if self.is_envelope && (structured || binary) {
+            return Err(ApiError::bad_request("envelope does not go with CloudEvents"));
+        }
+        if binary {
             let event =
                 cloud_events::from_headers(headers, content_type, body).and_then(|draft| self.encode(draft));
             return Ok(vec![event.map_err(ApiError::bad_request)?]);
+        }
+        // Taken for plain JSON, it would lose its attributes.
+        if let Some(header) =
+            ["ce-id", "ce-source", "ce-type"].iter().find(|name| headers.contains_key(**name))
+            && !structured
+        {
+            return Err(ApiError::bad_request(format!("a request with {header} needs ce-specversion too")));
         }
         if body.trim_ascii().is_empty() {
             return Err(ApiError::bad_request("the body is empty; send one JSON object for each event"));
@@ -74,8 +74,11 @@ impl Common {
                     "a request may have at most {MAX_EVENTS_PER_REQUEST} events"
                 )));
             }
-            let draft = if structured { cloud_events::from_object(object) } else { Ok(self.plain(object)) };
-            let event = draft.and_then(|draft| self.encode(draft));
+            let event = match (structured, self.is_envelope) {
+                (true, _) => cloud_events::from_object(object).and_then(|draft| self.encode(draft)),
+                (false, true) => self.open_envelope(&object),
+                (false, false) => self.encode(self.plain(object)),
+            };
             let event = event.map_err(|cause| ApiError::bad_request(format!("line {line}: {cause}")))?;
             bytes += event.bytes().len();
             if bytes > body.len() + MAX_GROWTH_BYTES {
@@ -88,8 +91,14 @@ impl Common {
         Ok(events)
     }
 
+    fn open_envelope(&self, envelope: &Value) -> Result<Event, String> {
+        let event = event_from_envelope(envelope, self.event_type.as_deref(), &self.header);
+        event.and_then(|event| self.shapes.convert(event)).map_err(|error| error.to_string())
+    }
+
     fn plain(&self, data: Value) -> Draft {
-        let (event_type, name) = (self.event_type.clone(), self.name.clone());
+        let event_type = EventType::parse(self.event_type.as_deref().unwrap_or(UNSTATED_TYPE));
+        let name = self.name.clone();
         Draft { event_type, name, header: Vec::new(), payload: Payload::Json(data) }
     }
 
@@ -103,13 +112,14 @@ impl Common {
                     name: &name,
                     properties: &header,
                 };
-                event_from_json(header, &data).map_err(|error| error.to_string())
+                self.shapes.event_from_json(header, &data).map_err(|error| error.to_string())
             }
             Payload::Bytes(bytes) => {
                 let body =
                     Any { ty: TypeCode::sequence(&TypeCode::OCTET), value: model::Value::Octets(bytes) };
                 let event = StructuredEvent { event_type, name, header, data: Vec::new(), body };
-                event.encode().map_err(|error| error.to_string())
+                let event = event.encode().map_err(|error| error.to_string())?;
+                self.shapes.convert(event).map_err(|error| error.to_string())
             }
         }
     }

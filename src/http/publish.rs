@@ -13,19 +13,28 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::api::Api;
 use super::caller::{Caller, group_of};
-use super::error::ApiError;
-use super::leases::{InUse, Leases};
+use super::error::{ApiError, Code};
+use super::leases::{InUse, Leased, Leases};
 use super::publication::Common;
 use super::request::{Body, Path, Query, duration};
-use crate::broker::{ClientRequest, Numbering, Receipt, Session};
-use crate::data::UNSTATED_TYPE;
-use crate::model::{Any, EventType, Flow, Property, QosName, Side, Storage, TimeT};
+use crate::broker::{ChannelState, ClientRequest, Error, Numbering, Receipt, Session};
+use crate::data::Shapes;
+use crate::model::{Any, Flow, Property, QosName, Side, Storage, TimeT};
 
 const PUBLISHER_LEASE: Duration = Duration::from_secs(60);
 
 /// Empty until the first request has opened it.
 type Slot = Mutex<Option<Arc<Session>>>;
 pub(super) type Publishers = Leases<Publisher, Slot>;
+
+impl Leased for Slot {
+    /// A publisher has no request to say goodbye with, so this is its orderly end and no lost connection.
+    fn expire(&self) {
+        if let Some(session) = self.try_lock().ok().and_then(|mut slot| slot.take()) {
+            drop(session.close());
+        }
+    }
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Publisher {
@@ -44,7 +53,9 @@ pub(super) struct Parameters {
     r#type: Option<String>,
     /// The events' name.
     name: Option<String>,
-    /// Whether the events are on disk before the answer.
+    /// Each object is a whole event, as consumers get them: with `type`, `name`, `header`, `data` and `body`.
+    envelope: Option<bool>,
+    /// Whether the events are on disk before the answer. Unless it is given, they are if the channel is Persistent.
     guaranteed: Option<bool>,
     /// From -32767 to 32767.
     priority: Option<i16>,
@@ -54,7 +65,8 @@ pub(super) struct Parameters {
     group: Option<String>,
     /// The publisher's id, which is also its name as a source.
     client_id: Option<String>,
-    /// The publisher's own number for the first event, from 1. Numbers that were seen before are dropped.
+    /// The publisher's own number for the first event, from 1. A number that was accepted before is dropped,
+    /// and a request that would leave a gap is refused.
     sequence: Option<u64>,
 }
 
@@ -62,6 +74,9 @@ pub(super) struct Parameters {
 pub(super) struct Published {
     accepted: usize,
     duplicates: usize,
+    /// With `sequence`, the publisher's last accepted number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_sequence: Option<u64>,
 }
 
 /// Publishes each JSON object of the body, or CloudEvents. All are accepted, or none.
@@ -84,7 +99,7 @@ pub(super) async fn publish(
     Query(parameters): Query<Parameters>,
     request: Request,
 ) -> Result<Json<Published>, ApiError> {
-    let (common, numbering) = (parameters.common()?, parameters.numbering()?);
+    let (common, numbering) = (parameters.common(api.broker.shapes())?, parameters.numbering()?);
     let Parameters { group, client_id, guaranteed, .. } = parameters;
     let group = group_of(group, client_id.as_deref());
     // Before the body is read, so that a refusal is quick.
@@ -97,13 +112,35 @@ pub(super) async fn publish(
     let publisher =
         Publisher { channel, group, user: caller.principal.user().map(str::to_owned), client_id, address };
     let (_lease, session) = publisher.session(&api, &caller).await?;
-    let storage = if guaranteed == Some(true) { Storage::Guaranteed } else { Storage::Volatile };
-    let Receipt { accepted, duplicates } = session.publish(events, storage, numbering).await?;
-    Ok(Json(Published { accepted, duplicates }))
+    let storage =
+        guaranteed.map(|guaranteed| if guaranteed { Storage::Guaranteed } else { Storage::Volatile });
+    let outcome = session.publish(events, storage, numbering).await;
+    let last_sequence = numbering.and_then(|_| session.with(|state, key, _| state.last_published(key)).ok());
+    match (outcome, last_sequence) {
+        (Ok(Receipt { accepted, duplicates }), _) => {
+            Ok(Json(Published { accepted, duplicates, last_sequence }))
+        }
+        (Err(Error::OutOfOrder), Some(last)) => {
+            let message = format!(
+                "the last accepted number is {last}; send {} next, and leave no gap",
+                last.saturating_add(1)
+            );
+            let mut refusal = ApiError::new(Code::SequenceGap, message);
+            refusal.body.last_sequence = Some(last);
+            Err(refusal)
+        }
+        (Err(error), _) => Err(error.into()),
+    }
 }
 
 impl Parameters {
-    fn common(&self) -> Result<Common, ApiError> {
+    fn common(&self, shapes: Shapes) -> Result<Common, ApiError> {
+        let is_envelope = self.envelope == Some(true);
+        if is_envelope && self.name.is_some() {
+            return Err(ApiError::bad_request(
+                "name does not go with envelope, where each event has its own",
+            ));
+        }
         if self.priority == Some(i16::MIN) {
             return Err(ApiError::bad_request("priority runs from -32767 to 32767"));
         }
@@ -114,7 +151,9 @@ impl Parameters {
             Some(Property { name: name.name().into(), value: value? })
         };
         Ok(Common {
-            event_type: EventType::parse(self.r#type.as_deref().unwrap_or(UNSTATED_TYPE)),
+            shapes,
+            is_envelope,
+            event_type: self.r#type.clone(),
             name: self.name.clone().unwrap_or_default(),
             header: stated.into_iter().filter_map(property).collect(),
         })
@@ -124,7 +163,7 @@ impl Parameters {
         match self.sequence {
             Some(_) if self.client_id.is_none() => Err(ApiError::bad_request("sequence needs a client_id")),
             Some(0) => Err(ApiError::bad_request("sequence counts from 1")),
-            sequence => Ok(sequence.map(|first| Numbering { first, requires: 0 })),
+            sequence => Ok(sequence.map(|first| Numbering { first, requires: first - 1 })),
         }
     }
 }
@@ -141,9 +180,12 @@ impl Publisher {
                 request.name.clone_from(&self.client_id);
                 let opened =
                     api.broker.admit(&caller.principal, &self.channel, &self.group, request, None).await;
-                slot.insert(Arc::new(opened.inspect_err(|_| api.publishers.remove(&self))?.0)).clone()
+                let (session, _) = opened.inspect_err(|_| api.publishers.remove(&self))?;
+                session.with(ChannelState::number_in_one_series)?;
+                slot.insert(Arc::new(session)).clone()
             }
         };
+        session.confirm_alive();
         drop(slot);
         Ok((lease, session))
     }

@@ -1,5 +1,7 @@
 //! Deliveries as JSON: in the API's own form, or as CloudEvents.
 
+use std::time::SystemTime;
+
 use axum::http::HeaderMap;
 use axum::http::header::ACCEPT;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -7,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
-use super::cloud_events;
+use super::cloud_events::{self, Attributes, SPEC_VERSION};
 use crate::broker::{Channel, Delivery, Loss};
-use crate::data::{self, Contents};
-use crate::model::Source;
+use crate::data::{self, Contents, Integers};
+use crate::model::{Source, Utc};
 
 const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -19,6 +21,13 @@ const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').rem
 pub(super) enum Format {
     Json,
     CloudEvents,
+}
+
+/// How a consumer wants its events written.
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub format: Format,
+    integers: Integers,
 }
 
 /// An event's contents.
@@ -35,6 +44,8 @@ pub(super) struct EventContents {
     data: Value,
     /// The body of an event that has fields too.
     body: Option<Value>,
+    /// The IDL types of values inside anys, by which an envelope reproduces them.
+    types: Option<Value>,
 }
 
 /// An event, as a consumer gets it.
@@ -56,44 +67,99 @@ pub(super) struct Delivered {
 /// Events of one source that this consumer will not get.
 #[derive(Serialize, ToSchema)]
 pub(super) struct Lost {
+    /// Empty if it is not known.
     source: String,
+    /// The events' numbers at their source. Both are 0 if they are not known.
     first: u64,
     last: u64,
+    /// 0 if it is not known.
     count: u64,
     reason: &'static str,
 }
 
-impl Format {
-    pub fn wanted(stated: Option<Self>, headers: &HeaderMap) -> Self {
+impl Style {
+    pub fn wanted(format: Option<Format>, integers: Option<Integers>, headers: &HeaderMap) -> Self {
         let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
         let by_header = accepted.any(|types| types.contains(cloud_events::MEDIA_TYPE));
-        stated.unwrap_or(if by_header { Self::CloudEvents } else { Self::Json })
+        let format = format.unwrap_or(if by_header { Format::CloudEvents } else { Format::Json });
+        Self { format, integers: integers.unwrap_or(Integers::Numbers) }
     }
 
-    pub fn event(self, delivery: &Delivery, channel: &Channel) -> Result<Value, data::Error> {
-        let &Delivery { position, ref event, ref source, sequence, redelivered, .. } = delivery;
-        let (id, contents) = (position.to_string(), Contents::of(event)?.to_json()?);
-        if self == Self::Json {
-            return Ok(json!(Delivered { id, contents, source: source.name.clone(), sequence, redelivered }));
-        }
-        let unique = format!("{}-{sequence}", source.uid);
-        let mut cloud = cloud_events::render(event, contents, source_uri(channel, source), unique);
-        cloud.insert("ackid".to_owned(), id.into());
-        Ok(cloud.into())
+    /// Compact JSON, which has no line ends.
+    pub fn event(self, delivery: &Delivery, channel: &Channel) -> Result<String, data::Error> {
+        let &Delivery { position, ref event, ref source, sequence, arrival, redelivered, .. } = delivery;
+        let (id, contents) = (position.to_string(), Contents::of(event)?.to_json_with(self.integers)?);
+        let text = match self.format {
+            Format::Json => serde_json::to_string(&Delivered {
+                id,
+                contents,
+                source: source.name.clone(),
+                sequence,
+                redelivered,
+            }),
+            Format::CloudEvents => {
+                let own = attributes(
+                    "",
+                    source_uri(channel, Some(source)),
+                    format!("{}-{sequence}", source.uid),
+                    arrival,
+                );
+                let mut cloud = cloud_events::render(event, contents, own);
+                cloud.insert("ackid".to_owned(), id.into());
+                cloud.extend(redelivered.then(|| ("redelivered".to_owned(), true.into())));
+                serde_json::to_string(&cloud)
+            }
+        };
+        text.map_err(serde::ser::Error::custom)
     }
 
     pub fn loss(self, loss: &Loss, channel: &Channel) -> Value {
         let &Loss { ref source, first, last, count, reason } = loss;
-        let lost = json!(Lost { source: source.name.clone(), first, last, count, reason: reason.name() });
-        if self == Self::Json {
-            return lost;
+        let lost = Lost { source: source.name.clone(), first, last, count, reason: reason.name() };
+        self.notice(lost, Some(source), channel)
+    }
+
+    /// Tells a reader that has reconnected that it may have missed events. Nobody knows which.
+    pub fn gap(self, channel: &Channel) -> Value {
+        self.notice(
+            Lost { source: String::new(), first: 0, last: 0, count: 0, reason: "disconnected" },
+            None,
+            channel,
+        )
+    }
+
+    fn notice(self, lost: Lost, source: Option<&Source>, channel: &Channel) -> Value {
+        if self.format == Format::Json {
+            return json!(lost);
         }
-        let id = format!("{}-lost-{first}-{last}", source.uid);
-        json!({"specversion": "1.0", "type": "cosnotify.loss", "source": source_uri(channel, source), "id": id, "data": lost})
+        let now = channel.broker().now().utc;
+        // Readers drop a CloudEvent whose source and id they have seen, so only a repeated notice may share its id.
+        let id = match source.filter(|_| lost.first > 0) {
+            Some(source) => format!("{}-{}-{}-{}", source.uid, lost.reason, lost.first, lost.last),
+            None => format!("{}-{}", lost.reason, now.0),
+        };
+        let mut cloud = attributes("cosnotify.loss", source_uri(channel, source), id, now);
+        cloud.insert("data".to_owned(), json!(lost));
+        cloud.into()
     }
 }
 
-fn source_uri(channel: &Channel, source: &Source) -> String {
-    let (channel, source) = (channel.label(), utf8_percent_encode(&source.name, NOT_IN_A_PATH));
-    format!("/channels/{}/sources/{source}", utf8_percent_encode(&channel, NOT_IN_A_PATH))
+fn attributes(event_type: &str, source: String, id: String, time: Utc) -> Attributes {
+    let time = humantime::format_rfc3339_micros(SystemTime::from(time.max(Utc::UNIX_EPOCH))).to_string();
+    let texts = [
+        ("specversion", SPEC_VERSION.into()),
+        ("type", event_type.into()),
+        ("source", source),
+        ("id", id),
+        ("time", time),
+    ];
+    texts.into_iter().map(|(name, text)| (name.to_owned(), text.into())).collect()
+}
+
+fn source_uri(channel: &Channel, source: Option<&Source>) -> String {
+    let channel = format!("/channels/{}", utf8_percent_encode(&channel.label(), NOT_IN_A_PATH));
+    match source.filter(|source| !source.name.is_empty()) {
+        Some(source) => format!("{channel}/sources/{}", utf8_percent_encode(&source.name, NOT_IN_A_PATH)),
+        None => channel,
+    }
 }

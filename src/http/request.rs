@@ -7,6 +7,7 @@ use axum::http::request::Parts;
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 
 use super::error::{ApiError, Code};
 use crate::access::Denied;
@@ -15,8 +16,33 @@ use crate::net::Connection;
 /// A body must arrive at this rate, beyond the request timeout that it has anyway.
 const MIN_BYTES_PER_SECOND: u64 = 16 * 1024;
 
-/// For a body that is not a publication. It is parsed on the connection's thread, which others share.
+/// For a body that is not a publication.
 const MAX_JSON_BYTES: usize = 8 << 20;
+
+/// A larger body is parsed on another thread, so that other connections do not wait for it.
+const MAX_INLINE_BYTES: usize = 16 << 10;
+/// Parsed JSON can take dozens of times the room of its text, so bodies take turns. Each waits only for those of
+/// its own class of size.
+static PARSES: [(usize, Semaphore); 3] = [
+    (256 << 10, Semaphore::const_new(16)),
+    (4 << 20, Semaphore::const_new(4)),
+    (usize::MAX, Semaphore::const_new(2)),
+];
+
+/// Runs the parsing of a body of this size where it holds up no other request.
+pub(super) async fn parse_aside<T: Send + 'static>(
+    bytes: usize,
+    parse: impl FnOnce() -> Result<T, ApiError> + Send + 'static,
+) -> Result<T, ApiError> {
+    let class = PARSES.iter().find(|(largest, _)| bytes <= *largest);
+    let Some((_, turns)) = class.filter(|_| bytes > MAX_INLINE_BYTES) else { return parse() };
+    let turn = turns.acquire().await;
+    let parse_in_turn = move || {
+        let _turn = turn;
+        parse()
+    };
+    tokio::task::spawn_blocking(parse_in_turn).await.map_err(ApiError::internal)?
+}
 
 /// Reads a parameter such as `30s`, if it was given.
 pub(crate) fn duration(name: &str, text: Option<&str>) -> Result<Option<Duration>, ApiError> {
@@ -78,14 +104,16 @@ impl Body {
 /// A JSON body, whatever its content type says, since `curl -d` calls everything a form. No body reads as `{}`.
 pub(crate) struct JsonBody<T>(pub T);
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+impl<S: Sync, T: DeserializeOwned + Send + 'static> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
         let Body(bytes) = Body::read_at_most(request, MAX_JSON_BYTES).await?;
-        let text = crate::data::decode_text(&bytes).map_err(ApiError::bad_request)?;
-        crate::data::parse_json(if text.trim().is_empty() { "{}" } else { &text })
-            .map(Self)
-            .map_err(ApiError::bad_request)
+        parse_aside(bytes.len(), move || {
+            let text = crate::data::decode_text(&bytes).map_err(ApiError::bad_request)?;
+            let json = if text.trim().is_empty() { "{}" } else { &text };
+            crate::data::parse_json(json).map(Self).map_err(ApiError::bad_request)
+        })
+        .await
     }
 }

@@ -1,32 +1,30 @@
-//! Pulling: open a session, poll it, acknowledge, close it.
+//! A consumer's session: opening it, acknowledging its events, and closing it.
 
 use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::header::{CONTENT_TYPE, LOCATION};
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::http::StatusCode;
+use axum::http::header::LOCATION;
+use axum::response::IntoResponse;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use tokio::task::coop::consume_budget;
 use utoipa::{IntoParams, ToSchema};
 
 use super::api::Api;
 use super::caller::Caller;
-use super::consumer::{Consumer, MAX_BATCH_EVENTS, Parcel};
+use super::consumer::{Consumer, Kind};
+use super::cursor::event_id;
 use super::error::{ApiError, Code};
 use super::leases::InUse;
-use super::render::{Delivered, Format, Lost};
 use super::request::{JsonBody, Path, Query, duration};
 use super::subscriber::Subscriber;
 use crate::access::secret::new_token;
-use crate::model::{Flow, Position};
+use crate::broker::ChannelState;
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(60);
 const LONGEST_LEASE: Duration = Duration::from_secs(3600);
-const DEFAULT_WAIT: Duration = Duration::from_secs(30);
-const LONGEST_WAIT: Duration = Duration::from_secs(300);
-const DEFAULT_BATCH_EVENTS: usize = 100;
+const MAX_IDS: usize = 10_000;
 
 #[derive(Serialize, ToSchema)]
 struct Opened {
@@ -55,7 +53,7 @@ pub(super) async fn open(
         return Err(ApiError::bad_request("a lease is above 0 and at most 1h"));
     }
     let session = new_token().map_err(ApiError::internal)?;
-    let (consumer, created) = subscriber.open(&api, &caller, &channel, Flow::Pull).await?;
+    let (consumer, created) = subscriber.open(&api, &caller, &channel, Kind::Session).await?;
     api.sessions.get_or_insert(session.clone(), consumer, lease, &api.broker)?;
     Ok((
         StatusCode::CREATED,
@@ -64,69 +62,9 @@ pub(super) async fn open(
     ))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[into_params(parameter_in = Query)]
-pub(super) struct Pull {
-    /// How long to wait for an event; `30s` unless given. More than `5m` counts as that.
-    wait: Option<String>,
-    /// The most events to return; 100 unless given.
-    limit: Option<usize>,
-    /// First acknowledges this event, and all that came before it.
-    ack: Option<String>,
-    format: Option<Format>,
-}
-
-#[derive(Serialize, ToSchema)]
-struct Pulled {
-    #[schema(value_type = Vec<Delivered>)]
-    events: Vec<Value>,
-    #[schema(value_type = Vec<Lost>)]
-    losses: Vec<Value>,
-}
-
-/// Returns the events that are not yet acknowledged or, if there are none, waits for new ones.
-#[utoipa::path(
-    get,
-    path = "/v1/sessions/{session}/events",
-    params(("session" = String, Path), Pull),
-    responses((status = 200, description = "Events; none if the wait ran out", content(
-        (Pulled = "application/json"),
-        (Vec<Object> = "application/cloudevents-batch+json"),
-    ))),
-)]
-pub(super) async fn pull(
-    State(api): State<Api>,
-    caller: Caller,
-    Path(session): Path<String>,
-    Query(pull): Query<Pull>,
-    headers: HeaderMap,
-) -> Result<Response, ApiError> {
-    let consumer = find(&api, &caller, &session)?;
-    let wait = duration("wait", pull.wait.as_deref())?.unwrap_or(DEFAULT_WAIT).min(LONGEST_WAIT);
-    let max = pull.limit.unwrap_or(DEFAULT_BATCH_EVENTS).clamp(1, MAX_BATCH_EVENTS);
-    if let Some(id) = &pull.ack {
-        consumer.acknowledge_through(event_id(id)?)?;
-    }
-    let reader = consumer.reader(caller, Format::wanted(pull.format, &headers));
-    let mut parcel = consumer.repeat(&mut consumer.unacknowledged()?, max, reader.format)?;
-    if parcel.is_empty() {
-        parcel = tokio::time::timeout(wait, consumer.receive(max, &reader))
-            .await
-            .unwrap_or(Ok(Parcel::default()))?;
-    }
-    let (losses, events) = (parcel.losses, parcel.events.into_iter().map(|(_, event)| event));
-    Ok(match reader.format {
-        Format::Json => Json(Pulled { events: events.collect(), losses }).into_response(),
-        Format::CloudEvents => {
-            let batch: Vec<_> = losses.into_iter().chain(events).collect();
-            ([(CONTENT_TYPE, "application/cloudevents-batch+json")], Json(batch)).into_response()
-        }
-    })
-}
-
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Verdicts {
+pub(super) struct Acknowledgement {
     /// Events to deliver again. They are taken out first.
     #[serde(default)]
     reject: Vec<String>,
@@ -142,25 +80,31 @@ pub(super) struct Verdicts {
     post,
     path = "/v1/sessions/{session}/ack",
     params(("session" = String, Path)),
-    request_body = Verdicts,
+    request_body = Acknowledgement,
     responses((status = 204, description = "Done")),
 )]
 pub(super) async fn acknowledge(
     State(api): State<Api>,
     caller: Caller,
     Path(session): Path<String>,
-    JsonBody(Verdicts { reject, ids, through }): JsonBody<Verdicts>,
+    JsonBody(Acknowledgement { reject, ids, through }): JsonBody<Acknowledgement>,
 ) -> Result<StatusCode, ApiError> {
     let consumer = find(&api, &caller, &session)?;
-    if reject.len() + ids.len() > MAX_BATCH_EVENTS {
-        return Err(ApiError::too_large(format!("a request may have at most {MAX_BATCH_EVENTS} ids")));
+    if reject.len() + ids.len() > MAX_IDS {
+        return Err(ApiError::too_large(format!("a request may have at most {MAX_IDS} ids")));
     }
-    let parsed = |ids: &[String]| ids.iter().map(|id| event_id(id)).collect::<Result<Vec<_>, _>>();
+    let parsed =
+        |ids: &[String]| ids.iter().filter_map(|id| event_id(id).transpose()).collect::<Result<Vec<_>, _>>();
     let (reject, ids, through) = (parsed(&reject)?, parsed(&ids)?, parsed(through.as_slice())?);
+    consumer.note_acknowledgement();
     // `through` may name an event that is also in `ids`, so it comes before them.
-    reject.into_iter().try_for_each(|id| consumer.settle(id, false))?;
-    through.into_iter().try_for_each(|id| consumer.acknowledge_through(id))?;
-    ids.into_iter().try_for_each(|id| consumer.settle(id, true))?;
+    let answers = [ChannelState::reject, ChannelState::acknowledge_through, ChannelState::acknowledge];
+    for (answer, ids) in answers.into_iter().zip([reject, through, ids]) {
+        for id in ids {
+            consumer.session.with(|state, key, now| answer(state, key, id, now))?;
+            consume_budget().await;
+        }
+    }
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -197,9 +141,7 @@ pub(super) async fn close(
 pub(super) fn find(api: &Api, caller: &Caller, session: &String) -> Result<InUse<Consumer>, ApiError> {
     let advice = "there is no such session; its lease may have run out, so open another";
     let consumer = api.sessions.get(session).ok_or_else(|| ApiError::new(Code::NoSession, advice))?;
-    consumer.check(caller).map(|()| consumer)
-}
-
-pub(super) fn event_id(text: &str) -> Result<Position, ApiError> {
-    text.trim().parse().map_err(|_| ApiError::bad_request(format!("{text:?} is not the id of an event")))
+    consumer.check(caller)?;
+    consumer.session.confirm_alive();
+    Ok(consumer)
 }

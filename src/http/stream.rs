@@ -1,33 +1,45 @@
-//! Server-Sent Events.
+//! Opening a stream of Server-Sent Events, and finding where a reader that reconnects had got to.
 
 use std::convert::Infallible;
-use std::fmt::Write;
-use std::ops::Deref;
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::Extension;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::http::header::CONTENT_TYPE;
-use axum::response::{IntoResponse, Response};
-use futures_util::{StreamExt, stream};
+use axum::http::header::ACCEPT;
+use axum::response::{IntoResponse, Response, Sse};
+use futures_util::stream;
 use serde::Deserialize;
-use serde_json::json;
 use utoipa::IntoParams;
 
 use super::api::Api;
 use super::caller::Caller;
-use super::consumer::{Consumer, Parcel, Reader};
-use super::error::ApiError;
-use super::render::Format;
+use super::connection::Cut;
+use super::consumer::{Consumer, Kind};
+use super::cursor::Cursor;
+use super::error::{ApiError, Code};
+use super::feed::{Feed, end_message};
+use super::leases::InUse;
+use super::reader::Reader;
+use super::render::{Format, Style};
 use super::request::{Path, Query};
-use super::sessions::{event_id, find};
+use super::sessions::find;
 use super::subscriber::Subscriber;
-use crate::broker::Batch;
-use crate::model::Flow;
+use crate::data::Integers;
 use crate::model::written::SharingName;
+use crate::net::Connection;
 
-const BATCH_EVENTS: usize = 256;
+/// How long a stream's session waits for its reader to reconnect. A durable client's queue waits in any case.
+const LINGER_WITH_ID: Duration = Duration::from_secs(5);
+const LINGER_WITHOUT_ID: Duration = Duration::from_secs(30);
+
+/// A reader returns to its session only with the same request, since another may ask for other events.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    stream: u64,
+    channel: String,
+    settings: [Option<String>; 4],
+}
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -42,35 +54,78 @@ pub(super) struct Listener {
     application: Option<String>,
     sharing: Option<SharingName>,
     format: Option<Format>,
+    /// With `text`, 64-bit integers are written as strings.
+    int64: Option<Integers>,
 }
 
-/// Streams a channel's events. Each counts as acknowledged once it is written.
+/// Streams a channel's events. A refusal that may pass has the status 200, and a message named `end`.
 #[utoipa::path(
     get,
     path = "/v1/channels/{channel}/stream",
     operation_id = "stream_channel",
-    params(("channel" = String, Path), Listener),
+    params(
+        ("channel" = String, Path),
+        ("Last-Event-ID" = Option<String>, Header, description = "The id of the last message received"),
+        Listener,
+    ),
     responses((status = 200, description = "A message for each event", body = String, content_type = "text/event-stream")),
 )]
 pub(super) async fn of_channel(
     State(api): State<Api>,
-    caller: Caller,
+    caller: Result<Caller, ApiError>,
+    Extension(connection): Extension<Connection>,
+    Extension(cut): Extension<Cut>,
     Path(channel): Path<String>,
-    Query(Listener { r#type, filter, client_id, group, application, sharing, format }): Query<Listener>,
+    Query(listener): Query<Listener>,
     headers: HeaderMap,
-) -> Result<Response, ApiError> {
-    let subscriber =
-        Subscriber { r#type, filter, client_id, group, application, sharing, ..Subscriber::default() };
-    let (consumer, _) = subscriber.open(&api, &caller, &channel, Flow::Push).await?;
-    let reader = consumer.reader(caller, Format::wanted(format, &headers));
-    Ok(Feed { consumer: Box::new(consumer), reader, owed: Batch::default(), acknowledges: true }
-        .into_response())
+) -> Response {
+    let opening = async {
+        let (caller, style) = (caller?, Style::wanted(listener.format, listener.int64, &headers));
+        let Listener { r#type, filter, client_id, group, application, sharing, .. } = listener;
+        let settings = [r#type.clone(), filter.clone(), client_id.clone(), group.clone()];
+        let last = last_cursor(&headers).map(Option::unwrap_or_default);
+        let mut key = Key { stream: last.map_or(0, |last| last.stream), channel, settings };
+        let kept = api.streams.get(&key).filter(|consumer| !consumer.has_ended());
+        if let Some((consumer, last)) = kept.zip(last) {
+            consumer.check(&caller)?;
+            consumer.session.confirm_alive();
+            let reader = Reader::new(consumer, caller, cut, style)?;
+            let has_gap = resume(&reader, last)?;
+            return Ok(Feed::new(reader, Cursor { event: None, ..last }, is_event_source(&headers), has_gap));
+        }
+        let linger = match (&client_id, is_event_source(&headers)) {
+            (Some(_), _) => LINGER_WITH_ID,
+            (None, true) => LINGER_WITHOUT_ID,
+            (None, false) => Duration::ZERO,
+        };
+        let subscriber =
+            Subscriber { r#type, filter, client_id, group, application, sharing, ..Subscriber::default() };
+        let (consumer, created) = subscriber.open(&api, &caller, &key.channel, Kind::Stream).await?;
+        key.stream = getrandom::u64().map_err(ApiError::internal)?;
+        let mut cursor =
+            Cursor { client: consumer.session.proxy().0, stream: key.stream, ..Cursor::default() };
+        let consumer = api.streams.get_or_insert(key, consumer, linger, &api.broker)?;
+        let has_gap = match last {
+            Some(last) if last.is_of(consumer.session.proxy()) => {
+                let was_outstanding = skip_received(&consumer, last, &mut cursor).await?;
+                // Only for other readers than an EventSource may later events have been taken for received.
+                !was_outstanding && !is_event_source(&headers)
+            }
+            // A bare or foreign id says nothing of this client's events, so all that are unacknowledged come again.
+            Some(last) => created || last.client != 0,
+            None => false,
+        };
+        Ok(Feed::new(Reader::new(consumer, caller, cut, style)?, cursor, is_event_source(&headers), has_gap))
+    };
+    respond(opening.await, &connection, &headers)
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub(super) struct Resume {
+pub(super) struct Form {
     format: Option<Format>,
+    /// With `text`, 64-bit integers are written as strings.
+    int64: Option<Integers>,
 }
 
 /// Streams a session's events, beginning with those that are not yet acknowledged.
@@ -81,73 +136,88 @@ pub(super) struct Resume {
     params(
         ("session" = String, Path),
         ("Last-Event-ID" = Option<String>, Header, description = "Acknowledges this event and all before it"),
-        Resume,
+        Form,
     ),
     responses((status = 200, description = "A message for each event", body = String, content_type = "text/event-stream")),
 )]
 pub(super) async fn of_session(
     State(api): State<Api>,
-    caller: Caller,
+    caller: Result<Caller, ApiError>,
+    Extension(connection): Extension<Connection>,
+    Extension(cut): Extension<Cut>,
     Path(session): Path<String>,
-    Query(Resume { format }): Query<Resume>,
+    Query(Form { format, int64 }): Query<Form>,
     headers: HeaderMap,
-) -> Result<Response, ApiError> {
-    let consumer = find(&api, &caller, &session)?;
-    if let Some(id) = headers.get("last-event-id") {
-        consumer.acknowledge_through(event_id(&String::from_utf8_lossy(id.as_bytes()))?)?;
-    }
-    let reader = consumer.reader(caller, Format::wanted(format, &headers));
-    let owed = consumer.unacknowledged()?;
-    Ok(Feed { consumer, reader, owed, acknowledges: false }.into_response())
+) -> Response {
+    let opened = caller.and_then(|caller| {
+        let consumer = find(&api, &caller, &session)?;
+        let unreadable = || ApiError::bad_request("Last-Event-ID is not the id of a message");
+        let last =
+            last_cursor(&headers).map(|last| last.ok_or_else(unreadable)).transpose()?.unwrap_or_default();
+        let reader = Reader::new(consumer, caller, cut, Style::wanted(format, int64, &headers))?;
+        resume(&reader, last)?;
+        Ok(Feed::new(reader, last, is_event_source(&headers), false))
+    });
+    respond(opened, &connection, &headers)
 }
 
-struct Feed<C> {
-    consumer: C,
-    reader: Reader,
-    /// What an earlier request was sent, and this one sends again first.
-    owed: Batch,
-    acknowledges: bool,
+/// `Some(None)` for an id that this service did not write.
+fn last_cursor(headers: &HeaderMap) -> Option<Option<Cursor>> {
+    let id = headers.get("last-event-id").filter(|id| !id.is_empty())?;
+    Some(id.to_str().ok().and_then(Cursor::parse))
 }
 
-impl<C: Deref<Target = Consumer> + Send + Sync + 'static> Feed<C> {
-    /// It is asked only when the connection has room, so a slow reader's events stay in its queue.
-    async fn next(&mut self) -> Result<String, ApiError> {
-        if !self.owed.is_empty() {
-            return self.consumer.repeat(&mut self.owed, BATCH_EVENTS, self.reader.format).map(messages);
-        }
-        if self.acknowledges {
-            self.consumer.acknowledge_all()?;
-        }
-        let quiet = self.reader.caller.connection.ping_interval.unwrap_or(Duration::MAX);
-        match tokio::time::timeout(quiet, self.consumer.receive(BATCH_EVENTS, &self.reader)).await {
-            Ok(parcel) => parcel.map(messages),
-            Err(_) => Ok(": ping\n\n".to_owned()),
-        }
-    }
-
-    fn into_response(self) -> Response {
-        let rest = stream::unfold(Some(self), async |feed| {
-            let mut feed = feed?;
-            Some(match feed.next().await {
-                Ok(text) => (text, Some(feed)),
-                Err(error) => (format!("event: end\ndata: {}\n\n", json!(error.body)), None),
-            })
-        });
-        // Some clients and proxies pass nothing on, not even the head, before the body has begun.
-        let text = stream::iter([": subscribed\n\n".to_owned()]).chain(rest);
-        let headers = [(CONTENT_TYPE.as_str(), "text/event-stream"), ("x-accel-buffering", "no")];
-        (headers, Body::from_stream(text.map(Ok::<_, Infallible>))).into_response()
-    }
+/// An EventSource asks for this type, and reconnects whenever its stream ends. `curl` does neither.
+fn is_event_source(headers: &HeaderMap) -> bool {
+    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    accepted.any(|types| types.contains("text/event-stream"))
 }
 
-/// Compact JSON has no line ends, so an event cannot forge a message.
-fn messages(Parcel { losses, events }: Parcel) -> String {
-    let mut text = String::new();
-    for loss in losses {
-        write!(text, "event: loss\ndata: {loss}\n\n").ok();
+/// Acknowledges what a reader has of its own session. Returns whether more than that had been taken for received.
+fn resume(reader: &Reader, last: Cursor) -> Result<bool, ApiError> {
+    let presumed = reader.in_turn(|reading| reading.presumed)?;
+    let session = &reader.consumer.session;
+    let was_outstanding = session.with(|state, key, now| {
+        let outstanding = last.event.filter(|&event| state.is_outstanding(key, event));
+        outstanding.map(|event| state.acknowledge_through(key, event, now)).transpose()?;
+        state.confirm_losses(key, last.notices, now)?;
+        Ok(outstanding.is_some())
+    })?;
+    reader.in_turn(|reading| reading.presumed = None)?;
+    Ok(!was_outstanding && presumed.is_some() && presumed != last.event)
+}
+
+/// Acknowledges what a reader had of an earlier session. Returns false if its last event was acknowledged already.
+async fn skip_received(
+    consumer: &InUse<Consumer>,
+    last: Cursor,
+    cursor: &mut Cursor,
+) -> Result<bool, ApiError> {
+    let session = &consumer.session;
+    let was_outstanding =
+        session.with(|state, key, _| Ok(last.event.is_none_or(|event| state.is_outstanding(key, event))))?;
+    // A position that the channel has not reached is from before a backup was restored.
+    if session.with(|state, _, _| Ok(state.has_reached(last.complete_below)))? {
+        cursor.complete_below = last.complete_below;
+        while !session.with(|state, key, now| state.acknowledge_below(key, last.complete_below, now))? {
+            tokio::task::yield_now().await;
+        }
     }
-    for (id, event) in events {
-        write!(text, "id: {id}\ndata: {event}\n\n").ok();
+    Ok(was_outstanding)
+}
+
+/// Any status but 200 makes an EventSource give up for good.
+fn respond(opened: Result<Feed, ApiError>, connection: &Connection, headers: &HeaderMap) -> Response {
+    let last = last_cursor(headers).flatten();
+    match opened {
+        Ok(feed) => feed.into_response(),
+        Err(error)
+            if error.may_pass(connection.service)
+                || (error.body.error == Code::NoChannel && last.is_some()) =>
+        {
+            let message = last.iter().fold(end_message(&error), |message, last| message.id(last.to_string()));
+            Sse::new(stream::iter([Ok::<_, Infallible>(message)])).into_response()
+        }
+        Err(error) => error.into_response(),
     }
-    text
 }

@@ -5,7 +5,7 @@ use utoipa::ToSchema;
 
 use super::api::Api;
 use super::caller::{Caller, group_of};
-use super::consumer::Consumer;
+use super::consumer::{Consumer, Kind};
 use super::error::ApiError;
 use super::terms::{Properties, SubscriptionRequest};
 use crate::broker::ClientRequest;
@@ -40,7 +40,7 @@ impl Subscriber {
         api: &Api,
         caller: &Caller,
         channel: &str,
-        flow: Flow,
+        kind: Kind,
     ) -> Result<(Consumer, bool), ApiError> {
         let Self { client_id, group, application, sharing, r#type, filter, mut subscriptions, qos, .. } =
             self;
@@ -50,8 +50,9 @@ impl Subscriber {
         let subscriptions: Option<Vec<_>> =
             subscriptions.map(|list| list.iter().map(Subscription::from).collect());
         let group = group_of(group, client_id.as_deref());
+        let flow = if kind == Kind::Session { Flow::Pull } else { Flow::Push };
         let request = ClientRequest {
-            name: client_id,
+            name: client_id.clone(),
             application,
             sharing: sharing.unwrap_or_default().into(),
             qos: qos.settings()?,
@@ -59,6 +60,6 @@ impl Subscriber {
         };
         let (session, created) =
             api.broker.admit(&caller.principal, channel, &group, request, subscriptions.as_deref()).await?;
-        Ok((Consumer::new(session, caller, group), created))
+        Ok((Consumer::new(session, kind, caller, group, client_id), created))
     }
 }

@@ -55,15 +55,14 @@ fn a_durable_client_and_a_numbered_publisher_lose_and_repeat_nothing_across_a_cr
         (r#"{"client_id": "c"}"#, format!("{EVENTS}?guaranteed=true&client_id=p&sequence=1"));
     let old = service.http("http").open_session("a", durable);
     service.http("http").post(&numbered, r#"{"n":1}"#).json(200);
-    assert_eq!(
-        service.http("http").post("/v1/channels/a/sessions", durable).json(409)["error"],
-        "client_id_in_use"
-    );
     service.restart();
 
     let http = service.http("http");
     http.get(&format!("{old}/events")).json(404);
-    assert_eq!(http.post(&numbered, r#"{"n":1} {"n":2}"#).json(200), json!({"accepted": 1, "duplicates": 1}));
+    assert_eq!(
+        http.post(&numbered, r#"{"n":1} {"n":2}"#).json(200),
+        json!({"accepted": 1, "duplicates": 1, "last_sequence": 2})
+    );
     let session = http.open_session("a", durable);
     let first = pull(&http, &session, "limit=1").remove(0);
     let rest = pull(&http, &session, &format!("ack={}", first["id"].as_str().unwrap()));
@@ -135,25 +134,6 @@ fn a_sessions_stream_resumes_after_the_last_event_seen() {
 }
 
 #[test]
-fn a_sessions_stream_pauses_while_16_mib_are_unacknowledged() {
-    let service = Service::new("http").config("services.http.ping_interval = '50ms'").started();
-    let http = service.http("http");
-    let session = http.open_session("a", "");
-    // As plain text, since JSON of this size is slow in a debug build.
-    let attributes = [("ce-specversion", "1.0"), ("ce-type", "x"), ("ce-source", "/"), ("ce-id", "1")];
-    let binary = attributes.iter().fold(http.clone(), |http, (name, value)| http.header(name, value));
-    let binary = binary.header("Content-Type", "text/plain");
-    (0..4).for_each(|_| drop(binary.post(EVENTS, "x".repeat(4 << 20)).json(200)));
-    http.post(EVENTS, r#"{"n": 5}"#).json(200);
-    let mut stream = http.get(&format!("{session}/stream"));
-    let ids: Vec<_> = (0..4).map(|_| stream.message().1["id"].clone()).collect();
-    let mut lines = std::io::BufRead::lines(&mut stream.body).map(Result::unwrap);
-    assert_eq!(lines.find(|line| !line.is_empty()).unwrap(), ": ping");
-    http.post(&format!("{session}/ack"), json!({ "through": ids[0] }).to_string()).json(204);
-    assert_eq!(stream.message().1["data"]["n"], 5);
-}
-
-#[test]
 fn a_body_of_settings_may_be_utf_16_and_up_to_8_mib() {
     let service = Service::start("http");
     let (http, sessions) = (service.http("http"), "/v1/channels/a/sessions");
@@ -192,6 +172,12 @@ fn cloud_events_come_out_as_they_went_in() {
     let mut received = reader.get(&format!("{session}/events")).json(200);
     for event in received.as_array_mut().unwrap() {
         event.as_object_mut().unwrap().remove("ackid").unwrap();
+        if event.get("subject").is_none() {
+            humantime::parse_rfc3339(
+                event.as_object_mut().unwrap().remove("time").unwrap().as_str().unwrap(),
+            )
+            .unwrap();
+        }
     }
     assert_eq!(received, json!(sent));
     let refusal = batch.post(EVENTS, r#"{"specversion": "1.0", "type": "x", "id": "1"}"#).json(400);

@@ -124,8 +124,10 @@ impl ChannelState {
         pressure: Pressure,
         now: Now,
     ) -> Result<Receipt> {
-        let lane = submission.storage.unwrap_or(Storage::Guaranteed);
-        let mark = self.check_supplier(&submission, now)?.published[lane as usize];
+        let (Marks { published, .. }, one_series) = self.check_supplier(&submission, now)?;
+        let lane = submission.storage.filter(|_| !one_series).unwrap_or(Storage::Guaranteed);
+        // The client may have numbered volatile events apart through another protocol.
+        let mark = if one_series { published[0].max(published[1]) } else { published[lane as usize] };
         let duplicates = match submission.numbering {
             Some(numbering) if numbering.requires > mark => return Err(Error::OutOfOrder),
             Some(Numbering { first, .. }) if first <= mark => {
@@ -148,6 +150,8 @@ impl ChannelState {
         supplier.sequence += plan.offered;
         if let Some(Numbering { first, .. }) = submission.numbering.filter(|_| plan.received > 0) {
             supplier.marks.published[lane as usize] = first.saturating_add(duplicates + plan.received - 1);
+            // The series goes on after a restart, also where its events were volatile.
+            self.common.dirty.marks.extend((one_series && proxy.stored).then_some(submission.supplier));
         }
         let marks_matter = guaranteed && proxy.stored && submission.numbering.is_some();
         // A repeat, or a successor, of a batch that may yet fail shares its fate.
@@ -187,11 +191,11 @@ impl ChannelState {
         Ok(receipt)
     }
 
-    fn check_supplier(&mut self, submission: &Submission, now: Now) -> Result<Marks> {
+    /// Returns its marks, and whether it has one series of numbers for all its events.
+    fn check_supplier(&mut self, submission: &Submission, now: Now) -> Result<(Marks, bool)> {
         let proxy = self.proxies.get_mut(&submission.supplier).ok_or(Error::Gone)?;
-        if let Some(id) = submission.session {
-            proxy.session_index(id)?;
-        }
+        let session = submission.session.map(|id| proxy.session_index(id)).transpose()?;
+        let one_series = session.is_some_and(|index| proxy.sessions[index].one_series);
         if proxy.side() != Side::Supplier {
             return Err(Error::WrongKind);
         } else if !proxy.record.connected {
@@ -201,7 +205,7 @@ impl ChannelState {
         } else if !proxy.record.kind.is_called() {
             proxy.note_success(&mut self.common, now.moment);
         }
-        proxy.supplier.as_ref().map(|supplier| supplier.marks).ok_or(Error::WrongKind)
+        proxy.supplier.as_ref().map(|supplier| (supplier.marks, one_series)).ok_or(Error::WrongKind)
     }
 
     /// Works out where each event goes, changing nothing. Also tells whether any is guaranteed.

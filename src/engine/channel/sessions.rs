@@ -1,5 +1,7 @@
 //! What a session does: take events, and answer for them.
 
+mod resume;
+
 use super::ChannelState;
 use crate::engine::common::Common;
 use crate::engine::proxy::{Outcome, Proxy};
@@ -145,9 +147,15 @@ impl ChannelState {
         self.install(events);
         let missing = self.common.log.get(wanted).is_some_and(|entry| entry.event.is_none());
         self.with_proxy(consumer, now, |proxy, common| {
-            if missing && proxy.consumer.queue.remove(wanted, 0).is_some() {
-                proxy.settle(wanted, Outcome::Dropped(DropReason::Unreadable), common, now);
-                proxy.report_undeliverable(DropReason::Unreadable, "the store does not have it", common);
+            let (reason, cause) = (DropReason::Unreadable, "the store does not have it");
+            let in_flight = |index| Some((index, proxy.find_in_flight(index, wanted)?));
+            if !missing {
+                return Ok(());
+            } else if let Some((index, at)) = (0..proxy.sessions.len()).find_map(in_flight) {
+                proxy.abandon(index, at, reason, cause, common, now);
+            } else if proxy.consumer.queue.remove(wanted, 0).is_some() {
+                proxy.settle(wanted, Outcome::Dropped(reason), common, now);
+                proxy.report_undeliverable(reason, cause, common);
             }
             Ok(())
         })

@@ -1,5 +1,7 @@
 //! Hands events to sessions, and takes their answers.
 
+mod repeats;
+
 use std::sync::Arc;
 
 use super::{Loss, Outcome, Proxy};
@@ -34,6 +36,12 @@ pub(crate) struct Batch {
     pub events: Vec<Delivery>,
     /// Sources that are gone, and of which nothing more will come.
     pub ended_sources: Vec<Uid>,
+    /// It was cut short by its size, or by an event that is on disk.
+    pub has_more: bool,
+    /// For a session that can be rewound: the number of the last loss notice that it has been given.
+    pub losses_sent: u64,
+    /// For such a session: no event that it has yet to be given lies below this position.
+    pub first_unsent: Position,
 }
 
 impl Batch {
@@ -45,6 +53,7 @@ impl Batch {
         self.losses.clear();
         self.events.clear();
         self.ended_sources.clear();
+        (self.has_more, self.losses_sent, self.first_unsent) = (false, 0, 0);
     }
 }
 
@@ -89,8 +98,13 @@ impl Proxy {
         let size = self.batch_size(index, demand);
         let wanted = if demand.paced && self.record.kind.is_batched() { size as u64 } else { 1 };
         let mut unfinished = None;
-        if self.may_call(common, now.moment) {
+        let may_call = self.may_call(common, now.moment);
+        if may_call && self.sessions[index].is_repeating() {
+            let size = demand.events.unwrap_or(MAX_IN_FLIGHT);
+            unfinished = self.sessions[index].repeat(size, demand.bytes, batch, common);
+        } else if may_call {
             batch.losses.extend(self.consumer.losses.0.drain(..));
+            self.sessions[index].keep_losses(&batch.losses);
             if self.has_batch(index, wanted, common, now.moment) {
                 unfinished = self.fill(index, size, demand.bytes, batch, common);
             }
@@ -111,11 +125,13 @@ impl Proxy {
             consumer.ready_since = oldest.map(|entry| entry.arrival);
         }
         if !batch.is_empty() {
+            self.note_progress(index, batch);
             return Take::Ready;
         }
         unfinished.unwrap_or_else(|| {
-            // A session that has no room is woken for notices alone.
-            session.waiting_for = Some(if size == 0 { u64::MAX } else { wanted });
+            // A session that asks for no events is woken for notices alone.
+            self.sessions[index].waiting_for =
+                Some(if demand.events == Some(0) { u64::MAX } else { wanted.max(1) });
             Take::Empty
         })
     }
@@ -137,7 +153,9 @@ impl Proxy {
 
     /// The size of the event that the session would get next. It is an estimate for one on disk.
     pub fn next_size(&self, session: u64, common: &Common) -> Option<u64> {
-        Some(common.log.get(self.next_for(session)?.ticket.position)?.bytes)
+        let repeated = self.sessions[self.session_index(session).ok()?].to_repeat().next();
+        let position = repeated.or_else(|| Some(self.next_for(session)?.ticket.position))?;
+        Some(common.log.get(position)?.bytes)
     }
 
     /// Says why it stopped, if that was before the batch was full or the queue empty.
@@ -178,6 +196,7 @@ impl Proxy {
                 self.consumer.holders.entry(source).or_insert((id, 0)).1 += 1;
             }
             if taken < wanted {
+                batch.has_more = true;
                 let position = next.ticket.position + taken;
                 return common.log.get(position)?.event.is_none().then_some(Take::Load(position));
             } else if suspect {
@@ -258,6 +277,8 @@ impl Proxy {
         let Self { consumer, .. } = self;
         match wanted {
             u64::MAX => false,
+            _ if self.sessions[index].is_repeating() => true,
+            _ if self.sessions[index].in_flight.len() >= MAX_IN_FLIGHT => false,
             1 if self.sharing() == Sharing::ByPublisher => self.next_for(self.sessions[index].id).is_some(),
             _ if consumer.queue.ready_len() == 0 => false,
             _ => {
@@ -301,7 +322,10 @@ impl Proxy {
     }
 
     pub fn find_in_flight(&self, index: usize, position: Position) -> Option<usize> {
-        self.sessions[index].in_flight.iter().position(|(ticket, _)| ticket.position == position)
+        let in_flight = &self.sessions[index].in_flight;
+        // Positions usually rise. Under another order of delivery the search may miss, but it finds nothing wrong.
+        let found = in_flight.binary_search_by_key(&position, |(ticket, _)| ticket.position).ok();
+        found.or_else(|| in_flight.iter().position(|(ticket, _)| ticket.position == position))
     }
 
     /// Settles the events in flight at these places.
@@ -313,6 +337,7 @@ impl Proxy {
         common: &mut Common,
         now: Now,
     ) {
+        self.sessions[index].note_leaving(places.clone(), outcome == Outcome::Delivered);
         let mut in_flight = std::mem::take(&mut self.sessions[index].in_flight);
         for (ticket, source) in in_flight.drain(places) {
             self.land(source, common);
@@ -322,6 +347,7 @@ impl Proxy {
     }
 
     pub fn give_back(&mut self, index: usize, at: usize, common: &mut Common) {
+        self.sessions[index].note_leaving(at..at + 1, false);
         if let Some((ticket, source)) = self.sessions[index].in_flight.remove(at) {
             self.land(source, common);
             self.consumer.sent.insert(ticket.position);
@@ -330,6 +356,7 @@ impl Proxy {
     }
 
     pub fn give_back_all(&mut self, index: usize, common: &mut Common) {
+        self.give_back_losses(index);
         for _ in 0..self.sessions[index].in_flight.len() {
             self.give_back(index, 0, common);
         }

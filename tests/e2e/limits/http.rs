@@ -55,8 +55,8 @@ fn a_pull_is_cut_at_its_size_and_the_rest_follows() {
     let (site, limit) = (Site::start(""), stated("Bytes of events in a pull"));
     let (session, mut corba) = (site.subscribe(json!({})), Corba::new(&site, "plant"));
     let supplier = corba.supplier();
-    for (bytes, batches) in [(limit, [2, 0]), (limit + 1, [1, 1])] {
-        corba.push(&supplier, &[event_of(1000), event_of(bytes - 1000)]).unwrap();
+    for (bytes, batches) in [(limit - 1, [2, 0]), (limit, [1, 1])] {
+        corba.push(&supplier, &[event_of(bytes), event_of(1000)]).unwrap();
         assert_eq!([(); 2].map(|()| site.pull(&session).len()), batches);
     }
 }

@@ -82,6 +82,7 @@ pub(in crate::http::admin) async fn create(
 ) -> Result<(StatusCode, Json<ClientDetail>)> {
     let creation = async {
         let (request, group) = new.request(&target)?;
+        target.channel.check_can_keep(request.side, group)?;
         let (session, _) =
             target.channel.open_client(request, group, Some(&subscriptions(&new.subscriptions))).await?;
         session.close().await?;

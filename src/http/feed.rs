@@ -1,0 +1,285 @@
+//! Writing a stream of Server-Sent Events, and learning what its reader has received.
+//!
+//! The only word that a reader can send is `Last-Event-ID`, when it connects. So the service now and then ends an
+//! EventSource's stream, and it reconnects. Other readers may not come back. For them, an event counts as received
+//! once so much has been written after it, or so much time has passed, that it can hardly still be on its way.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::response::sse::{Event as Message, KeepAlive};
+use axum::response::{IntoResponse, Response, Sse};
+use futures_util::stream;
+use serde_json::json;
+use tokio::time::{Instant, sleep_until};
+
+use super::consumer::Kind;
+use super::cursor::Cursor;
+use super::error::ApiError;
+use super::reader::{Chunk, Reader, Wait};
+use crate::broker::{Charge, Error};
+use crate::model::Position;
+
+const CHUNK_EVENTS: usize = 256;
+/// The most that stays unconfirmed. It is more than sockets hold, and less than a session may have in flight.
+const WINDOW: Amount = Amount { events: 60_000, bytes: 16 << 20 };
+/// How long a message stays unconfirmed: for an EventSource, for another reader, and while the service stops.
+const RECONNECT_AFTER: Duration = Duration::from_secs(30);
+const PRESUME_AFTER: Duration = Duration::from_secs(300);
+const QUIET_AT_A_STOP: Duration = Duration::from_millis(200);
+/// How long a reader is told to wait before it reconnects: when asked to, after a cut, and after a refusal.
+const RETRY_AT_ONCE: Duration = Duration::from_millis(100);
+const RETRY_AFTER_A_CUT: Duration = Duration::from_secs(1);
+const RETRY_AFTER_AN_END: Duration = Duration::from_secs(3);
+/// A reader that cannot be made to reconnect shows that it is alive by reading this much, if need be of comments.
+const PROBE_BYTES: usize = 1 << 20;
+const PADDING_BYTES: usize = 4 << 10;
+
+#[derive(Clone, Copy, Default)]
+struct Amount {
+    events: usize,
+    bytes: usize,
+}
+
+/// How the service learns what the reader has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Confirmation {
+    Reconnection,
+    Presumption,
+    /// The client sends acknowledgements, or may yet begin to.
+    Request,
+}
+
+/// The end of a chunk that is written but not confirmed.
+struct Mark {
+    cursor: Cursor,
+    /// All that the connection had written by then.
+    written: Amount,
+    at: Instant,
+}
+
+pub(super) struct Feed {
+    reader: Reader,
+    is_event_source: bool,
+    cursor: Cursor,
+    /// No stored event that the reader has lies at or beyond this position.
+    stored_below: Position,
+    written: Amount,
+    unconfirmed: VecDeque<Mark>,
+    outbox: VecDeque<Message>,
+    charge: Option<Charge>,
+    /// During a probe, the count of written bytes at which the reader has proved to be alive.
+    proven_at: Option<usize>,
+    is_over: bool,
+}
+
+impl Feed {
+    pub fn new(reader: Reader, cursor: Cursor, is_event_source: bool, has_gap: bool) -> Self {
+        // Some clients and proxies pass nothing on, not even the head, before the body has begun.
+        let mut opening = Message::default().comment("subscribed").retry(RETRY_AFTER_A_CUT);
+        if reader.consumer.kind == Kind::Stream || cursor != Cursor::default() {
+            opening = opening.id(cursor.to_string());
+        }
+        // In one message with the new id, so that a reader cannot get the id and miss the notice.
+        if has_gap {
+            opening =
+                opening.event("loss").data(reader.style.gap(reader.consumer.session.channel()).to_string());
+        }
+        Self {
+            reader,
+            is_event_source,
+            cursor,
+            stored_below: cursor.complete_below,
+            written: Amount::default(),
+            unconfirmed: VecDeque::new(),
+            outbox: [opening].into(),
+            charge: None,
+            proven_at: None,
+            is_over: false,
+        }
+    }
+
+    /// It is asked only when the connection has room, so a slow reader's events stay in its queue.
+    async fn next(&mut self) -> Option<Message> {
+        while self.outbox.is_empty() && !self.is_over {
+            if self.charge.take().is_some() {
+                tokio::task::yield_now().await;
+            }
+            if let Err(error) = self.step().await {
+                self.end_with(end_message(&error));
+            }
+        }
+        self.outbox.pop_front()
+    }
+
+    fn confirmation(&self) -> Confirmation {
+        let consumer = &self.reader.consumer;
+        match consumer.kind {
+            _ if self.is_event_source && !consumer.acknowledges() => Confirmation::Reconnection,
+            Kind::Stream => Confirmation::Presumption,
+            Kind::Session => Confirmation::Request,
+        }
+    }
+
+    async fn step(&mut self) -> Result<(), ApiError> {
+        match self.confirmation() {
+            Confirmation::Presumption => self.presume()?,
+            // Such a reader would otherwise wait for ever, once the session has all that it may have in flight.
+            _ if self.written.events >= WINDOW.events && !self.reader.consumer.acknowledges() => {
+                return self.reconnect();
+            }
+            Confirmation::Reconnection if self.written.bytes >= WINDOW.bytes || self.is_overdue() => {
+                return self.reconnect();
+            }
+            _ => {}
+        }
+        let session = &self.reader.consumer.session;
+        if self.proven_at.take_if(|bytes| self.written.bytes >= *bytes).is_some() {
+            session.confirm_alive();
+        }
+        let waits_for_word = self.confirmation() != Confirmation::Request && !self.unconfirmed.is_empty();
+        let quiet_at_a_stop = async {
+            session.channel().broker().draining().await;
+            tokio::time::sleep(QUIET_AT_A_STOP).await;
+        };
+        let due = self.due().unwrap_or_else(Instant::now);
+        let turn = tokio::select! {
+            biased;
+            () = session.probed(), if self.proven_at.is_none() => Turn::Probed,
+            chunk = self.reader.take(CHUNK_EVENTS, Wait::ForEvents) => Turn::Taken(Box::new(chunk?)),
+            () = std::future::ready(()), if self.proven_at.is_some() => Turn::Pad,
+            () = quiet_at_a_stop, if waits_for_word => Turn::Stopping,
+            () = sleep_until(due), if waits_for_word => return Ok(()),
+        };
+        match (turn, self.confirmation()) {
+            (Turn::Taken(chunk), _) => self.write(*chunk),
+            (Turn::Probed | Turn::Stopping, Confirmation::Reconnection) => return self.reconnect(),
+            (Turn::Stopping, _) => return Err(Error::ShuttingDown.into()),
+            (Turn::Probed, _) => self.proven_at = Some(self.written.bytes + PROBE_BYTES),
+            (Turn::Pad, _) => {
+                self.proven_at = self.proven_at.map(|bytes| bytes.saturating_sub(PADDING_BYTES));
+                self.outbox.push_back(Message::default().comment(" ".repeat(PADDING_BYTES)));
+            }
+        }
+        Ok(())
+    }
+
+    /// When the oldest unconfirmed message has waited long enough.
+    fn due(&self) -> Option<Instant> {
+        let patience = match self.confirmation() {
+            Confirmation::Reconnection => RECONNECT_AFTER,
+            // Without an id the events go with the connection, so nothing is gained by holding them.
+            _ if self.reader.consumer.client_id.is_none() => Duration::ZERO,
+            _ => PRESUME_AFTER,
+        };
+        Some(self.unconfirmed.front()?.at + patience)
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.due().is_some_and(|due| due <= Instant::now())
+    }
+
+    /// Acknowledges what has left the window.
+    fn presume(&mut self) -> Result<(), ApiError> {
+        while let Some(&Mark { cursor, written, .. }) = self.unconfirmed.front()
+            && (self.written.events - written.events >= WINDOW.events
+                || self.written.bytes - written.bytes >= WINDOW.bytes
+                || self.is_overdue())
+        {
+            self.unconfirmed.pop_front();
+            self.reader.in_turn(|reading| {
+                reading.presumed = cursor.event;
+                self.reader.consumer.session.with(|state, key, now| {
+                    cursor.event.map(|event| state.acknowledge_through(key, event, now)).transpose()?;
+                    state.confirm_losses(key, cursor.notices, now)
+                })
+            })??;
+        }
+        Ok(())
+    }
+
+    fn reconnect(&mut self) -> Result<(), ApiError> {
+        self.reader.in_turn(|reading| reading.awaits_reconnection = true)?;
+        self.end_with(Message::default().retry(RETRY_AT_ONCE));
+        Ok(())
+    }
+
+    fn end_with(&mut self, message: Message) {
+        self.outbox.push_back(message);
+        self.is_over = true;
+    }
+
+    fn write(&mut self, Chunk { losses, events, batch, charge, .. }: Chunk) {
+        if losses.is_empty() && events.is_empty() {
+            return;
+        }
+        for (later, loss) in (0..losses.len() as u64).rev().zip(losses) {
+            self.cursor.notices = batch.losses_sent - later;
+            let message = Message::default().event("loss").id(self.cursor.to_string());
+            self.outbox.push_back(message.data(loss.to_string()));
+        }
+        // For each event, from the last to the first: the lowest position that is still to come after it.
+        let mut still_to_come = vec![batch.first_unsent];
+        for event in events.iter().skip(1).rev() {
+            still_to_come.push(event.position.min(still_to_come[still_to_come.len() - 1]));
+        }
+        for (event, first_unsent) in events.into_iter().zip(still_to_come.into_iter().rev()) {
+            self.stored_below = self.stored_below.max(if event.stored { event.position + 1 } else { 0 });
+            self.cursor.complete_below = self.cursor.complete_below.max(first_unsent.min(self.stored_below));
+            self.cursor.event = Some(event.position);
+            let id = match self.reader.consumer.kind {
+                Kind::Stream => self.cursor.to_string(),
+                Kind::Session => event.position.to_string(),
+            };
+            self.written.events += 1;
+            self.written.bytes += id.len() + event.json.len();
+            self.outbox.push_back(Message::default().id(id).data(event.json));
+        }
+        self.charge = Some(charge);
+        if self.unconfirmed.is_empty() || self.confirmation() == Confirmation::Presumption {
+            self.mark();
+        }
+    }
+
+    /// A mark that lies close behind the one before it is moved on, so that a trickle of events needs few.
+    fn mark(&mut self) {
+        let mark = Mark { cursor: self.cursor, written: self.written, at: Instant::now() };
+        if let Some(before) = self.unconfirmed.iter().nth_back(1)
+            && mark.written.events - before.written.events < WINDOW.events / 100
+            && mark.written.bytes - before.written.bytes < WINDOW.bytes / 100
+            && mark.at - before.at < PRESUME_AFTER / 100
+        {
+            self.unconfirmed.pop_back();
+        }
+        self.unconfirmed.push_back(mark);
+    }
+}
+
+enum Turn {
+    Taken(Box<Chunk>),
+    Probed,
+    Pad,
+    Stopping,
+}
+
+impl IntoResponse for Feed {
+    fn into_response(self) -> Response {
+        let ping_interval = self.reader.caller.connection.ping_interval;
+        let messages = stream::unfold(Box::new(self), async |mut feed| {
+            Some((Ok::<_, Infallible>(feed.next().await?), feed))
+        });
+        let unbuffered = [("x-accel-buffering", "no")];
+        match ping_interval {
+            Some(interval) => {
+                (unbuffered, Sse::new(messages).keep_alive(KeepAlive::new().interval(interval).text("ping")))
+                    .into_response()
+            }
+            None => (unbuffered, Sse::new(messages)).into_response(),
+        }
+    }
+}
+
+pub(super) fn end_message(error: &ApiError) -> Message {
+    Message::default().event("end").retry(RETRY_AFTER_AN_END).data(json!(error.body).to_string())
+}
