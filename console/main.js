@@ -12,7 +12,7 @@ import { servicePage } from "./pages/service.js";
 import { teardownsPage } from "./pages/teardowns.js";
 import { testClientPage } from "./pages/test-client.js";
 import { brand, empty, heading } from "./parts/basics.js";
-import { attempt } from "./parts/dialogs.js";
+import { attempt, closeDialogs } from "./parts/dialogs.js";
 import { current, href } from "./routes.js";
 
 const THEME_KEY = "cosnotify.theme";
@@ -42,6 +42,7 @@ const links = SECTIONS.map(([page, label, , strokes]) =>
 let visit = new AbortController();
 
 function showPage() {
+  closeDialogs();
   visit.abort();
   visit = new AbortController();
   const { path, query } = current();
@@ -119,6 +120,17 @@ const theme = localStorage.getItem(THEME_KEY);
 if (theme) document.documentElement.dataset.theme = theme;
 addEventListener("hashchange", start);
 addEventListener("loggedout", () => main.isConnected && showLogin("The session has ended."));
+// The second click of a double click would repeat an action, or undo it if the button has changed meanwhile.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail > 1 && Object(event.target).closest?.("button:not(.pager *)")) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   if (

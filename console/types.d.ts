@@ -76,4 +76,4 @@ interface Group {
 }
 interface DeclaredType { name: string; publishable: boolean; storage: string }
 
-interface JSON { rawJSON?: (text: string) => unknown }
+interface JSON { rawJSON?: (text: string) => unknown; isRawJSON?: (value: unknown) => boolean }

@@ -2,7 +2,7 @@ import { call, get } from "../api.js";
 import { h } from "../dom.js";
 import { channelName, count, counted, duration, words } from "../format.js";
 import { card, code, empty, facts, heading, moment, notice, stat, table } from "../parts/basics.js";
-import { nature, outlook, stateBadge } from "../parts/clients.js";
+import { backlog, nature, outlook, stateBadge } from "../parts/clients.js";
 import { ask, attempt } from "../parts/dialogs.js";
 import { eventDetails } from "../parts/events.js";
 import { explainCard, rules } from "../parts/explain.js";
@@ -17,7 +17,7 @@ function actions(client, refresh) {
     client.life_cycle === "explicit_destroy",
     client.state === "suspended" ? "resume" : "suspend",
   ];
-  const loss = `The client is destroyed, with ${counted(client.queued, "queued event")}.`;
+  const loss = `The client is destroyed, with ${counted(backlog(client), "queued event")}.`;
   const showTeardown = () => void (location.hash = href("teardowns", { channel: client.channel }));
   const disconnect = () =>
     ask(
@@ -53,8 +53,12 @@ function figures({ role, events, queued, in_flight, oldest_event_age_seconds: ag
   const own =
     role === "consumer"
       ? [
-          stat("Delivered", count(events.delivered), `${count(in_flight)} in flight`),
-          stat("Queued", count(queued), queued ? `oldest ${duration(age)}` : "nothing waits"),
+          stat("Delivered", count(events.delivered), "and acknowledged"),
+          stat(
+            "Backlog",
+            count(queued + in_flight),
+            queued + in_flight ? `${count(in_flight)} in flight, oldest ${duration(age)}` : "nothing waits",
+          ),
           stat("Filtered out", count(events.dropped.filtered), "by its own rules"),
           stat(
             "Lost",
@@ -180,17 +184,23 @@ function queueCard(signal, route) {
     `${route}/queue`,
     () => ({}),
     (/** @type {Queued[]} */ all) => table(all, columns, "The queue is empty."),
-    10,
+    { limit: 10, keyed: true },
   );
-  const purge = () =>
+  /** @param {Client} client */
+  const confirmPurge = ({ name, id, queued }) =>
     ask(
-      { title: "Purge the queue?", body: "The consumer will never get these events.", verb: "Purge" },
+      {
+        title: `Purge the queue of ${name ?? id}?`,
+        body: `It has ${counted(queued, "event")} now. The consumer will never get what is purged.`,
+        verb: "Purge",
+      },
       async () => {
         const { purged } = await call("DELETE", `${route}/queue`);
         list.restart();
         return `Purged ${counted(purged, "event")}.`;
       },
     );
+  const purge = () => attempt(() => get(route).then((client) => void (signal.aborted || confirmPurge(client))));
   return card("Queue", list.node, h("button.small.danger", { onclick: purge }, "Purge"));
 }
 

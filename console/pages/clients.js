@@ -26,7 +26,7 @@ export function clientsPage({ signal, query }) {
     choice("First", "sort", [
       ["", "Oldest"],
       ["attention", "In trouble"],
-      ["queued", "Longest queue"],
+      ["queued", "Largest backlog"],
       ["lost", "Most lost"],
     ]),
   ];

@@ -1,6 +1,6 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
-import { counted, duration } from "../format.js";
+import { count, counted, duration } from "../format.js";
 import { card, heading, notice, table } from "../parts/basics.js";
 import { CLIENT_COLUMNS, lag } from "../parts/clients.js";
 import { live } from "../parts/live.js";
@@ -11,9 +11,26 @@ import { TEARDOWN_COLUMNS } from "./teardowns.js";
 
 const ROWS = 4;
 const CHANNEL_ROWS = 8;
+const PAGE_LIMIT = 1000;
 
 /** @type {<T>(columns: Column<T>[], ...titles: string[]) => Column<T>[]} */
 const only = (columns, ...titles) => columns.filter(([title]) => titles.includes(title));
+
+/** All the channels, those with the largest backlog first. */
+async function channelsByBacklog() {
+  /** @type {Channel[]} */
+  const channels = [];
+  for (let start = /** @type {number | null} */ (0); start !== null;) {
+    /** @type {Page<Channel>} */
+    const page = await get("channels", { start, limit: PAGE_LIMIT });
+    channels.push(...page.items);
+    start = page.next;
+  }
+  return channels.sort((one, other) => (other.backlog ?? 0) - (one.backlog ?? 0));
+}
+
+/** @type {(isCut: boolean, text: string) => Child} */
+const cutNote = (isCut, text) => isCut && h("div.pager", {}, h("span", {}, text));
 
 /** @param {Visit} visit */
 export function overviewPage({ signal }) {
@@ -34,11 +51,11 @@ export function overviewPage({ signal }) {
     1000,
   );
   const lists = live(signal, async () => {
-    /** @type {[Page<Client>, Page<Teardown>, Page<Channel>]} */
+    /** @type {[Page<Client>, Page<Teardown>, Channel[]]} */
     const [clients, teardowns, channels] = await Promise.all([
-      get("clients", { sort: "attention", limit: ROWS }),
+      get("clients", { sort: "attention", limit: ROWS + 1 }),
       get("teardowns", { reason: "unasked", limit: ROWS }),
-      get("channels", { limit: CHANNEL_ROWS }),
+      channelsByBacklog(),
     ]);
     const troubled = clients.items.filter((one) => one.state !== "active" || lag(one));
     return [
@@ -47,24 +64,40 @@ export function overviewPage({ signal }) {
         {},
         card(
           "Needs attention",
-          table(
-            troubled,
-            only(CLIENT_COLUMNS, "Client", "Channel", "State", "Queued"),
-            "Every client is connected and keeping up.",
-          ),
+          [
+            table(
+              troubled.slice(0, ROWS),
+              only(CLIENT_COLUMNS, "Client", "Channel", "State", "Backlog"),
+              "Every client is connected and keeping up.",
+            ),
+            cutNote(troubled.length > ROWS, `These are the worst ${ROWS}. There are more.`),
+          ],
           h("a", { href: href("clients", { sort: "attention" }) }, "All clients"),
         ),
         card(
           "Recent teardowns",
-          table(
-            teardowns.items,
-            only(TEARDOWN_COLUMNS, "Time", "Client", "Reason"),
-            "The service has dropped nobody.",
-          ),
+          [
+            table(
+              teardowns.items,
+              only(TEARDOWN_COLUMNS, "Time", "Client", "Reason"),
+              "The service has dropped nobody.",
+            ),
+            cutNote(teardowns.total > ROWS, `The latest ${ROWS} of ${count(teardowns.total)}.`),
+          ],
           h("a", { href: href("teardowns") }, "All teardowns"),
         ),
       ),
-      card("Channels", channelTable(channels.items), h("a", { href: href("channels") }, "All channels")),
+      card(
+        "Channels",
+        [
+          channelTable(channels.slice(0, CHANNEL_ROWS)),
+          cutNote(
+            channels.length > CHANNEL_ROWS,
+            `The ${CHANNEL_ROWS} of ${count(channels.length)} with the largest backlog.`,
+          ),
+        ],
+        h("a", { href: href("channels") }, "All channels"),
+      ),
     ];
   });
   return [totals.node, lists.node];

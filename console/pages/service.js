@@ -73,14 +73,14 @@ export function servicePage({ signal }) {
     "groups",
     () => ({}),
     (/** @type {Group[]} */ all) => table(all, GROUPS, ""),
-    20,
+    { limit: 20 },
   );
   const types = paged(
     signal,
     "types",
     () => ({}),
     (/** @type {DeclaredType[]} */ all) => table(all, TYPES, undeclared),
-    20,
+    { limit: 20 },
   );
   return [
     heading("Service", { actions: h("button", { onclick: reload }, "Reload users and rules") }),

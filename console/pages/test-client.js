@@ -58,10 +58,8 @@ function tools(signal, channel) {
   /** @param {Record<string, string>} values */
   const publish = (values) =>
     attempt(async () => {
-      await call("POST", `${route}/publish`, {
-        event: writtenEvent(values),
-        guaranteed: "guaranteed" in values,
-      });
+      const storage = "guaranteed" in values ? ', "guaranteed": true' : "";
+      await call("POST", `${route}/publish`, `{"event": ${writtenEvent(values)}${storage}}`);
       state.refresh();
       return "Published.";
     });

@@ -127,10 +127,19 @@ export const valuesOf = (form) =>
  * @param {Child[]} children
  */
 export function form(style, submit, ...children) {
+  /** @type {Set<string>} The buttons whose actions are under way. */
+  const busy = new Set();
   /** @param {SubmitEvent} event */
-  const onsubmit = (event) => {
+  const onsubmit = async (event) => {
     event.preventDefault();
-    submit(valuesOf(/** @type {HTMLElement} */ (event.target)), event.submitter?.getAttribute("name") ?? "");
+    const button = event.submitter?.getAttribute("name") ?? "";
+    if (busy.has(button)) return;
+    busy.add(button);
+    try {
+      await submit(valuesOf(/** @type {HTMLElement} */ (event.target)), button);
+    } finally {
+      busy.delete(button);
+    }
   };
   return h(`form.${style}`, { onsubmit, autocomplete: "off", spellcheck: "false" }, children);
 }

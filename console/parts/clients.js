@@ -18,6 +18,9 @@ export const STATES = {
 const LAGGING_SECONDS = 1;
 
 /** @param {Client} client */
+export const backlog = ({ queued, in_flight }) => queued + in_flight;
+
+/** @param {Client} client */
 export const lag = ({ oldest_event_age_seconds: age }) =>
   (age ?? 0) > LAGGING_SECONDS ? `${duration(age)} behind` : "";
 
@@ -60,6 +63,6 @@ export const CLIENT_COLUMNS = [
   ["Address", (one) => code(one.peer)],
   ["State", (one) => [stateBadge(one), h("small", {}, outlook(one) || lag(one))]],
   ["Events", (one) => count(one.role === "consumer" ? one.events.delivered : one.events.received), "number"],
-  ["Queued", (one) => (one.role === "consumer" ? count(one.queued) : muted(ABSENT)), "number"],
+  ["Backlog", (one) => (one.role === "consumer" ? count(backlog(one)) : muted(ABSENT)), "number"],
   ["Lost", (one) => (one.role === "consumer" ? trouble(one.events.lost) : muted(ABSENT)), "number"],
 ];

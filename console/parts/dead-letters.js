@@ -81,7 +81,7 @@ export function deadLettersCard(signal, channel) {
     route,
     () => ({}),
     (/** @type {Letter[]} */ letters) => table(letters, columns, none),
-    20,
+    { limit: 20, keyed: true },
   );
   return card("Dead letters", list.node, [
     h("button.small", { onclick: () => attempt(() => allIds().then(replay)) }, "Replay all"),

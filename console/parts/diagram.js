@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { channelName, count, counted, words } from "../format.js";
 import { channelPath, clientPath, href } from "../routes.js";
-import { STATES, nature, outlook } from "./clients.js";
+import { backlog, STATES, nature, outlook } from "./clients.js";
 
 /** For each side. Those in trouble come first, and the rest are a link away. */
 const DRAWN_CLIENTS = 12;
@@ -12,7 +12,7 @@ const DRAWN_EMPTY_ADMINS = 3;
 
 /** @param {Client} client */
 function leaf(client) {
-  const queue = client.queued > 0 && `${count(client.queued)} queued`;
+  const queue = backlog(client) > 0 && `${count(backlog(client))} waiting`;
   const condition = [client.state, outlook(client) || queue].filter(Boolean).join(" · ");
   const page = href(clientPath(client.channel, client.id));
   const style = client.filters

@@ -35,25 +35,25 @@ export async function attempt(action) {
 export function ask({ title, body, verb, destructive = true }, action) {
   const problem = h("div");
   const proceed = h(destructive ? "button.danger.solid" : "button.primary", {}, verb);
+  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, "Cancel");
+  /** @param {boolean} isBusy */
+  const setBusy = (isBusy) => [proceed, cancel].forEach((button) => button.toggleAttribute("disabled", isBusy));
   /** @param {Record<string, string>} values */
   const submit = async (values) => {
-    proceed.toggleAttribute("disabled", true);
+    setBusy(true);
+    patch(problem, notice("Under way. It can no longer be cancelled.", "quiet"));
     try {
       const report = await action(values);
       dialog.close();
       if (report) toast(report, "good");
     } catch (error) {
-      patch(problem, notice(messageOf(error), "bad"));
+      if (dialog.open) patch(problem, notice(messageOf(error), "bad"));
+      else toast(messageOf(error), "bad");
     }
-    proceed.toggleAttribute("disabled", false);
+    setBusy(false);
   };
   // Cancel comes first, so that it has the focus unless there is a field.
-  const buttons = h(
-    "div.actions",
-    {},
-    h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
-    proceed,
-  );
+  const buttons = h("div.actions", {}, cancel, proceed);
   const contents = form(
     "stack",
     submit,
@@ -65,5 +65,9 @@ export function ask({ title, body, verb, destructive = true }, action) {
   const dialog = /** @type {HTMLDialogElement} */ (
     h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, contents)
   );
+  dialog.addEventListener("cancel", (event) => cancel.hasAttribute("disabled") && event.preventDefault());
   document.body.appendChild(dialog).showModal();
 }
+
+/** A question belongs to the page that asked it. */
+export const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());

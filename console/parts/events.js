@@ -1,6 +1,6 @@
 // Events, read and written.
 
-import { messageOf, parse } from "../api.js";
+import { messageOf } from "../api.js";
 import { h } from "../dom.js";
 import { field } from "./basics.js";
 
@@ -38,15 +38,20 @@ export const eventFields = () => [
   ),
 ];
 
-/** @param {Record<string, string>} values */
+/**
+ * The event as JSON text. What was typed stays as it is, since 7.0 and 7 are different types to a filter.
+ * @param {Record<string, string>} values
+ */
 export function writtenEvent(values) {
   /** @param {string} name */
   const json = (name) => {
+    const text = values[name].trim() || "{}";
     try {
-      return parse(values[name].trim() || "{}");
+      JSON.parse(text);
     } catch (error) {
       throw new Error(`The ${name} is not JSON: ${messageOf(error)}`);
     }
+    return text;
   };
-  return { type: values.type, header: json("header"), data: json("data") };
+  return `{"type": ${JSON.stringify(values.type)}, "header": ${json("header")}, "data": ${json("data")}}`;
 }

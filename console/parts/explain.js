@@ -64,7 +64,7 @@ export function explainCard(client) {
   const explain = async (values, button) => {
     try {
       if (button === "next") patch(result, empty("Waiting for the channel's next event…"));
-      const specimen = button === "next" ? { next: "" } : { event: writtenEvent(values) };
+      const specimen = button === "next" ? { next: "" } : `{"event": ${writtenEvent(values)}}`;
       patch(result, verdict(await call("POST", `${client}/explain`, specimen)));
     } catch (error) {
       patch(result, notice(messageOf(error), "bad"));

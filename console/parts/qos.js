@@ -38,10 +38,14 @@ export function qosCard(object, title, hasChildren) {
   const [grid, problem] = [h("div.properties"), h("div")];
   /** @type {Property[]} */
   let shown = [];
+  /** The properties that the reader has edited, also back to the value that was shown. */
+  const edited = new Set();
+  grid.oninput = ({ target }) => edited.add(Reflect.get(Object(target), "name"));
   /** @param {Property[]} properties */
   const show = (properties) => {
     const focused = document.activeElement?.getAttribute("name");
     shown = properties;
+    edited.clear();
     grid.replaceChildren(...properties.map(row));
     /** @type {HTMLElement | undefined} */ (
       [...grid.querySelectorAll("[name]")].find((control) => control.getAttribute("name") === focused)
@@ -49,17 +53,36 @@ export function qosCard(object, title, hasChildren) {
     problem.replaceChildren();
   };
   /** @param {unknown} error */
-  const complain = (error) => problem.replaceChildren(notice(messageOf(error), "bad"));
+  const complain = (error) => {
+    problem.replaceChildren(notice(messageOf(error), "bad"));
+    problem.scrollIntoView({ block: "nearest" });
+  };
+  /**
+   * Without an edit, Apply makes the form's values hold: against somebody else's change, and if asked below too.
+   * @param {Record<string, string>} values
+   */
+  const namesToSet = async (values) => {
+    const offered = shown.filter(({ name }) => name in values);
+    const changed = offered.filter(({ name, text }) => edited.has(name) || values[name].trim() !== text);
+    if (changed.length) return changed.map(({ name }) => name);
+    /** @type {Property[]} */
+    const current = await get(`${object}/qos`);
+    const differs = (/** @type {Property} */ { name, text, set_on }) =>
+      current.some((one) => one.name === name && one.text !== text) ||
+      ("recursive" in values && set_on !== "default");
+    return offered.filter(differs).map(({ name }) => name);
+  };
   /** @param {Record<string, string>} values */
   const apply = (values) =>
     attempt(async () => {
-      const changed = shown
-        .filter(({ name, text }) => name in values && values[name].trim() !== text)
-        .map(({ name }) => name);
-      if (!changed.length) return "No value differs from the one in force.";
-      const qos = Object.fromEntries(changed.map((name) => [name, values[name]]));
+      const names = await namesToSet(values);
+      if (!names.length)
+        return "recursive" in values
+          ? "Nothing is set here to pass on. Edit a value first."
+          : "No value differs from the one in force.";
+      const qos = Object.fromEntries(names.map((name) => [name, values[name]]));
       return call("PATCH", `${object}/qos`, { qos, recursive: "recursive" in values }).then(
-        (properties) => (show(properties), `Set ${changed.join(", ")}.`),
+        (properties) => (show(properties), `Set ${names.join(", ")}.`),
         complain,
       );
     });
@@ -68,7 +91,7 @@ export function qosCard(object, title, hasChildren) {
     "div.actions",
     {},
     h("button.primary", {}, "Apply"),
-    h("button", { type: "reset" }, "Undo edits"),
+    h("button", { type: "reset", onclick: () => edited.clear() }, "Undo edits"),
     hasChildren &&
       h(
         "label.check",

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::clients::Role;
+use super::clients::list::nature;
 use super::figures::timestamp;
 use super::names::client_id;
 use super::operator::{Operator, Result};
@@ -42,7 +43,7 @@ pub(super) struct Selection {
     channel: Option<String>,
     /// As in the log, or `unasked` for all but `client_request`.
     reason: Option<String>,
-    /// Part of the client's id, name or address, or of the last error.
+    /// Part of the client's id, name, kind or address, or of the reason or the last error.
     #[serde(default)]
     #[param(value_type = Option<String>)]
     search: Search,
@@ -63,7 +64,10 @@ impl Selection {
             name => name == reason.name(),
         };
         self.reason.as_ref().is_none_or(has_reason)
-            && (self.search.finds(stated) || self.search.finds([Some(&*id_of(teardown))]))
+            && (self.search.finds(stated)
+                || self.search.finds(
+                    [&*id_of(teardown), &*nature(proxy.kind), &*reason.name().replace('_', " ")].map(Some),
+                ))
     }
 }
 

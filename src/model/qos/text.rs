@@ -1,5 +1,7 @@
 //! QoS as people write and read it: `500ms`, `Persistent`, `2GiB`.
 
+use std::time::Duration;
+
 use super::{Domain, QosName, QosValue, Setting};
 use crate::model::{TimeT, parse_size};
 
@@ -18,7 +20,10 @@ impl Setting {
                 labels.iter().position(|label| label.eq_ignore_ascii_case(word)).map(|index| index as i128)
             }
             Domain::Time | Domain::Interval => {
-                humantime::parse_duration(text).ok().map(|duration| TimeT::from(duration).0.into())
+                let duration = humantime::parse_duration(text).ok();
+                duration
+                    .filter(|&one| one <= Duration::from(TimeT(u64::MAX)))
+                    .map(|one| TimeT::from(one).0.into())
             }
             Domain::Bytes => parse_size(text).map(i128::from),
             Domain::Flag => text.to_ascii_lowercase().parse::<bool>().ok().map(i128::from),
@@ -35,7 +40,9 @@ impl Setting {
 fn expectation(domain: Domain) -> String {
     match domain {
         Domain::Choice(labels) => format!("one of {}", labels.join(", ")),
-        Domain::Time | Domain::Interval => "a duration such as 500ms, or a count of 100 ns".into(),
+        Domain::Time | Domain::Interval => {
+            "a duration such as 500ms, or a count of 100 ns, of at most 58,000 years".into()
+        }
         Domain::Bytes => "a size such as 2GiB".into(),
         Domain::Flag => "true or false".into(),
         _ => "a whole number".into(),
@@ -51,7 +58,17 @@ impl QosName {
             }
             (_, QosValue::Time(ticks)) => humantime::format_duration(ticks.into()).to_string(),
             (_, QosValue::Flag(flag)) => flag.to_string(),
+            (Domain::Bytes, _) => exact_size(value.number()),
             _ => value.number().to_string(),
         }
+    }
+}
+
+/// In the largest unit that needs no rounding.
+fn exact_size(bytes: i128) -> String {
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    match units.into_iter().find(|&(shift, _)| bytes != 0 && bytes.trailing_zeros() >= shift) {
+        Some((shift, unit)) => format!("{}{unit}", bytes >> shift),
+        None => bytes.to_string(),
     }
 }

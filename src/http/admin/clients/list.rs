@@ -12,10 +12,12 @@ use crate::http::admin::names::{admin_id, client_id};
 use crate::http::admin::operator::{Operator, Result};
 use crate::http::admin::page::{Page, Paging, Search};
 use crate::http::request::Query;
-use crate::model::ProxyRecord;
+use crate::model::{ProxyKind, ProxyRecord, TimeT, Utc};
 
 /// How many clients are looked at under one hold of a channel's lock.
 const SCAN_STEP: usize = 256;
+/// A backlog whose oldest event is younger than this is merely in use.
+const LAGGING: TimeT = TimeT::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -41,7 +43,7 @@ pub(in crate::http::admin) struct Selection {
     #[serde(default)]
     #[param(value_type = Option<String>)]
     search: Search,
-    /// What comes first: the oldest, the longest queue, the most lost events, or those in trouble.
+    /// What comes first: the oldest, the largest backlog, the most lost events, or those in trouble.
     #[param(inline)]
     sort: Option<Order>,
 }
@@ -55,13 +57,20 @@ impl Selection {
             && mentions(&self.search, record, status)
     }
 
-    fn rank(&self, record: &ProxyRecord, status: &ProxyStatus) -> (Option<ClientState>, Reverse<u64>) {
-        match self.sort.unwrap_or(Order::Age) {
-            Order::Age => (None, Reverse(0)),
-            Order::Queued => (None, Reverse(status.queued)),
-            Order::Lost => (None, Reverse(status.counters.lost())),
-            Order::Attention => (Some(ClientState::of(record, status)), Reverse(status.queued)),
-        }
+    /// The lowest comes first.
+    fn rank(&self, record: &ProxyRecord, status: &ProxyStatus) -> (Reverse<u64>, Option<ClientState>, Utc) {
+        let (state, backlog) = (ClientState::of(record, status), status.queued + status.in_flight);
+        let (weight, state) = match self.sort.unwrap_or(Order::Age) {
+            Order::Age => (0, None),
+            Order::Queued => (backlog, None),
+            Order::Lost => (status.counters.lost(), None),
+            Order::Attention if state == ClientState::Active && status.oldest <= Some(LAGGING) => {
+                (0, Some(state))
+            }
+            // The largest backlog that is stuck comes first. Among equals, the state decides.
+            Order::Attention => (backlog, Some(state)),
+        };
+        (Reverse(weight), state, record.created)
     }
 }
 
@@ -78,6 +87,16 @@ pub(super) fn mentions(search: &Search, record: &ProxyRecord, status: &ProxyStat
         || search.finds(
             [&*client_id(record.kind.side(), record.admin, record.id), &*record.kind.to_string()].map(Some),
         )
+        || search.finds([Some(&*nature(record.kind))])
+}
+
+/// What the client itself is, in the console's words: `CORBA structured push consumer`.
+pub(in crate::http::admin) fn nature(kind: ProxyKind) -> String {
+    let words = kind.to_string().replace('_', " ");
+    match words.rsplit_once(' ') {
+        Some((style, _)) if !kind.is_native() => format!("CORBA {style} {}", kind.side().name()),
+        _ => words,
+    }
 }
 
 /// Shows `visit` every client of the channels.

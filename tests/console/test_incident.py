@@ -1,0 +1,160 @@
+"""The console tells the truth during an incident, and does no harm."""
+
+import contextlib
+import json
+import signal
+import urllib.request
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+
+from browser import DIALOG, card
+from clients import constraint, event, eventually, new_filter, push_consumer, push_supplier
+from conftest import Operated
+
+
+@pytest.fixture
+def service(tmp_path):
+    with Operated(
+        tmp_path, "--services", "admin,native,http", "--native", "127.0.0.1:0", "--http", "127.0.0.1:0"
+    ) as running:
+        yield running
+
+
+def http(service, method, path, text=None):
+    address = json.loads((service.data / "addresses.json").read_text())["services"]["http"]
+    request = urllib.request.Request(f"http://{address}/v1/{path}", text and text.encode(), method=method)
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+        return json.load(answer)
+
+
+@contextlib.contextmanager
+def frozen(service):
+    service.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        service.process.send_signal(signal.SIGCONT)
+
+
+def double_click(console, words):
+    button = console.until(lambda: console.driver.find_element(By.XPATH, f'//button[.="{words}"]'))
+    ActionChains(console.driver).click(button).pause(0.25).click().perform()
+
+
+def test_a_client_that_does_not_acknowledge_needs_attention(console, service):
+    session = http(service, "POST", "channels/sms/sessions", '{"client_id": "blocked"}')["session"]
+    http(service, "POST", "channels/sms/events", "{}" * 600)
+    assert len(http(service, "GET", f"sessions/{session}/events?limit=600")["events"]) == 600
+    console.sees("blocked", "behind", "600", within=card("Needs attention"))
+
+
+def test_the_overview_shows_the_worst_first_and_says_what_it_leaves_out(console, service):
+    for number in range(10):
+        http(service, "POST", f"channels/line-{number}/events", "{}")
+        if number >= 4:
+            service.run("client", "create", f"line-{number}", f"idle-{number}")
+    http(service, "POST", "channels/line-9/events", "{}" * 5000)
+    console.sees("idle-9", "5,000", "There are more", within=card("Needs attention"))
+    console.sees("line-9", "8 of 10", within=card("Channels"))
+
+
+def test_figures_that_are_not_current_are_marked(console, service, channel):
+    with frozen(service):
+        console.sees("Not current")
+    console.until(lambda: "Not current" not in console.text())
+
+    push_consumer(channel).proxy.suspend_connection()
+    push_supplier(channel).proxy.push_structured_event(event("x", ("Plant", "Alarm"), load=7.0))
+    console.go("channels/0/clients/c0.1")
+    console.click("Plant/Alarm", card("Queue"))
+    console.sees('"load": 7.0', "Not current", within=card("Queue"))
+
+
+def test_explain_gets_numbers_as_they_were_typed(console, channel):
+    push_consumer(channel, filters=[new_filter(channel, constraint("$load / 2 > 3"))])
+    console.go("channels/0/clients/c0.1")
+    for load, verdict in [("7", "would not get"), ("7.0", "would get")]:
+        console.fill("data", f'{{"load": {load}}}')
+        console.click("Explain this event")
+        console.sees(verdict, within=card("Explain"))
+
+
+def test_apply_sets_what_the_form_shows(console, service, channel):
+    def limit(of):
+        return next(p.value.value() for p in of.get_qos() if p.name == "MaxEventsPerConsumer")
+
+    proxy = push_consumer(channel).proxy
+    console.go("channels/0?tab=qos")
+    console.fill("MaxEventsPerConsumer", "5")
+    console.fill("DiskQuota", "200GiB")
+    console.click("Apply")
+    console.sees("Set MaxEventsPerConsumer, DiskQuota")
+    assert console.driver.find_element(By.NAME, "DiskQuota").get_attribute("value") == "200GiB"
+
+    service.run("qos", "set", "0", "MaxEventsPerConsumer=9")
+    console.click("Apply")
+    assert eventually(lambda: limit(channel) == 5) and limit(proxy) != 5
+    console.sees("Set MaxEventsPerConsumer.")
+    console.driver.find_element(By.NAME, "recursive").send_keys(Keys.SPACE)
+    console.click("Apply")
+    assert eventually(lambda: limit(proxy) == 5)
+
+    console.fill("PingInterval", "9999999years")
+    console.click("Apply")
+    console.sees("PingInterval takes a duration")
+
+
+def test_a_pager_follows_a_list_that_shrinks(console, service):
+    session = http(service, "POST", "channels/sms/sessions", '{"client_id": "slow"}')["session"]
+    http(service, "POST", "channels/sms/events", "{}" * 23)
+    console.go("channels/sms/clients/slow")
+    for shown in ["1–10 of 23", "11–20 of 23"]:
+        console.sees(shown)
+        console.click("Next")
+    console.sees("21–23 of 23")
+    http(service, "GET", f"sessions/{session}/events?limit=20")
+    console.sees("1–3 of 3")
+
+
+def test_lists_sort_and_search_by_what_they_show(console, service):
+    first, second = service.channel(), service.channel()
+    push_consumer(second)
+    push_consumer(first)
+    http(service, "POST", "channels/sms/sessions", "{}")
+    assert [client["channel"] for client in service.json("client", "list")] == [1, 0, 2]
+    console.go("clients?search=CORBA")
+    console.until(
+        lambda: console.text("//tbody").count("CORBA") == 2 and "sms" not in console.text("//tbody")
+    )
+
+
+def test_a_double_click_acts_once(console, service, channel):
+    consumer = push_consumer(channel)
+    console.go("test-client")
+    double_click(console, "Publish")
+    console.sees("Published")
+    console.go("channels/0/clients/c0.1")
+    double_click(console, "Suspend")
+    console.sees("suspended", within="//header")
+    assert service.json("client", "show", "0", "c0.1")["state"] == "suspended"
+    assert len(consumer.events) == 1
+
+
+def test_a_dialog_names_its_object_and_goes_with_its_page(console, service, channel):
+    push_consumer(channel).proxy.suspend_connection()
+    push_supplier(channel).send(1, 2, 3)
+    console.go("channels/0/clients/c0.1")
+    console.click("Purge")
+    console.sees("queue of c0.1", "3 events", within=DIALOG)
+    console.driver.back()
+    console.until(lambda: not console.driver.find_elements(By.XPATH, DIALOG))
+
+    console.go("channels/0")
+    console.click("Destroy")
+    with frozen(service):
+        console.click("Destroy", DIALOG)
+        console.sees("no longer be cancelled", within=DIALOG)
+        assert not console.driver.find_element(By.XPATH, '//dialog//button[.="Cancel"]').is_enabled()
+    console.sees("The channel is destroyed")
