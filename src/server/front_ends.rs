@@ -1,6 +1,6 @@
 //! Which front end serves which service.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use tokio_util::sync::CancellationToken;
 
@@ -28,9 +28,16 @@ pub(super) struct Parts<'a> {
     pub control: Arc<dyn Control>,
 }
 
+/// Routes are costly to build, and wasted if their service does not run.
+type OnDemand = LazyLock<Arc<dyn FrontEnd>, Box<dyn FnOnce() -> Arc<dyn FrontEnd> + Send>>;
+
+fn on_demand(make: impl FnOnce() -> Http + Send + 'static) -> OnDemand {
+    LazyLock::new(Box::new(|| Arc::new(make())))
+}
+
 pub(super) struct FrontEnds {
-    http: Arc<dyn FrontEnd>,
-    admin: Arc<dyn FrontEnd>,
+    http: OnDemand,
+    admin: OnDemand,
     native: Arc<dyn FrontEnd>,
     pub corba: Arc<Corba>,
     port_mapper: Arc<dyn FrontEnd>,
@@ -44,12 +51,12 @@ impl FrontEnds {
         let (corba, ior) = start_corba(&parts);
         corba.provide_names().await;
         corba.open_bridges().await;
+        let (broker, reference, tunnel) = (parts.broker.clone(), ior.clone(), native.clone());
+        let http = on_demand(move || Http::new(http::router(broker, reference.as_deref()), Some(tunnel)));
+        let (broker, control) = (parts.broker.clone(), parts.control);
         Ok(Self {
-            http: Arc::new(Http::new(
-                http::router(parts.broker.clone(), ior.as_deref()),
-                Some(native.clone()),
-            )),
-            admin: Arc::new(Http::new(http::admin::router(parts.broker.clone(), parts.control), None)),
+            http,
+            admin: on_demand(move || Http::new(http::admin::router(broker, control), None)),
             native,
             port_mapper: Arc::new(PortMapper::new(parts.config.instance(), parts.endpoints)),
             corba,

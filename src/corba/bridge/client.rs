@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tracing::warn;
 
-use crate::broker::{Channel, ClientRequest, Error, Session, SessionInfo};
+use crate::broker::{Channel, ChannelState, ClientRequest, Error, Session, SessionInfo};
 use crate::model::{EventType, Flow, Group, QosName, Setting, Side, Subscription, Uid};
 
 /// How often the other service may reject one event before that becomes a dead letter.
@@ -52,12 +52,17 @@ impl Client {
     }
 
     /// Tells the log and the channel's consumers of events that did not cross, and how many if that is known.
-    pub fn report_gap(&self, _publisher: Uid, count: Option<u64>, cause: &str) {
+    pub async fn report_gap(&self, publisher: Uid, count: Option<u64>, cause: &str) -> Result<(), Error> {
         let (channel, client) = (&*self.channel.label(), &self.id);
         match count {
             Some(count) => warn!(channel, client, count, cause, "events did not cross a bridge"),
             None => warn!(channel, client, cause, "events may not have crossed a bridge"),
         }
+        let report = |state: &mut ChannelState, now| {
+            state.report_gap(publisher, count, now);
+            Ok(())
+        };
+        self.channel.change(report).await
     }
 }
 

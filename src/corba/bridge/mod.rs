@@ -221,7 +221,10 @@ impl Bridge {
         let old_proxy = self.foreign.hand_over(corba, &record, is_other_channel).await;
         let opened = link.open(self.settings.sends(), self.settings.receives(), &old_proxy).await;
         if let (true, Some(receiver)) = (opened.map_err(|cause| cause.to_string())?, &receiver) {
-            receiver.report_gap(None, "the other service could not deliver what the bridge's old proxy held");
+            receiver
+                .report_gap(None, "the other service could not deliver what the bridge's old proxy held")
+                .await
+                .ok();
         }
         let current = Record { channel, ..Record::default() };
         if current != record {

@@ -38,10 +38,11 @@ impl Contents {
         }
     }
 
-    /// From the form that HTTP gives.
+    /// From either form that HTTP gives.
     pub fn from_json(event: &Value) -> Self {
         let event_type = event["type"].as_str().unwrap_or_default().into();
-        Self { event_type, data: event["data"].clone(), body: event["body"].clone() }
+        let body = event["eventbody"].as_str().and_then(|text| serde_json::from_str(text).ok());
+        Self { event_type, data: event["data"].clone(), body: body.unwrap_or_else(|| event["body"].clone()) }
     }
 
     pub fn id(&self) -> Option<EventId> {

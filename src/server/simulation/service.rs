@@ -48,7 +48,8 @@ pub(super) struct Service {
 impl Machine {
     /// The configuration has only a channel and perhaps a bridge.
     pub fn new(plan: &Plan, site: usize, network: Network) -> Self {
-        let mut config = format!("[channels.{CHANNEL}]\n");
+        // Nothing opens the directory, but only a service that has one offers persistence.
+        let mut config = format!("data_dir = 'unused'\n[channels.{CHANNEL}]\n");
         if !plan.sites[site].is_persistent {
             config += "qos = { EventReliability = 'BestEffort', ConnectionReliability = 'BestEffort' }\n";
         }
@@ -89,7 +90,7 @@ impl Machine {
             dialer: Dialer::simulated(network.way_out_of(host, dead.clone())),
             control: Arc::new(NoProcess),
         };
-        let front_ends = FrontEnds::start(parts).await.unwrap();
+        let front_ends = Arc::new(FrontEnds::start(parts).await.unwrap());
         for Endpoint { service, bound, port, .. } in endpoints {
             let template = Connection {
                 local: bound,
@@ -100,11 +101,11 @@ impl Machine {
                 access: access.clone(),
                 ..Connection::for_test(service)
             };
-            let (front_end, connections, dead) = (front_ends.of(service), connections.clone(), dead.clone());
+            let (front_ends, connections, dead) = (front_ends.clone(), connections.clone(), dead.clone());
             network.listen(host, port, move |stream, peer| {
                 let connection =
                     Connection { peer, shutdown: template.shutdown.child_token(), ..template.clone() };
-                let front_end = front_end.clone();
+                let front_end = front_ends.of(service);
                 let serve = async move { front_end.serve(stream, connection).await };
                 connections.spawn(dead.clone().run_until_cancelled_owned(serve));
             });

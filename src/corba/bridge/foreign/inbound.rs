@@ -52,7 +52,7 @@ impl Visitor<'_> {
                 Err(cause) if cause.is_temporary() => call.wait(sleep(REOFFER_PAUSE)).await?,
                 // It is counted as refused. Raising would only have it sent again, ahead of all the others.
                 Err(cause) => {
-                    bridge.report_gap(Some(1), &cause.to_string());
+                    bridge.report_gap(Some(1), &cause.to_string()).await;
                     return Ok(());
                 }
             }

@@ -101,7 +101,8 @@ impl Foreign {
                         self.report_gap(
                             None,
                             "the bridge's proxy in the other service is lost, with its queue",
-                        );
+                        )
+                        .await;
                         self.was_attached.store(false, Ordering::Relaxed);
                     }
                     self.replace(corba, &far_channel, role, &mut record).await?;
@@ -110,7 +111,7 @@ impl Foreign {
             }
         }
         if self.was_attached.swap(true, Ordering::Relaxed) {
-            self.report_gap(None, "the other service was away, and may have lost the bridge's queue");
+            self.report_gap(None, "the other service was away, and may have lost the bridge's queue").await;
         }
         self.is_tao.store(is_tao(&record.proxies[Role::Receiving as usize]), Ordering::Relaxed);
         let watched = if self.settings.receives() { Role::Receiving } else { Role::SendingStructured };
@@ -137,7 +138,7 @@ impl Foreign {
         {
             return receiving;
         }
-        self.report_gap(None, "an end of the bridge has moved, and its old proxy's queue is lost");
+        self.report_gap(None, "an end of the bridge has moved, and its old proxy's queue is lost").await;
         disconnect(corba, Role::Receiving, receiving).await;
         ObjectRef::default()
     }

@@ -36,9 +36,10 @@ impl Foreign {
         *self.publisher.lock() = publisher;
     }
 
-    pub(super) fn report_gap(&self, count: Option<u64>, cause: &str) {
-        if let Some((client, publisher)) = self.publisher.lock().clone() {
-            client.report_gap(publisher, count, cause);
+    pub(super) async fn report_gap(&self, count: Option<u64>, cause: &str) {
+        let publisher = self.publisher.lock().clone();
+        if let Some((client, publisher)) = publisher {
+            client.report_gap(publisher, count, cause).await.ok();
         }
     }
 }

@@ -157,7 +157,7 @@ impl Visitor<'_> {
             }
         }
         if is_new && (sends || receives) {
-            retire_predecessors(client);
+            retire_predecessors(client).await;
         }
         let Some(old) = old else { return Ok(false) };
         let has_lost = receives && !await_handover(channel, old).await?;
@@ -213,7 +213,7 @@ async fn await_handover(channel: &Channel, proxy: Uid) -> Outcome<bool> {
 
 /// A service that has lost its data comes back under a new id. Its old clients are those of the same bridge,
 /// user and addresses, and they are destroyed unless they call again.
-fn retire_predecessors(client: &Client) {
+async fn retire_predecessors(client: &Client) {
     let stem = |id: &str| id.rsplit_once('@').map(|(stem, _)| stem.to_owned());
     let old: Vec<Uid> = client.channel.read(|state, _| {
         let records = state.all_proxy_uids().into_iter().filter_map(|uid| state.proxy_record(uid).ok());
@@ -229,7 +229,7 @@ fn retire_predecessors(client: &Client) {
         return;
     }
     if let Some(publisher) = find(client, Side::Supplier) {
-        client.report_gap(publisher, None, "the other service has lost its data");
+        client.report_gap(publisher, None, "the other service has lost its data").await.ok();
     }
     let channel = client.channel.clone();
     client.channel.broker().spawn(async move {

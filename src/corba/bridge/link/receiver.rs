@@ -59,8 +59,8 @@ impl Receiver {
         &self.session
     }
 
-    pub fn report_gap(&self, count: Option<u64>, cause: &str) {
-        self.client.report_gap(self.session.proxy(), count, cause);
+    pub async fn report_gap(&self, count: Option<u64>, cause: &str) -> Result<(), Error> {
+        self.client.report_gap(self.session.proxy(), count, cause).await
     }
 
     /// The receipt covers the events that are safe. An error means that the batch was not looked at.
@@ -75,17 +75,17 @@ impl Receiver {
         }
         self.last_batch = (batch.sender, batch.serial);
         if self.origin.is_none_or(|origin| origin.queue != batch.queue) {
-            let is_lost = self.origin.is_some() || is_reconnection;
-            self.count_anew(batch.queue).await?;
-            if is_lost {
-                self.report_gap(None, "an end of the bridge has started anew");
+            if self.origin.is_some() || is_reconnection {
+                self.report_gap(None, "an end of the bridge has started anew").await?;
             }
+            self.count_anew(batch.queue).await?;
         }
         if batch.lost > 0 {
-            self.report_gap(Some(batch.lost), "the other service dropped them from the bridge's queue");
+            self.report_gap(Some(batch.lost), "the other service dropped them from the bridge's queue")
+                .await?;
         }
         if batch.may_have_lost {
-            self.report_gap(None, "the other service may have lost some from the bridge's queue");
+            self.report_gap(None, "the other service may have lost some from the bridge's queue").await?;
         }
         let mut receipt = Receipt { sender: batch.sender, serial: batch.serial, ..Receipt::default() };
         let (mut rest, mut at_once) = (&batch.events[..], usize::MAX);

@@ -101,8 +101,10 @@ impl Sender {
         loop {
             tokio::task::coop::consume_budget().await;
             self.session.take(demand, &mut batch).await?;
-            let losses = batch.losses.iter().filter(|loss| loss.source.name != self.client_id);
-            self.lost += losses.map(|loss| loss.count).sum::<u64>();
+            for loss in batch.losses.iter().filter(|loss| loss.source.name != self.client_id) {
+                self.lost += loss.count;
+                self.may_have_lost |= loss.count == 0;
+            }
             let mut crossing = Vec::with_capacity(batch.events.len());
             for one in batch.events.drain(..) {
                 if one.source.name == self.client_id {

@@ -141,16 +141,16 @@ pub(super) async fn publish(mut actor: Actor) {
     }
 }
 
-fn saw_event(subscription: &Subscription, event: &Value) {
-    subscription.saw(Seen::Event(Contents::from_json(event), Some(event["redelivered"] == true)));
+/// Takes an event or a loss notice, in either format.
+fn saw(subscription: &Subscription, item: &Value) {
+    let notice = if item["type"] == "cosnotify.loss" { &item["data"] } else { item };
+    subscription.saw(match notice["count"].as_u64() {
+        Some(count) => Seen::Loss(Some(count).filter(|&count| count > 0)),
+        None => Seen::Event(Contents::from_json(item), Some(item["redelivered"] == true)),
+    });
 }
 
-fn saw_loss(subscription: &Subscription, loss: &Value) {
-    subscription.saw(Seen::Loss(loss["count"].as_u64().filter(|&count| count > 0)));
-}
-
-pub(super) async fn pull(mut actor: Actor) {
-    let (mut http, mut subscription) = (Http::of(&actor), actor.new_subscription());
+async fn open_session(actor: &Actor, http: &mut Http) -> String {
     let mut terms = json!({});
     if actor.client().is_durable {
         terms["client_id"] = json!(actor.client().name);
@@ -159,28 +159,28 @@ pub(super) async fn pull(mut actor: Actor) {
         terms["filter"] = json!(constraint);
     }
     loop {
-        let session =
-            match http.call("POST", &format!("channels/{CHANNEL}/sessions"), &[], Some(&terms)).await {
-                Ok((StatusCode::CREATED, opened)) => opened["session"].as_str().unwrap().to_owned(),
-                other => {
-                    actor.pause_after(other).await;
-                    continue;
-                }
-            };
+        match http.call("POST", &format!("channels/{CHANNEL}/sessions"), &[], Some(&terms)).await {
+            Ok((StatusCode::CREATED, opened)) => return opened["session"].as_str().unwrap().into(),
+            other => actor.pause_after(other).await,
+        }
+    }
+}
+
+pub(super) async fn pull(mut actor: Actor, format: &str) {
+    let (mut http, mut subscription) = (Http::of(&actor), actor.new_subscription());
+    loop {
+        let path = format!("sessions/{}/events?format={format}", open_session(&actor, &mut http).await);
         subscription.saw(Seen::Subscribed);
-        let (mut acknowledgement, mut lost) = (String::new(), 0);
+        let mut acknowledgement = String::new();
         loop {
-            match http.call("GET", &format!("sessions/{session}/events{acknowledgement}"), &[], None).await {
-                Ok((StatusCode::OK, batch)) => {
-                    batch["losses"].as_array().unwrap().iter().for_each(|loss| saw_loss(&subscription, loss));
-                    // The session's total makes up for a notice in an answer that never arrived.
-                    let total = batch["lost"].as_u64().unwrap_or(0);
-                    if total > std::mem::replace(&mut lost, total) && batch["losses"] == json!([]) {
-                        subscription.saw(Seen::Loss(Some(total)));
-                    }
-                    for event in batch["events"].as_array().unwrap() {
-                        saw_event(&subscription, event);
-                        acknowledgement = format!("?ack={}", event["id"].as_str().unwrap());
+            match http.call("GET", &format!("{path}{acknowledgement}"), &[], None).await {
+                Ok((StatusCode::OK, answer)) => {
+                    let lists = [&answer, &answer["losses"], &answer["events"]];
+                    for item in lists.into_iter().filter_map(Value::as_array).flatten() {
+                        saw(&subscription, item);
+                        if let Some(id) = item[if format == "json" { "id" } else { "ackid" }].as_str() {
+                            acknowledgement = format!("&ack={id}");
+                        }
                     }
                 }
                 Ok((StatusCode::NOT_FOUND | StatusCode::GONE, _)) => break,
@@ -191,20 +191,35 @@ pub(super) async fn pull(mut actor: Actor) {
     }
 }
 
-/// As a browser does with no code of the page's: it reconnects with the last id, until a status is not 200.
+/// An EventSource on a session, and a new session whenever that gives up.
+pub(super) async fn stream_session(mut actor: Actor) {
+    let (mut http, mut subscription) = (Http::of(&actor), actor.new_subscription());
+    loop {
+        let path = format!("sessions/{}/stream", open_session(&actor, &mut http).await);
+        subscription.saw(Seen::Subscribed);
+        event_source(&actor, &path, &subscription).await;
+        subscription = actor.after_session(subscription);
+    }
+}
+
 pub(super) async fn stream_channel(mut actor: Actor) {
-    let (mut http, subscription) = (Http::of(&actor), actor.new_subscription());
+    let subscription = actor.new_subscription();
     let client_id = actor.client().is_durable.then(|| format!("client_id={}", actor.client().name));
     let filter =
         actor.constraint().map(|text| format!("filter={}", utf8_percent_encode(&text, NON_ALPHANUMERIC)));
     let query: Vec<_> = client_id.into_iter().chain(filter).collect();
-    let (path, mut last_id) = (format!("channels/{CHANNEL}/stream?{}", query.join("&")), None::<String>);
+    event_source(&actor, &format!("channels/{CHANNEL}/stream?{}", query.join("&")), &subscription).await;
+}
+
+/// As a browser does with no code of the page's: it reconnects with the last id, until a status is not 200.
+async fn event_source(actor: &Actor, path: &str, subscription: &Subscription) {
+    let (mut http, mut last_id) = (Http::of(actor), None::<String>);
     loop {
         let last = last_id.as_deref().map(|id| ("last-event-id", id));
         let headers: Vec<_> = [("accept", "text/event-stream")].into_iter().chain(last).collect();
-        match http.send("GET", &path, &headers, None).await {
+        match http.send("GET", path, &headers, None).await {
             Ok(response) if response.status() == StatusCode::OK => {
-                let end = read_stream(response.into_body(), &subscription, &mut last_id).await;
+                let end = read_stream(response.into_body(), subscription, &mut last_id).await;
                 actor.pause_after(end).await;
             }
             Ok(response) => return actor.pause_after(("it gives up", response.status())).await,
@@ -231,10 +246,8 @@ async fn read_stream(
             if let Some(id) = field("id:") {
                 *last_id = Some(id.to_owned());
             }
-            match (field("event:"), field("data:").map(serde_json::from_str::<Value>)) {
-                (None, Some(event)) => saw_event(subscription, &event?),
-                (Some("loss"), Some(loss)) => saw_loss(subscription, &loss?),
-                _ => {}
+            if let (None | Some("loss"), Some(data)) = (field("event:"), field("data:")) {
+                saw(subscription, &serde_json::from_str(data)?);
             }
         }
     }

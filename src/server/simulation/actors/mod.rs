@@ -38,7 +38,9 @@ pub(super) const CONSUMERS: &[Role] = &[
     Role { is_corba: true, ..role("corba-pull-consumer", |actor| Box::pin(corba::pull(actor))) },
     role("native-consumer", |actor| Box::pin(native::consume(actor, false))),
     role("native-puller", |actor| Box::pin(native::consume(actor, true))),
-    role("http-puller", |actor| Box::pin(http::pull(actor))),
+    role("http-puller", |actor| Box::pin(http::pull(actor, "json"))),
+    role("cloud-events-puller", |actor| Box::pin(http::pull(actor, "cloudevents"))),
+    role("session-stream", |actor| Box::pin(http::stream_session(actor))),
     role("event-source", |actor| Box::pin(http::stream_channel(actor))),
 ];
 
