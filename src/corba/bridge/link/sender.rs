@@ -27,6 +27,8 @@ pub(in crate::corba::bridge) struct Sender {
     serial: u64,
     /// The events of the last batch, until its receipt comes.
     in_flight: Vec<Position>,
+    /// Events that came over the bridge. To acknowledge one would confirm the loss notices before it too soon.
+    passed_over: Vec<Position>,
     /// Losses that the other side has not confirmed hearing of.
     lost: u64,
     may_have_lost: bool,
@@ -42,6 +44,7 @@ impl Sender {
             id: fresh_id(),
             serial: 0,
             in_flight: Vec::new(),
+            passed_over: Vec::new(),
             lost: 0,
             may_have_lost: false,
             is_held_up: false,
@@ -107,7 +110,9 @@ impl Sender {
             }
             let mut crossing = Vec::with_capacity(batch.events.len());
             for one in batch.events.drain(..) {
-                if one.source.name == self.client_id {
+                if one.source.name == self.client_id && (self.lost > 0 || self.may_have_lost) {
+                    self.passed_over.push(one.position);
+                } else if one.source.name == self.client_id {
                     self.session.with(|state, key, now| state.acknowledge(key, one.position, now))?;
                 } else if one.event.bytes().len() > room {
                     let cause = "it is larger than the other service's max_message_size";
@@ -131,7 +136,9 @@ impl Sender {
         (self.lost, self.may_have_lost) = (0, false);
         let taken = self.in_flight.len().min(receipt.taken as usize);
         self.session.with(|state, key, now| {
-            self.in_flight.drain(..taken).try_for_each(|position| state.acknowledge(key, position, now))
+            state.confirm_losses(key, u64::MAX, now)?;
+            let mut done = self.in_flight.drain(..taken).chain(self.passed_over.drain(..));
+            done.try_for_each(|position| state.acknowledge(key, position, now))
         })?;
         let (client, cause) = (&self.client_id, &receipt.refusal);
         let Some(&refused) = self.in_flight.first() else {
