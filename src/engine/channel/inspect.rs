@@ -5,9 +5,7 @@ use std::sync::Arc;
 use super::ChannelState;
 use crate::engine::proxy::Proxy;
 use crate::engine::{Counters, LatencyHistogram, ProxyLabel, Result, SessionInfo, Usage};
-use crate::model::{
-    DropReason, Event, Moment, Now, Pick, Position, Reason, Side, Source, Storage, TimeT, Uid,
-};
+use crate::model::{DropReason, Event, Moment, Now, Position, Reason, Side, Source, Storage, TimeT, Uid};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ChannelStatus {
@@ -113,11 +111,7 @@ impl ChannelState {
             counters: self.counters_of(proxy),
             queued: proxy.consumer.queue.len(),
             in_flight: proxy.in_flight(),
-            oldest: proxy
-                .consumer
-                .queue
-                .first(Pick::Oldest)
-                .and_then(|oldest| self.age_of(oldest.position, now)),
+            oldest: proxy.oldest_waiting().and_then(|oldest| self.age_of(oldest, now)),
             idle: now.moment - proxy.last_event,
             doom: proxy.doom(&self.common).map(|(at, reason)| (at - now.moment, reason)),
             outage: proxy.any_outage().map(|outage| OutageStatus {
