@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 
 use super::{
     Batch, Channel, ChannelState, ClientRequest, Demand, Departure, Error, Loaded, Numbering, Publishing,
-    Result, SessionKey, SessionTicket, Signal, Submission, Subscriptions, Take,
+    Result, SessionKey, SessionTicket, Signal, Submission, Subscriptions, Take, long_work_if,
 };
 use crate::model::{Event, Group, Now, Position, Reason, Side, Storage, Subscription, Uid};
 
@@ -49,11 +49,13 @@ impl Channel {
         subscriptions: Option<&[Subscription]>,
     ) -> Result<(Session, bool)> {
         let group = self.broker().group_for(group, request.owner.as_deref())?;
+        let is_long = subscriptions.is_some_and(is_large);
         let subscriptions = subscriptions.map(|list| self.compile(list, &group)).transpose()?;
         // A publisher's state goes into the same commit as its first guaranteed event, or an earlier one.
         let durably = request.side == Side::Consumer;
-        let (opened, aftermath) =
-            self.run(durably, |locked, now| locked.state.open_client(request, &group, subscriptions, now));
+        let (opened, aftermath) = long_work_if(is_long, || {
+            self.run(durably, |locked, now| locked.state.open_client(request, &group, subscriptions, now))
+        });
         let (ticket, created) = opened?;
         let mut session = self.session(ticket);
         session.group = Some(group);
@@ -65,8 +67,18 @@ impl Channel {
 
     fn compile(&self, list: &[Subscription], group: &Group) -> Result<Subscriptions> {
         self.broker().0.catalog.check_subscriptions(list, group, self.0.strict.load(Ordering::Relaxed))?;
-        Subscriptions::compile(list)
+        long_work_if(is_large(list), || Subscriptions::compile(list))
     }
+}
+
+/// The size of `DOMAIN/TYPE` and the filter.
+fn text_bytes(Subscription { event_type, expression }: &Subscription) -> usize {
+    event_type.domain.len() + 1 + event_type.name.len() + expression.len()
+}
+
+/// Whether compiling or indexing these would hold up the other tasks of a thread.
+fn is_large(list: &[Subscription]) -> bool {
+    list.len() > 500 || list.iter().map(text_bytes).sum::<usize>() > 8 << 10
 }
 
 impl Session {
@@ -124,6 +136,7 @@ impl Session {
         let (buffers, channel) = (&self.channel.broker().0.buffers, self.channel.id());
         let mut loaded = None;
         loop {
+            self.channel.until_free().await;
             let (bytes, largest) = buffers.allowance(channel);
             // Under one hold of the lock, so that what was loaded cannot be evicted before it is taken.
             let taken = self.with(|state, key, now| {
@@ -208,57 +221,38 @@ impl Session {
         max_bytes: usize,
     ) -> Result<()> {
         let group = self.current_group().ok_or(Error::WrongKind)?;
-        self.channel.compile(std::slice::from_ref(&subscription), &group)?;
-        self.change_subscriptions(|list| {
-            if !list.contains(&subscription) {
-                list.push(subscription.clone());
+        let compiled = self.channel.compile(std::slice::from_ref(&subscription), &group)?;
+        let changed = self.channel.change(|state, _| {
+            let list = self.subscriptions(state)?;
+            if list.contains(&subscription) {
+                return Ok(());
             }
-            let text = |one: &Subscription| one.expression.len() + one.event_type.to_string().len();
-            for (what, amount, limit) in [
-                ("subscriptions", list.len(), max_count),
-                ("bytes of subscriptions", list.iter().map(text).sum(), max_bytes),
-            ] {
+            let bytes = list.iter().chain([&subscription]).map(text_bytes).sum();
+            for (what, amount, limit) in
+                [("subscriptions", list.len() + 1, max_count), ("bytes of subscriptions", bytes, max_bytes)]
+            {
                 if amount > limit {
                     return Err(Error::TooMany { what, limit });
                 }
             }
-            Ok(())
-        })
-        .await
+            state.change_subscriptions(self.proxy(), &compiled, None)
+        });
+        changed.await
     }
 
     pub async fn unsubscribe(&self, subscription: &Subscription) -> Result<()> {
-        self.change_subscriptions(|list| {
-            list.retain(|other| other != subscription);
+        let changed = self.channel.change(|state, _| {
+            // The list that a client opened with may have it more than once.
+            while let Some(index) = self.subscriptions(state)?.iter().position(|one| one == subscription) {
+                state.change_subscriptions(self.proxy(), &Subscriptions::default(), Some(index))?;
+            }
             Ok(())
-        })
-        .await
+        });
+        changed.await
     }
 
-    async fn change_subscriptions(&self, edit: impl Fn(&mut Vec<Subscription>) -> Result<()>) -> Result<()> {
-        let listed = |state: &ChannelState| -> Result<Vec<Subscription>> {
-            Ok(state
-                .proxy_record(self.proxy())?
-                .client
-                .as_ref()
-                .ok_or(Error::WrongKind)?
-                .subscriptions
-                .clone())
-        };
-        // Compiling happens outside the lock, so another session of a shared state may get in between.
-        loop {
-            let before = self.channel.read(|state, _| listed(state))?;
-            let mut after = before.clone();
-            edit(&mut after)?;
-            let compiled = Subscriptions::compile(&after)?;
-            let changed = self.channel.change(|state, _| match listed(state)? == before {
-                true => state.set_subscriptions(self.proxy(), compiled).map(|()| true),
-                false => Ok(false),
-            });
-            if changed.await? {
-                return Ok(());
-            }
-        }
+    fn subscriptions<'a>(&self, state: &'a ChannelState) -> Result<&'a [Subscription]> {
+        Ok(&state.proxy_record(self.proxy())?.client.as_ref().ok_or(Error::WrongKind)?.subscriptions)
     }
 
     fn current_group(&self) -> Option<Arc<Group>> {

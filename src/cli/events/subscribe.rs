@@ -80,11 +80,11 @@ impl Arguments {
                 received = receiving => received,
                 () = told_twice => Ok(()),
             };
-            consumer.unread_losses().iter().for_each(note);
             let closed = tokio::select! {
-                closed = consumer.close() => closed,
+                closed = consumer.end_session(false) => closed,
                 () = told_to_stop() => Ok(()),
             };
+            consumer.unread_losses().iter().for_each(note);
             received.and(closed.map_err(Failure::from))
         })
     }

@@ -8,8 +8,8 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::pool::Effort;
-use super::{Pool, Session, random};
+use super::pool::Retries;
+use super::{LinkSession, Pool, random};
 use crate::client::factory::FactorySettings;
 use crate::client::{Error, Qos, Result};
 use crate::native::wire::{Open, Opened, Reply, Request, Role, Subscription};
@@ -99,7 +99,7 @@ impl Control {
     }
 }
 
-pub(in crate::client) type Reconnection = BoxFuture<'static, Result<(Session, Opened)>>;
+pub(in crate::client) type Reconnection = BoxFuture<'static, Result<(LinkSession, Opened)>>;
 
 /// The task's end: it knows how to open the session again as it was.
 pub(in crate::client) struct Connector {
@@ -135,30 +135,30 @@ impl Connector {
         &self.pool.settings
     }
 
-    pub async fn first(&self) -> Result<(Session, Opened)> {
-        self.pool.open(&self.open, self.pool.first_effort()).await
+    pub async fn first(&self) -> Result<(LinkSession, Opened)> {
+        self.pool.open(&self.open, self.pool.first_retries()).await
     }
 
     /// One try at each address, with no waits between them.
     pub fn at_once(&self) -> Reconnection {
         let pause = sleep_until(self.opened_at + MIN_SESSION_SPACING);
-        self.after(pause, Effort { attempts: 1, rounds: Some(1) })
+        self.after(pause, Retries { attempts: 1, rounds: Some(1) })
     }
 
     /// The factory's rounds and attempts, after `at_once` has failed.
     pub fn patiently(&self, for_ever: bool) -> Reconnection {
         let FactorySettings { attempts, rounds, retry_interval, .. } = *self.settings();
-        self.after(sleep(retry_interval), Effort { attempts, rounds: rounds.filter(|_| !for_ever) })
+        self.after(sleep(retry_interval), Retries { attempts, rounds: rounds.filter(|_| !for_ever) })
     }
 
-    fn after(&self, pause: tokio::time::Sleep, effort: Effort) -> Reconnection {
+    fn after(&self, pause: tokio::time::Sleep, retries: Retries) -> Reconnection {
         let (pool, mut open) = (self.pool.clone(), self.open.clone());
         if let Role::Consumer { replace_subscriptions, subscriptions, .. } = &mut open.role {
             (*replace_subscriptions, *subscriptions) = (true, self.subscriptions.iter().cloned().collect());
         }
         Box::pin(async move {
             pause.await;
-            pool.open(&open, effort).await
+            pool.open(&open, retries).await
         })
     }
 

@@ -47,7 +47,7 @@ struct State {
 }
 
 /// A publisher's or consumer's share of a connection.
-pub(in crate::client) struct Session {
+pub(in crate::client) struct LinkSession {
     link: Arc<Link>,
     number: u32,
     replies: mpsc::UnboundedReceiver<(Reply, Bytes)>,
@@ -78,7 +78,7 @@ impl Link {
         state.failure.is_none().then_some(state.sessions.len())
     }
 
-    pub fn session(self: &Arc<Self>) -> Session {
+    pub fn session(self: &Arc<Self>) -> LinkSession {
         let (sender, replies) = mpsc::unbounded_channel();
         let mut state = self.shared.state.lock();
         state.last_session = state.last_session.checked_add(1).unwrap_or(CONNECTION + 1);
@@ -86,7 +86,7 @@ impl Link {
         if state.failure.is_none() {
             state.sessions.insert(number, sender);
         }
-        Session { link: self.clone(), number, replies }
+        LinkSession { link: self.clone(), number, replies }
     }
 }
 
@@ -154,7 +154,7 @@ impl Shared {
     }
 }
 
-impl Session {
+impl LinkSession {
     /// Queues a frame. If the connection has failed, `receive` says so.
     pub fn send(&self, request: &Request, payload: &[u8]) {
         self.link.shared.send(self.number, request, payload);
@@ -178,7 +178,7 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for LinkSession {
     /// The service ignores this for a session that has already ended.
     fn drop(&mut self) {
         self.link.shared.state.lock().sessions.remove(&self.number);

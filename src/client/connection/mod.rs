@@ -6,7 +6,7 @@ mod link;
 mod pool;
 
 pub(super) use control::{Call, Connector, Control, Identity, Reconnection};
-pub(super) use link::Session;
+pub(super) use link::LinkSession;
 pub(super) use pool::Pool;
 
 use super::{Error, Result};

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 
 use super::dial::dial;
-use super::link::{Link, Session};
+use super::link::{Link, LinkSession};
 use super::random;
 use crate::client::factory::{Address, FactorySettings, Route};
 use crate::client::{Error, Result};
@@ -28,7 +28,7 @@ pub(in crate::client) struct Pool {
 
 /// How hard to look for a service.
 #[derive(Clone, Copy)]
-pub(super) struct Effort {
+pub(super) struct Retries {
     pub attempts: u32,
     /// `None` is for ever.
     pub rounds: Option<u32>,
@@ -39,30 +39,31 @@ impl Pool {
         Self { settings, links: Mutex::default() }
     }
 
-    pub(super) fn first_effort(&self) -> Effort {
-        Effort { attempts: self.settings.attempts, rounds: self.settings.rounds.or(Some(1)) }
+    pub(super) fn first_retries(&self) -> Retries {
+        Retries { attempts: self.settings.attempts, rounds: self.settings.rounds.or(Some(1)) }
     }
 
     /// Makes a connection, for later sessions to use.
     pub async fn check(&self) -> Result<()> {
-        self.search(self.first_effort(), |address| async move { self.links_to(&address, |_| ()).await }).await
+        self.search(self.first_retries(), |address| async move { self.links_to(&address, |_| ()).await })
+            .await
     }
 
-    pub(super) async fn open(&self, open: &Open, effort: Effort) -> Result<(Session, Opened)> {
-        self.search(effort, |address| self.open_at(address, open)).await
+    pub(super) async fn open(&self, open: &Open, retries: Retries) -> Result<(LinkSession, Opened)> {
+        self.search(retries, |address| self.open_at(address, open)).await
     }
 
     /// A refusal that retrying would not change ends the search, once the other addresses have had their turn.
-    async fn search<T, F>(&self, effort: Effort, attempt: impl Fn(Address) -> F) -> Result<T>
+    async fn search<T, F>(&self, retries: Retries, attempt: impl Fn(Address) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
         let FactorySettings { retry_interval, connect_timeout, .. } = self.settings;
-        let mut rounds_left = effort.rounds;
+        let mut rounds_left = retries.rounds;
         loop {
             let (mut refusal, mut causes) = (None, Vec::new());
             for address in self.addresses()? {
-                for attempts_left in (0..effort.attempts).rev() {
+                for attempts_left in (0..retries.attempts).rev() {
                     let late =
                         |_| Err(Error::Unreachable(format!("{address}: no answer in {connect_timeout:?}")));
                     match timeout(connect_timeout, attempt(address.clone())).await.unwrap_or_else(late) {
@@ -98,7 +99,7 @@ impl Pool {
         Ok(addresses)
     }
 
-    async fn open_at(&self, first: Address, open: &Open) -> Result<(Session, Opened)> {
+    async fn open_at(&self, first: Address, open: &Open) -> Result<(LinkSession, Opened)> {
         let mut address = first.clone();
         for redirections in 0..=MAX_REDIRECTIONS {
             let mut session = match self.links_to(&address, Link::session).await {

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
+use super::acknowledgements::{DeliveryId, Verdict};
 use super::inbox::Inbox;
-use super::ledger::{Stamp, Verdict};
 use crate::cdr::Reader;
 use crate::client::{Error, Result};
 use crate::data::{self, Contents};
@@ -111,8 +111,8 @@ impl fmt::Display for Loss {
 pub struct Event {
     pub(super) bytes: Bytes,
     pub(super) source: Source,
-    pub(super) stamp: Stamp,
-    pub(super) ticket: u64,
+    pub(super) delivery: DeliveryId,
+    pub(super) tag: u64,
     pub(super) inbox: Arc<Inbox>,
 }
 
@@ -155,33 +155,33 @@ impl Event {
     /// Its number among its source's events. Numbers rise, but skip filtered events, and may jump
     /// after a crash of the service.
     pub fn sequence(&self) -> u64 {
-        self.stamp.sequence
+        self.delivery.sequence
     }
 
     /// Whether the service had it on disk.
     pub fn is_guaranteed(&self) -> bool {
-        self.stamp.guaranteed
+        self.delivery.guaranteed
     }
 
     /// Whether it may have been delivered before: to a session that did not acknowledge it, or just before a
     /// crash of the service.
     pub fn is_redelivered(&self) -> bool {
-        self.stamp.redelivered
+        self.delivery.redelivered
     }
 
     /// Acknowledges the event, which takes it off the queue. Only the first verdict on an event counts.
     pub fn ack(&self) {
-        self.inbox.settle(self.ticket, Verdict::Ack);
+        self.inbox.settle(self.tag, Verdict::Ack);
     }
 
     /// Acknowledges the event and all that the consumer took before it.
     pub fn ack_through(&self) {
-        self.inbox.settle(self.ticket, Verdict::AckThrough);
+        self.inbox.settle(self.tag, Verdict::AckThrough);
     }
 
     /// Returns the event to the queue. After `MaxEventRetries` rejections it becomes a dead letter.
     pub fn reject(&self) {
-        self.inbox.settle(self.ticket, Verdict::Reject);
+        self.inbox.settle(self.tag, Verdict::Reject);
     }
 
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Contents) -> Result<T, data::Error>) -> Result<T> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::inbox::Inbox;
-use crate::client::connection::{Call, Connector, Reconnection, Session};
+use crate::client::connection::{Call, Connector, LinkSession, Reconnection};
 use crate::client::{Error, Result};
 use crate::native::wire::{Opened, Reply, Request};
 
@@ -23,7 +23,7 @@ pub(super) struct Driver {
 }
 
 impl Driver {
-    pub fn start(mut connector: Connector, inbox: Arc<Inbox>, session: Session, opened: &Opened) {
+    pub fn start(mut connector: Connector, inbox: Arc<Inbox>, session: LinkSession, opened: &Opened) {
         connector.connected(opened);
         let state = opened.state;
         tokio::spawn(async move {
@@ -34,7 +34,7 @@ impl Driver {
         });
     }
 
-    async fn run(&mut self, mut session: Session) -> Result<std::convert::Infallible> {
+    async fn run(&mut self, mut session: LinkSession) -> Result<std::convert::Infallible> {
         loop {
             let Err(error) = self.serve(session).await;
             self.inbox.lose_session();
@@ -63,7 +63,7 @@ impl Driver {
         &mut self,
         mut search: Reconnection,
         cause: &Error,
-    ) -> Result<Result<(Session, Opened)>> {
+    ) -> Result<Result<(LinkSession, Opened)>> {
         loop {
             tokio::select! {
                 found = &mut search => return Ok(found),
@@ -79,7 +79,7 @@ impl Driver {
         }
     }
 
-    async fn serve(&mut self, mut session: Session) -> Result<std::convert::Infallible> {
+    async fn serve(&mut self, mut session: LinkSession) -> Result<std::convert::Infallible> {
         let mut delay = std::pin::pin!(sleep(Duration::ZERO));
         let mut delaying = false;
         self.inbox
@@ -116,7 +116,7 @@ impl Driver {
         }
     }
 
-    fn send_due(&self, session: &Session) {
+    fn send_due(&self, session: &LinkSession) {
         self.inbox.take_requests().iter().for_each(|request| session.send(request, &[]));
     }
 

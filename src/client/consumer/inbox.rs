@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::ledger::{Ledger, Stamp, Verdict};
+use super::acknowledgements::{Acknowledgements, DeliveryId, Verdict};
 use super::{Delivery, Event, Loss, Source};
 use crate::client::{Error, Result};
 use crate::native::wire::{self, Item, MAX_LIST, Request, event_ranges};
@@ -31,7 +31,7 @@ pub(super) enum Taken {
 }
 
 enum Received {
-    Event { bytes: Bytes, source: Source, stamp: Stamp },
+    Event { bytes: Bytes, source: Source, delivery: DeliveryId },
     Other(Box<Taken>),
 }
 
@@ -44,7 +44,7 @@ pub(super) struct Inbox {
 struct State {
     rules: Rules,
     entries: VecDeque<Received>,
-    ledger: Ledger,
+    acks: Acknowledgements,
     /// The sources whose end has not been announced.
     open_sources: HashSet<u64>,
     /// Credit that the service has not used. Notices may overdraw it.
@@ -71,7 +71,7 @@ impl Inbox {
         let state = State {
             rules,
             entries: VecDeque::new(),
-            ledger: Ledger::default(),
+            acks: Acknowledgements::default(),
             open_sources: HashSet::default(),
             granted_items: 0,
             committed_bytes: 0,
@@ -130,8 +130,8 @@ impl Inbox {
         self.state.lock().entries.is_empty()
     }
 
-    pub fn settle(&self, ticket: u64, verdict: Verdict) {
-        self.change(|state| state.ledger.settle(ticket, verdict));
+    pub fn settle(&self, tag: u64, verdict: Verdict) {
+        self.change(|state| state.acks.settle(tag, verdict));
     }
 
     pub fn acknowledge_automatically(&self) {
@@ -146,7 +146,7 @@ impl Inbox {
     /// Gives the requests that tell a new session what the last one knew.
     pub fn start_session(&self, instance: u64) -> Vec<Request> {
         self.update(|state| {
-            state.ledger.start_session(instance);
+            state.acks.start_session(instance);
             (state.granted_items, state.asking) = (0, false);
             state.committed_bytes = state.entries.iter().map(Received::size).sum();
             let sources: Vec<_> = state.open_sources.iter().copied().collect();
@@ -167,7 +167,6 @@ impl Inbox {
         self.update(|state| state.push_loss(Loss::of_unknown_events("disconnected")));
     }
 
-    #[cfg(feature = "server")]
     pub fn take_losses(&self) -> Vec<Loss> {
         let mut losses = Vec::new();
         self.state.lock().entries.retain(|entry| match entry {
@@ -202,12 +201,12 @@ impl Inbox {
         self.update(|state| {
             (state.granted_items, state.asking) = (state.granted_items - items.len() as i64, false);
             state.open_sources.extend(sources.iter().filter(|source| source.is_known()).map(Source::id));
-            let session = state.ledger.session();
+            let session = state.acks.session();
             for item in items {
                 let entry = match item {
                     Item::Event { source, sequence, position, guaranteed, redelivered } => {
                         let source = source_at(source)?;
-                        let stamp = Stamp {
+                        let delivery = DeliveryId {
                             source: source.id(),
                             sequence,
                             position,
@@ -215,7 +214,7 @@ impl Inbox {
                             redelivered,
                             session,
                         };
-                        Received::Event { bytes: payload.slice(ranges.next()?.ok()?), source, stamp }
+                        Received::Event { bytes: payload.slice(ranges.next()?.ok()?), source, delivery }
                     }
                     Item::Loss { source, first, last, count, reason } => {
                         let loss =
@@ -242,7 +241,7 @@ impl Inbox {
     pub fn take_requests(&self) -> Vec<Request> {
         let mut state = self.state.lock();
         let mut requests: Vec<_> = state
-            .ledger
+            .acks
             .take_unsent()
             .chunks(MAX_LIST)
             .map(|verdicts| Request::Settle(verdicts.into()))
@@ -264,10 +263,10 @@ impl State {
             self.committed_bytes -= entry.size();
             match entry {
                 Received::Other(taken) => return Ok(Some(*taken)),
-                Received::Event { bytes, source, stamp } => {
-                    if let Some(ticket) = self.ledger.admit(stamp) {
+                Received::Event { bytes, source, delivery } => {
+                    if let Some(tag) = self.acks.admit(delivery) {
                         self.rules.limit = self.rules.limit.saturating_sub(1);
-                        let event = Event { bytes, source, stamp, ticket, inbox: inbox.clone() };
+                        let event = Event { bytes, source, delivery, tag, inbox: inbox.clone() };
                         return Ok(Some(Taken::Delivery(Delivery::Event(event))));
                     }
                 }
@@ -285,7 +284,7 @@ impl State {
 
     fn acknowledge_automatically(&mut self) {
         if !self.rules.manual_ack {
-            self.ledger.settle(u64::MAX, Verdict::AckThrough);
+            self.acks.settle(u64::MAX, Verdict::AckThrough);
         }
     }
 
@@ -301,7 +300,7 @@ impl State {
     fn due(&self) -> Due {
         match self.credit_due() {
             Some(_) => Due::Credit,
-            None if self.ledger.has_unsent() => Due::Verdicts,
+            None if self.acks.has_unsent() => Due::Verdicts,
             None => Due::Nothing,
         }
     }

@@ -1,11 +1,11 @@
 //! Receiving events.
 
+mod acknowledgements;
 mod builder;
 mod delivery;
 mod driver;
 mod handler;
 mod inbox;
-mod ledger;
 mod per_source;
 
 use std::fmt;
@@ -116,18 +116,20 @@ impl Consumer {
     /// Ends the session. What it has not acknowledged goes back to the queue, and its group's life cycle decides
     /// whether the state stays.
     pub async fn close(self) -> Result<()> {
-        self.inbox.acknowledge_automatically();
-        self.control.run(Request::Close { destroy: false }).await
+        self.end_session(false).await
     }
 
     /// Ends the session and destroys the client state with its queue, whatever its life cycle.
     pub async fn destroy(self) -> Result<()> {
-        self.inbox.acknowledge_automatically();
-        self.control.run(Request::Close { destroy: true }).await
+        self.end_session(true).await
     }
 
-    /// Takes out the loss notices that have arrived and have not been pulled. The service sends each only once.
-    #[cfg(feature = "server")]
+    pub(crate) async fn end_session(&self, destroy: bool) -> Result<()> {
+        self.inbox.acknowledge_automatically();
+        self.control.run(Request::Close { destroy }).await
+    }
+
+    /// Takes out the loss notices that have arrived and have not been pulled.
     pub(crate) fn unread_losses(&self) -> Vec<Loss> {
         self.inbox.take_losses()
     }
@@ -174,6 +176,12 @@ impl Stream for Consumer {
         let next = ready!(self.poll_delivery(task));
         self.finished = next.is_err();
         Poll::Ready(Some(next))
+    }
+}
+
+impl Drop for Consumer {
+    fn drop(&mut self) {
+        self.unread_losses().iter().for_each(Loss::log);
     }
 }
 

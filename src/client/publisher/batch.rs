@@ -57,11 +57,11 @@ pub(super) struct Batch {
     pub count: u64,
     pub payload: Vec<u8>,
     /// `None` for a batch that was read from the client-side queue.
-    pub promise: Option<Promise>,
+    pub callers: Option<Callers>,
 }
 
 /// The callers who wait for a batch.
-pub(super) struct Promise {
+pub(super) struct Callers {
     pub outcome: oneshot::Sender<BatchOutcome>,
     /// Until the service has accepted a type, its events travel alone, so that a refusal hits no others.
     pub untried_type: Option<String>,
@@ -71,7 +71,7 @@ pub(super) struct Promise {
     pub in_doubt: bool,
 }
 
-impl Promise {
+impl Callers {
     pub fn new(untried_type: Option<&str>) -> (Self, Receipt) {
         let (outcome, receiver) = oneshot::channel();
         let untried_type = untried_type.map(str::to_owned);
@@ -84,11 +84,11 @@ impl Promise {
 
 impl Batch {
     pub fn stored(storage: Storage, first: u64, count: u64, payload: Vec<u8>) -> Self {
-        Self { storage, first, count, payload, promise: None }
+        Self { storage, first, count, payload, callers: None }
     }
 
     pub fn is_stored(&self) -> bool {
-        self.promise.is_none()
+        self.callers.is_none()
     }
 
     /// Guaranteed and unmarked batches are kept in order, and may be sent again. Volatile ones may overtake them.

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use tokio::time::{Instant, sleep_until};
 
 use super::pipeline::Pipeline;
-use crate::client::connection::{Call, Connector, Reconnection, Session};
+use crate::client::connection::{Call, Connector, LinkSession, Reconnection};
 use crate::client::{Error, Result};
 use crate::native::wire::{Opened, Reply};
 
@@ -25,7 +25,7 @@ impl Dispatcher {
     pub async fn start(
         connector: Connector,
         pipeline: Pipeline,
-        first: Result<(Session, Opened)>,
+        first: Result<(LinkSession, Opened)>,
     ) -> Result<()> {
         let mut dispatcher =
             Self { connector, pipeline, unanswered: VecDeque::new(), closing: false, close: None };
@@ -45,13 +45,13 @@ impl Dispatcher {
         Ok(())
     }
 
-    async fn adopt(&mut self, (session, opened): (Session, Opened)) -> Result<Session> {
+    async fn adopt(&mut self, (session, opened): (LinkSession, Opened)) -> Result<LinkSession> {
         self.connector.connected(&opened);
         self.pipeline.connected(&session, opened).await?;
         Ok(session)
     }
 
-    async fn run(&mut self, mut session: Result<Session>) -> Result<Infallible> {
+    async fn run(&mut self, mut session: Result<LinkSession>) -> Result<Infallible> {
         loop {
             let found = match session {
                 Ok(session) => {
@@ -80,7 +80,7 @@ impl Dispatcher {
         }
     }
 
-    async fn offline(&mut self, mut search: Reconnection, cause: &Error) -> Result<(Session, Opened)> {
+    async fn offline(&mut self, mut search: Reconnection, cause: &Error) -> Result<(LinkSession, Opened)> {
         loop {
             self.pipeline.do_without_service(cause).await;
             if self.closing {
@@ -97,7 +97,7 @@ impl Dispatcher {
         }
     }
 
-    async fn serve(&mut self, mut session: Session) -> Result<Infallible> {
+    async fn serve(&mut self, mut session: LinkSession) -> Result<Infallible> {
         loop {
             let sent = self.pipeline.advance(&session).await?;
             self.unanswered.extend(std::iter::repeat_with(|| None).take(sent));
@@ -136,7 +136,7 @@ impl Dispatcher {
         None
     }
 
-    async fn finish(&mut self, mut session: Session) -> Error {
+    async fn finish(&mut self, mut session: LinkSession) -> Error {
         if let Some(call) = self.close.take() {
             session.send(&call.request, &[]);
             match session.receive().await {

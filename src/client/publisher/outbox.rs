@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::batch::{Batch, Promise};
+use super::batch::{Batch, Callers};
 use super::storage::{Storage, StorageRules};
 use super::{Outcome, Receipt};
 use crate::client::{Error, Result};
@@ -166,7 +166,7 @@ impl Outbox {
 
     /// `unfit` has the errors of those events that do not share the batch's outcome, by their places.
     pub fn settle_except(&self, batch: Batch, outcome: Result<Outcome>, unfit: BTreeMap<u16, Error>) {
-        let Batch { first, count, payload, promise, .. } = batch;
+        let Batch { first, count, payload, callers, .. } = batch;
         let mut state = self.state.lock();
         let counts = &mut state.counts;
         counts.failed += unfit.len() as u64;
@@ -176,20 +176,20 @@ impl Outbox {
             Err(Error::Discarded(_)) => &mut counts.discarded,
             Err(_) => &mut counts.failed,
         } += count - unfit.len() as u64;
-        if state.unreported.is_none() && promise.as_ref().is_none_or(|promise| promise.detached) {
+        if state.unreported.is_none() && callers.as_ref().is_none_or(|callers| callers.detached) {
             state.unreported = outcome.as_ref().err().or(unfit.values().next()).cloned();
         }
-        match promise {
-            Some(promise) => {
+        match callers {
+            Some(callers) => {
                 state.receipts.remove(&first);
                 state.unsettled_bytes -= payload.len();
-                match promise.untried_type.and_then(|name| state.known_types.get_mut(&name)) {
+                match callers.untried_type.and_then(|name| state.known_types.get_mut(&name)) {
                     Some(facts) => facts.accepted |= outcome == Ok(Outcome::Accepted),
                     // The rules have changed since these types were tried.
                     None if matches!(outcome, Err(Error::ForbiddenType(_))) => state.known_types.clear(),
                     None => {}
                 }
-                promise.outcome.send((outcome, (!unfit.is_empty()).then(|| Arc::new(unfit)))).ok();
+                callers.outcome.send((outcome, (!unfit.is_empty()).then(|| Arc::new(unfit)))).ok();
             }
             None => state.counts.queued -= count,
         }
@@ -222,9 +222,9 @@ impl State {
         self.next_sequence += 1;
         self.unsettled_bytes += event.len();
 
-        if let Some(Batch { storage: open, count, payload, promise: Some(promise), .. }) =
+        if let Some(Batch { storage: open, count, payload, callers: Some(callers), .. }) =
             self.batches.back_mut()
-            && (*open, promise.untried_type.as_deref()) == (storage, untried_type)
+            && (*open, callers.untried_type.as_deref()) == (storage, untried_type)
             && *count < MAX_LIST as u64
             && payload.len() + event.len() <= self.batch_bytes
             && let Some((_, receipt)) = self.receipts.last_key_value()
@@ -232,12 +232,12 @@ impl State {
             let receipt = receipt.at(*count as u16);
             *count += 1;
             payload.extend_from_slice(event);
-            promise.detached |= detached;
+            callers.detached |= detached;
             return (receipt, false);
         }
-        let (promise, receipt) = Promise::new(untried_type);
-        let promise = Some(Promise { detached, ..promise });
-        self.batches.push_back(Batch { storage, first: sequence, count: 1, payload: event.into(), promise });
+        let (callers, receipt) = Callers::new(untried_type);
+        let callers = Some(Callers { detached, ..callers });
+        self.batches.push_back(Batch { storage, first: sequence, count: 1, payload: event.into(), callers });
         self.receipts.insert(sequence, receipt.clone());
         (receipt, true)
     }

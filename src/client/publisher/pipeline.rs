@@ -11,7 +11,7 @@ use super::queue::Queue;
 use super::storage::{Storage, StorageRules};
 use super::throttle::Throttle;
 use super::{Outbox, Outcome};
-use crate::client::connection::Session;
+use crate::client::connection::LinkSession;
 use crate::client::{Error, Result};
 use crate::native::wire::{Code, Failure, Opened, Request};
 
@@ -49,7 +49,7 @@ impl Pipeline {
         self.throttle.paused_until()
     }
 
-    pub async fn connected(&mut self, session: &Session, opened: Opened) -> Result<()> {
+    pub async fn connected(&mut self, session: &LinkSession, opened: Opened) -> Result<()> {
         self.outbox.limit_batches(session.welcome().max_payload as usize);
         let (source_id, rules) = (opened.state, StorageRules::of(opened));
         self.outbox.learn(rules.clone());
@@ -60,7 +60,7 @@ impl Pipeline {
     }
 
     /// Sends what can be sent, and tells how many batches that was.
-    pub async fn advance(&mut self, session: &Session) -> Result<usize> {
+    pub async fn advance(&mut self, session: &LinkSession) -> Result<usize> {
         let before = self.in_flight.len();
         let max_payload = session.welcome().max_payload as usize;
         self.throttle.note_time();
@@ -118,7 +118,7 @@ impl Pipeline {
         Some(batch)
     }
 
-    async fn transmit(&mut self, session: &Session, batch: Batch) -> Result<()> {
+    async fn transmit(&mut self, session: &LinkSession, batch: Batch) -> Result<()> {
         let first = batch.first;
         // Volatile batches are never sent twice, so they need not depend on each other.
         let preceding = self
@@ -226,7 +226,7 @@ impl Pipeline {
         let mut again = std::mem::take(&mut self.refused);
         for mut batch in self.in_flight.drain(..) {
             if is_guaranteed(&self.outbox, &batch) {
-                batch.promise.iter_mut().for_each(|promise| promise.in_doubt = true);
+                batch.callers.iter_mut().for_each(|callers| callers.in_doubt = true);
                 again.push(batch);
             } else {
                 discard(&self.outbox, batch, cause);
@@ -274,7 +274,7 @@ fn discard(outbox: &Outbox, batch: Batch, cause: &Error) {
 }
 
 fn fail(outbox: &Outbox, batch: Batch, cause: &Error) {
-    let in_doubt = batch.promise.as_ref().is_some_and(|promise| promise.in_doubt);
+    let in_doubt = batch.callers.as_ref().is_some_and(|callers| callers.in_doubt);
     outbox
         .settle(batch, Err(if in_doubt { Error::OutcomeUnknown(cause.to_string()) } else { cause.clone() }));
 }

@@ -6,7 +6,7 @@ use std::pin::pin;
 use foldhash::HashMap;
 
 use super::output::Payload;
-use super::session::{End, Mailbox, Session};
+use super::session::{End, Mailbox, NativeSession};
 use super::settings;
 use crate::broker::{self, Batch, Delivery, Demand, Loss};
 use crate::model::{self, Uid};
@@ -23,7 +23,7 @@ const MAX_SUBSCRIPTION_BYTES: usize = MAX_MESSAGE_BYTES - (64 << 10);
 const MAX_WATCHED_SOURCES: usize = 100_000;
 
 struct Consuming<'a> {
-    session: &'a Session<'a>,
+    session: &'a NativeSession<'a>,
     /// The credit. Notices and a large event may overdraw it.
     items: i64,
     bytes: i64,
@@ -31,7 +31,7 @@ struct Consuming<'a> {
     batch: Batch,
 }
 
-pub(super) async fn serve(session: &Session<'_>, mut mailbox: Mailbox<'_>) -> Result<Infallible, End> {
+pub(super) async fn serve(session: &NativeSession<'_>, mut mailbox: Mailbox<'_>) -> Result<Infallible, End> {
     let mut consuming = Consuming { session, items: 0, bytes: 0, watched: 0, batch: Batch::default() };
     let mut ended = pin!(session.ended());
     loop {

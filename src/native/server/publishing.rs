@@ -6,7 +6,7 @@ use std::pin::pin;
 
 use tokio::sync::SemaphorePermit;
 
-use super::session::{End, Mail, Mailbox, Session};
+use super::session::{End, Mail, Mailbox, NativeSession};
 use crate::broker::{Broker, Numbering, Publishing};
 use crate::data::native_event;
 use crate::model::{Event, Storage};
@@ -20,11 +20,11 @@ type Unfit = Vec<(u16, String)>;
 
 /// Batches that the broker has, oldest first. Later ones are read meanwhile, so that they can share a commit.
 struct Unanswered<'a> {
-    session: &'a Session<'a>,
+    session: &'a NativeSession<'a>,
     batches: VecDeque<(Publishing, Unfit, SemaphorePermit<'a>)>,
 }
 
-pub(super) async fn serve(session: &Session<'_>, mut mailbox: Mailbox<'_>) -> Result<Infallible, End> {
+pub(super) async fn serve(session: &NativeSession<'_>, mut mailbox: Mailbox<'_>) -> Result<Infallible, End> {
     let mut unanswered = Unanswered { session, batches: VecDeque::new() };
     let mut ended = pin!(session.ended());
     let end = loop {

@@ -37,7 +37,7 @@ impl From<Error> for End {
     }
 }
 
-pub(super) struct Session<'a> {
+pub(super) struct NativeSession<'a> {
     pub peer: &'a Peer<'a>,
     number: u32,
     pub admitted: Admitted,
@@ -54,7 +54,7 @@ pub(super) async fn run<'a>(
     let session = match Box::pin(opening::open(peer, &open)).await {
         Ok((admitted, opened)) => {
             peer.output.put(number, &Reply::Opened(opened));
-            Session { peer, number, admitted }
+            NativeSession { peer, number, admitted }
         }
         Err(refusal) => return peer.output.put(number, &Reply::Failed(refusal)),
     };
@@ -76,7 +76,7 @@ pub(super) async fn run<'a>(
     }
 }
 
-impl Session<'_> {
+impl NativeSession<'_> {
     pub fn inner(&self) -> &broker::Session {
         &self.admitted.session
     }
