@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::pin::pin;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -56,6 +57,7 @@ pub(super) async fn serve(peer: &Peer<'_>, stream: Stream, reader: FrameReader) 
             matches!(frame.message, Some(Request::Settle(_) | Request::Credit { .. } | Request::Pong))
                 && MAX_UNANSWERED_BYTES - budget.available_permits() + frame.size < MAX_PASSING_BYTES
         });
+        peer.paused.store(cost.is_some_and(|cost| cost > budget.available_permits()), Ordering::Relaxed);
         let admission = async {
             if !may_pass {
                 peer.output.room().await;

@@ -11,6 +11,7 @@ mod session;
 mod settings;
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::atomic::AtomicBool;
 
 use async_trait::async_trait;
 use tracing::debug;
@@ -33,6 +34,8 @@ struct Peer<'a> {
     output: output::Output,
     /// Notified whenever bytes have come from the client.
     heard: tokio::sync::Notify,
+    /// Nothing is read until earlier requests have been answered, so silence proves nothing.
+    paused: AtomicBool,
     /// Cancelled when others need the memory that this client leaves unread.
     cut: tokio_util::sync::CancellationToken,
 }
@@ -49,8 +52,8 @@ impl FrontEnd for Native {
     async fn serve(&self, mut stream: Stream, connection: Connection) {
         let served = async {
             let (principal, reader) = greeting::greet(&mut stream, &connection, self.instance).await?;
-            let (output, heard, cut) = Default::default();
-            let peer = Peer { native: self, connection: &connection, principal, output, heard, cut };
+            let (output, heard, paused, cut) = Default::default();
+            let peer = Peer { native: self, connection: &connection, principal, output, heard, paused, cut };
             connection::serve(&peer, stream, reader).await
         };
         if let Err(cause) = served.await {

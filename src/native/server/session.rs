@@ -1,6 +1,7 @@
 //! What publishers' and consumers' sessions have in common.
 
 use std::convert::Infallible;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use tokio::sync::{SemaphorePermit, mpsc};
@@ -105,9 +106,11 @@ impl NativeSession<'_> {
     async fn answer_probes(&self) -> Infallible {
         loop {
             self.inner().probed().await;
-            let heard = self.peer.heard.notified();
-            self.peer.output.put(CONNECTION, &Reply::Ping);
-            heard.await;
+            if !self.peer.paused.load(Ordering::Relaxed) {
+                let heard = self.peer.heard.notified();
+                self.peer.output.put(CONNECTION, &Reply::Ping);
+                heard.await;
+            }
             self.inner().confirm_alive();
         }
     }

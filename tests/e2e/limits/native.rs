@@ -108,6 +108,11 @@ fn a_connection_with_too_much_unanswered_waits_and_loses_nothing() {
             assert_eq!(native.receive().unwrap(), PONG);
         } else {
             assert_silent(&native.0);
+            // It cannot be heard while it is not read, so it keeps its id.
+            let mut rival = open_publisher("p", "transient");
+            let token = rival.len() - 7;
+            rival[token] = 2;
+            assert_refused(Native::greeted(&site).ask(1, &rival, &[]), &["code 8"]);
         }
         release();
         assert_eq!(native.receive().unwrap(), DONE);
