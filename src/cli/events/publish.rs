@@ -12,7 +12,7 @@ use super::connection::ConnectionFlags;
 use crate::cli::block_on;
 use crate::cli::failure::{Exit, Failure};
 use crate::client::{Counts, Error, Publisher, Receipt};
-use crate::data::{BadJson, Json, JsonInput};
+use crate::data::{BadJson, Json, JsonInput, UNSTATED_TYPE, event_from_envelope};
 
 /// How many objects are parsed ahead.
 const READ_AHEAD: usize = 256;
@@ -25,9 +25,12 @@ pub(in crate::cli) struct Arguments {
     channel: String,
     /// JSON objects: one a line, pretty-printed, or in an array [default: standard input]
     file: Option<PathBuf>,
-    /// The events' type
-    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE", default_value = crate::data::UNSTATED_TYPE)]
-    event_type: String,
+    /// The events' type; with --envelope, that of those which state none [default: Json/Object]
+    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE")]
+    event_type: Option<String>,
+    /// Each object is a whole event as `subscribe` prints it, with its type, name, header, data and body
+    #[arg(long)]
+    envelope: bool,
     /// Fail unless each event is written to disk; by default events are as reliable as their channel
     #[arg(long)]
     guaranteed: bool,
@@ -68,7 +71,15 @@ impl Arguments {
         }
         block_on(async {
             let publisher = builder.open().await?;
-            let sent = send_all(&publisher, &self.event_type, parse(input)).await;
+            let event_type = self.event_type.as_deref();
+            let send = async |object: Value| {
+                if !self.envelope {
+                    return publisher.send(event_type.unwrap_or(UNSTATED_TYPE), &Json(&object)).await;
+                }
+                let event = event_from_envelope(&object, event_type, &[]);
+                publisher.send_encoded(&event.map_err(|cause| Error::Data(cause.to_string()))?).await
+            };
+            let sent = send_all(&publisher, send, parse(input)).await;
             let closed = publisher.clone().close().await;
             let summary = summary(publisher.counts());
             match sent.and(closed.map_err(Failure::from)) {
@@ -88,7 +99,11 @@ fn parse(input: Box<dyn Read + Send>) -> Objects {
 }
 
 /// Stops at the first fault, in the input or in an outcome.
-async fn send_all(publisher: &Publisher, event_type: &str, mut objects: Objects) -> Result<(), Failure> {
+async fn send_all(
+    publisher: &Publisher,
+    send: impl AsyncFn(Value) -> Result<Receipt, Error>,
+    mut objects: Objects,
+) -> Result<(), Failure> {
     let mut awaited: VecDeque<(usize, Receipt)> = VecDeque::new();
     let mut input_end = None;
     while input_end.is_none() || !awaited.is_empty() {
@@ -100,7 +115,7 @@ async fn send_all(publisher: &Publisher, event_type: &str, mut objects: Objects)
                 outcome.map_err(|error| at_line(line, error))?;
             }
             object = objects.recv(), if input_end.is_none() => match object {
-                Some(Ok((line, object))) => match publisher.send(event_type, &Json(&object)).await {
+                Some(Ok((line, object))) => match send(object).await {
                     Ok(receipt) => awaited.push_back((line, receipt)),
                     Err(error) => input_end = Some(Err(at_line(line, error))),
                 },

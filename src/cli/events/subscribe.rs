@@ -11,6 +11,7 @@ use super::exec;
 use crate::cli::failure::Failure;
 use crate::cli::{block_on, output};
 use crate::client::{Consumer, ConsumerBuilder, Delivery, Event, Order, Subscription};
+use crate::data::Integers;
 use crate::model::written::SharingName;
 
 /// Output is written, and its events acknowledged, when nothing more is ready or there is this much.
@@ -41,13 +42,16 @@ pub(in crate::cli) struct Arguments {
     /// Run this shell command for each event, with its line as input, and acknowledge the event once it succeeds
     #[arg(long, value_name = "COMMAND")]
     exec: Option<String>,
+    /// How to print 64-bit integers; JavaScript misreads large ones unless they are text
+    #[arg(long, value_enum, default_value_t, value_name = "FORM")]
+    int64: Integers,
     #[command(flatten)]
     connection: ConnectionFlags,
 }
 
 impl Arguments {
     pub fn run(mut self) -> Result<(), Failure> {
-        let (count, command) = (self.count.unwrap_or(u64::MAX), self.exec.take());
+        let (count, command, integers) = (self.count.unwrap_or(u64::MAX), self.exec.take(), self.int64);
         let mut builder = self.builder()?.limit(count);
         if command.is_some() {
             // Commands are slow, and what is sent ahead is kept from the other sessions of a shared id.
@@ -67,8 +71,11 @@ impl Arguments {
             let stop = CancellationToken::new();
             let receiving = async {
                 match &command {
-                    Some(command) => execute(&mut consumer, count, command, &stop).await,
-                    None => stop.run_until_cancelled(print(&mut consumer, count)).await.unwrap_or(Ok(())),
+                    Some(command) => execute(&mut consumer, count, integers, command, &stop).await,
+                    None => stop
+                        .run_until_cancelled(print(&mut consumer, count, integers))
+                        .await
+                        .unwrap_or(Ok(())),
                 }
             };
             let told_twice = async {
@@ -114,7 +121,7 @@ impl Arguments {
 }
 
 /// An event is acknowledged only once it has been written.
-async fn print(consumer: &mut Consumer, mut wanted: u64) -> Result<(), Failure> {
+async fn print(consumer: &mut Consumer, mut wanted: u64, integers: Integers) -> Result<(), Failure> {
     let mut out = tokio::io::stdout();
     while wanted > 0 {
         let (mut text, mut last) = (String::new(), None);
@@ -122,7 +129,7 @@ async fn print(consumer: &mut Consumer, mut wanted: u64) -> Result<(), Failure> 
         while let Some(delivery) = next {
             match delivery {
                 Delivery::Event(event) => {
-                    append(&mut text, &event);
+                    append(&mut text, &event, integers);
                     (wanted, last) = (wanted - 1, Some(event));
                 }
                 Delivery::Loss(loss) => note(loss),
@@ -144,6 +151,7 @@ async fn print(consumer: &mut Consumer, mut wanted: u64) -> Result<(), Failure> 
 async fn execute(
     consumer: &mut Consumer,
     mut wanted: u64,
+    integers: Integers,
     command: &str,
     stop: &CancellationToken,
 ) -> Result<(), Failure> {
@@ -154,7 +162,7 @@ async fn execute(
         match delivery? {
             Delivery::Event(event) => {
                 let mut line = String::new();
-                append(&mut line, &event);
+                append(&mut line, &event, integers);
                 if exec::handle(command, &line, stop).await.inspect_err(|_| event.reject())? {
                     event.ack();
                     wanted -= 1;
@@ -166,9 +174,9 @@ async fn execute(
     Ok(())
 }
 
-fn append(text: &mut String, event: &Event) {
+fn append(text: &mut String, event: &Event, integers: Integers) {
     // One event that cannot be shown must not block a durable queue for good.
-    let mut object = event.read(|contents| contents.to_json()).unwrap_or_else(|error| {
+    let mut object = event.read(|contents| contents.to_json_with(integers)).unwrap_or_else(|error| {
         [("data".into(), serde_json::Value::Null), ("undecodable".into(), error.to_string().into())]
             .into_iter()
             .collect()

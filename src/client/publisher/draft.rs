@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::storage::Storage;
 use super::{Outbox, Outcome, Receipt};
+use crate::cdr::Writer;
 use crate::client::{Error, Result};
 use crate::data::{self, Header};
 use crate::model::{Any, Property, TimeT, Utc};
@@ -91,9 +92,27 @@ impl<'a> Draft<'a> {
     async fn submit(self, data: &(impl Serialize + ?Sized), detached: bool) -> Result<Receipt> {
         let (domain, type_name) = self.event_type.split_once('/').unwrap_or(("", self.event_type));
         let header = Header { domain, type_name, name: self.name, properties: &self.properties };
+        let write = |out: &mut Writer| data::write_event(out, header, data);
+        self.push(write, detached).await
+    }
+
+    #[cfg(feature = "server")]
+    pub(super) async fn send_encoded(self, event: &[u8]) -> Result<Receipt> {
+        let write = |out: &mut Writer| {
+            out.raw(event);
+            Ok(())
+        };
+        self.push(write, true).await
+    }
+
+    async fn push(
+        &self,
+        write: impl FnOnce(&mut Writer) -> Result<(), data::Error>,
+        detached: bool,
+    ) -> Result<Receipt> {
         let mut event = SCRATCH.take();
         event.clear();
-        put_event(&mut event, |out| data::write_event(out, header, data))
+        put_event(&mut event, write)
             .map_err(|error| Error::Data(format!("the data cannot be published: {error}")))?;
         if event.len() > MAX_PAYLOAD_BYTES {
             return Err(Error::too_large(event.len(), MAX_PAYLOAD_BYTES));

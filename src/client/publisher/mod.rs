@@ -59,6 +59,14 @@ impl Publisher {
         self.event(event_type).send(data).await
     }
 
+    /// Sends an event that is already in the native encoding.
+    #[cfg(feature = "server")]
+    pub(crate) async fn send_encoded(&self, event: &crate::model::Event) -> Result<Receipt> {
+        let names = crate::cdr::event_names(event);
+        let event_type = format!("{}/{}", names.domain, names.type_name);
+        self.event(&event_type).send_encoded(event.bytes()).await
+    }
+
     /// Starts an event that has its own storage type, name, priority or lifetime.
     pub fn event<'a>(&'a self, event_type: &'a str) -> Draft<'a> {
         Draft::new(&self.outbox, event_type, self.storage)

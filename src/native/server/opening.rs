@@ -47,9 +47,12 @@ fn describe(session: &broker::Session, side: Side, created: bool) -> broker::Res
         opened.subscriptions = settings::subscriptions_of(session)?;
     } else {
         let declared = channel.broker().document_types();
-        let guaranteed = declared.iter().filter(|one| one.storage == Storage::Guaranteed);
-        opened.guaranteed_types =
-            guaranteed.take(MAX_LIST).map(|one| one.event_type.clone().into()).collect();
+        let names = |storage| {
+            let stated = declared.iter().filter(|one| one.stated_storage() == Some(storage));
+            stated.take(MAX_LIST).map(|one| one.event_type.clone().into()).collect()
+        };
+        (opened.guaranteed_types, opened.volatile_types.0) =
+            (names(Storage::Guaranteed), names(Storage::Volatile));
     }
     Ok(opened)
 }

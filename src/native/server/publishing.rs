@@ -14,6 +14,8 @@ use crate::native::wire::{Code, Failure, Reply, Request, event_ranges};
 
 /// The causes for a whole batch must fit in one message.
 const MAX_CAUSE_BYTES: usize = 1000;
+/// Conversion starts anew after an event that is left out, so its own bound on growth does not cover the batch.
+const MAX_CONVERTED_BYTES: usize = 64 << 20;
 
 /// The events that were left out of a batch, each as its index and the cause.
 type Unfit = Vec<(u16, String)>;
@@ -86,8 +88,28 @@ fn events_in(payload: &[u8], first: u64) -> Result<Vec<Event>, Failure> {
 }
 
 /// Gives each event the shape of its type.
-fn convert(_broker: &Broker, events: Vec<Event>, _skip_unfit: bool) -> Result<(Vec<Event>, Unfit), Failure> {
-    Ok((events, Vec::new()))
+fn convert(
+    broker: &Broker,
+    mut events: Vec<Event>,
+    skip_unfit: bool,
+) -> Result<(Vec<Event>, Unfit), Failure> {
+    let (shapes, mut unfit, mut from) = (broker.shapes(), Unfit::new(), 0);
+    let mut converted_bytes = 0;
+    while let Err((index, error)) = shapes.convert_all(&mut events[from..]) {
+        let (index, mut cause) = (from + index, error.to_string());
+        converted_bytes += events[from..index].iter().map(|event| event.bytes().len()).sum::<usize>();
+        if !skip_unfit || converted_bytes > MAX_CONVERTED_BYTES {
+            return Err(Failure::new(Code::UNFIT_DATA, cause));
+        }
+        cause.truncate(cause.floor_char_boundary(MAX_CAUSE_BYTES));
+        unfit.push((index as u16, cause));
+        from = index + 1;
+    }
+    if !unfit.is_empty() {
+        let fits = |&(index, _): &(u16, Event)| unfit.binary_search_by_key(&index, |(at, _)| *at).is_err();
+        events = (0..).zip(events).filter(fits).map(|(_, event)| event).collect();
+    }
+    Ok((events, unfit))
 }
 
 impl Unanswered<'_> {

@@ -10,21 +10,21 @@ use serde_json::{Value, json};
 use super::*;
 use crate::support::{cosnotify, eventually, failure_of};
 
-fn command(service: &Service, arguments: &str) -> Command {
+pub(super) fn command(service: &Service, arguments: &str) -> Command {
     let mut command = cosnotify();
     command.current_dir(service.path(".")).args(arguments.split(' ')).env("COSNOTIFY_SERVER", url(service));
     command
 }
 
 /// The exit code, standard output as JSON, and standard error.
-fn run(command: Command, input: impl Into<Vec<u8>>) -> (i32, Vec<Value>, String) {
+pub(super) fn run(command: Command, input: impl Into<Vec<u8>>) -> (i32, Vec<Value>, String) {
     let output =
         assert_cmd::Command::from_std(command).timeout(PATIENCE).write_stdin(input).output().unwrap();
     let lines = output.stdout.lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect();
     (output.status.code().unwrap(), lines, String::from_utf8(output.stderr).unwrap())
 }
 
-fn data_of(lines: &[Value]) -> Vec<Value> {
+pub(super) fn data_of(lines: &[Value]) -> Vec<Value> {
     lines.iter().map(|line| line["data"].clone()).collect()
 }
 

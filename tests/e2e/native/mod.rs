@@ -8,6 +8,7 @@ mod credentials;
 mod protocol;
 mod publishing;
 mod relay;
+mod shapes;
 mod sources;
 
 use std::ops::Range;
