@@ -17,7 +17,7 @@ const TK_ABSTRACT_INTERFACE: u32 = 32;
 /// A supplier may bring a type of its own, with any number of members or labels to search.
 const COMPARISONS_PER_VALUE: usize = 4096;
 /// A box may hold itself, which takes no level of the data.
-const MAX_DEPTH: usize = 200;
+const MAX_LEVELS: usize = 200;
 const MAX_LISTED_LABELS: usize = 12;
 
 pub(super) struct Converter<'t> {
@@ -104,8 +104,8 @@ impl<'t> Converter<'t> {
     }
 
     fn value(&mut self, ty: &TypeCode, id: TypeId, source: Source<'_>) -> Result<Value, Error> {
-        if self.depth == MAX_DEPTH {
-            return Err(Error::mismatch(format!("it is nested more than {MAX_DEPTH} deep")));
+        if self.depth == MAX_LEVELS {
+            return Err(Error::mismatch(format!("it is nested more than {MAX_LEVELS} deep")));
         }
         self.comparisons_left = self.comparisons_left.saturating_add(COMPARISONS_PER_VALUE);
         self.depth += 1;

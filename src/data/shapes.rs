@@ -13,7 +13,7 @@ use crate::cdr::{self, Reader, StructuredEvent, Writer};
 use crate::model::{Any, CharSet, Encoding, Event, EventShape, EventType, Kind, Property, Shape};
 
 /// How much the events of one batch may grow. Each gains its TypeCodes.
-const MAX_GROWTH_BYTES: usize = 128 << 20;
+const MAX_BATCH_GROWTH_BYTES: usize = 128 << 20;
 /// Where a type has both fields and a body, the data may have the body under this key.
 pub(super) const BODY_KEY: &str = "body";
 
@@ -66,9 +66,9 @@ impl Shapes {
         for (index, event) in events.iter_mut().enumerate() {
             let Some(converted) = self.converted(event).map_err(|error| (index, error))? else { continue };
             growth += converted.bytes().len().saturating_sub(event.bytes().len());
-            if growth > MAX_GROWTH_BYTES {
+            if growth > MAX_BATCH_GROWTH_BYTES {
                 let cause = format!(
-                    "their IDL types make the events of a batch over {MAX_GROWTH_BYTES} bytes larger"
+                    "their IDL types make the events of a batch over {MAX_BATCH_GROWTH_BYTES} bytes larger"
                 );
                 return Err((index, Error::new(cause)));
             }

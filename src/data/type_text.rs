@@ -7,7 +7,7 @@ use crate::model::{Encoding, Kind, TypeCode, TypeId, TypeName, Value};
 
 const ENCODED: &str = "TypeCode:";
 /// How deeply `sequence<…>` may nest in a type's text.
-const MAX_NESTING: usize = 32;
+const MAX_TEMPLATES: usize = 32;
 const MAX_FIXED_DIGITS: u16 = 31;
 
 /// The types without parameters, with their `TCKind`.
@@ -47,7 +47,7 @@ fn spell(
     if let Some(tc_kind) = id.as_basic() {
         return BASIC.iter().find(|(_, kind)| *kind == tc_kind).map(|(name, _)| (*name).to_owned());
     }
-    let part = |id| (depth < MAX_NESTING).then(|| spell(ty, id, depth + 1, named)).flatten();
+    let part = |id| (depth < MAX_TEMPLATES).then(|| spell(ty, id, depth + 1, named)).flatten();
     match *id.kind_in(ty.table()) {
         Kind::String { bound } => Some(format!("string<{bound}>")),
         Kind::WString { bound } => Some(format!("wstring<{bound}>")),
@@ -96,8 +96,8 @@ fn parse_part(
     let text = text.trim();
     let unknown = || format!("there is no type {}", super::quoted(text));
     let size = |text: &str| text.trim().parse::<u32>().ok().filter(|&size| size > 0).ok_or_else(unknown);
-    if depth > MAX_NESTING {
-        return Err(format!("a type is nested more than {MAX_NESTING} deep"));
+    if depth > MAX_TEMPLATES {
+        return Err(format!("a type is nested more than {MAX_TEMPLATES} deep"));
     }
     let (name, lengths) = split_lengths(text);
     if let Some((length, inner)) = lengths.strip_prefix('[').and_then(|rest| rest.split_once(']')) {

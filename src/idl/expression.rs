@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::lexer::{Class, Cursor, Token};
-use super::{MAX_NESTING, Result};
+use super::{MAX_IDL_NESTING, Result};
 use crate::model::TypeId;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,12 +49,12 @@ pub(super) fn constant(
 
 impl Evaluator<'_> {
     fn nested(&mut self, read: impl FnOnce(&mut Self) -> Result<Constant>) -> Result<Constant> {
-        if self.depth == MAX_NESTING {
+        if self.depth == MAX_IDL_NESTING {
             return Err(self
                 .cursor
                 .peek()
                 .place
-                .error(format!("an expression is nested more than {MAX_NESTING} deep")));
+                .error(format!("an expression is nested more than {MAX_IDL_NESTING} deep")));
         }
         self.depth += 1;
         let value = read(self);

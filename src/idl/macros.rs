@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::lexer::{self, Class, Token};
-use super::{MAX_NESTING, Place, Result};
+use super::{MAX_IDL_NESTING, Place, Result};
 
 /// What all files and all expansions may come to. A few macros can otherwise make billions of tokens.
-const MAX_EXPANDED_BYTES: usize = if cfg!(fuzzing) { 1 << 20 } else { 256 << 20 };
+const MAX_TOKEN_BYTES: usize = if cfg!(fuzzing) { 1 << 20 } else { 256 << 20 };
 
 struct Macro {
     parameters: Option<HashMap<Arc<str>, usize>>,
@@ -62,8 +62,8 @@ impl Macros {
                 out.push(token.clone());
                 continue;
             };
-            if depth == MAX_NESTING {
-                return Err(token.place.error(format!("macros are nested more than {MAX_NESTING} deep")));
+            if depth == MAX_IDL_NESTING {
+                return Err(token.place.error(format!("macros are nested more than {MAX_IDL_NESTING} deep")));
             }
             let arguments = match &found.parameters {
                 Some(parameters) => arguments(token, &mut tokens, parameters.len())?,
@@ -79,7 +79,7 @@ impl Macros {
 
     fn charge(&mut self, token: &Token) -> Result<()> {
         self.expanded_bytes += size_of::<Token>() + token.text.len();
-        if self.expanded_bytes > MAX_EXPANDED_BYTES {
+        if self.expanded_bytes > MAX_TOKEN_BYTES {
             return Err(token.place.error("the IDL is too large once its macros are expanded"));
         }
         Ok(())

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use crate::model::{NamedTypes, TypeCode, TypeId};
 
 /// How deeply scopes, types, expressions, macros and includes may nest.
-const MAX_NESTING: usize = 64;
+const MAX_IDL_NESTING: usize = 64;
 
 /// The IDL to read.
 #[derive(Clone, Debug, Default, serde::Deserialize)]

@@ -9,7 +9,7 @@ use super::{Place, Result};
 use crate::model::TypeId;
 
 /// Every name is repeated in the ids and scoped names of all that its scope holds.
-const MAX_NAME_BYTES: usize = 1024;
+const MAX_SCOPED_BYTES: usize = 1024;
 
 /// Those of CORBA 2.0. Later keywords are known by where they stand, since older files use them as names.
 #[rustfmt::skip]
@@ -91,8 +91,10 @@ impl Names {
             let Place { file, line } = &self.all[earlier].place;
             return Err(place.error(format!("{name} is already defined, at {file}:{line}")));
         }
-        if path.len() > MAX_NAME_BYTES || self.scoped(self.current, "::").len() > MAX_NAME_BYTES {
-            return Err(place.error(format!("with its scopes, a name is longer than {MAX_NAME_BYTES} bytes")));
+        if path.len() > MAX_SCOPED_BYTES || self.scoped(self.current, "::").len() > MAX_SCOPED_BYTES {
+            return Err(
+                place.error(format!("with its scopes, a name is longer than {MAX_SCOPED_BYTES} bytes"))
+            );
         }
         let added = self.push(name.clone(), place, meaning, path);
         self.all[self.current].children.insert(name, added);
@@ -161,9 +163,9 @@ pub(super) fn identifier(cursor: &mut Cursor) -> Result<Arc<str>> {
 /// A prefix or a repository id, which goes into TypeCodes.
 pub(super) fn id_text(cursor: &mut Cursor) -> Result<String> {
     let (place, text) = (cursor.peek().place.clone(), cursor.string()?);
-    if text.len() > MAX_NAME_BYTES || !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+    if text.len() > MAX_SCOPED_BYTES || !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return Err(
-            place.error(format!("a repository id is at most {MAX_NAME_BYTES} printable ASCII characters"))
+            place.error(format!("a repository id is at most {MAX_SCOPED_BYTES} printable ASCII characters"))
         );
     }
     Ok(text)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::lexer::{Class, Cursor};
 use super::names::{GLOBAL, Meaning, Names, Scope, id_text, identifier, joined};
 use super::preprocessor::{Marker, Preprocessed};
-use super::{Idl, Interface, MAX_NESTING, Operation, Place, Result};
+use super::{Idl, Interface, MAX_IDL_NESTING, Operation, Place, Result};
 use crate::model::{Kind, Member, NamedTypes, TypeCode, TypeId, TypeName};
 
 const BUILT_IN: &str = "(built in)";
@@ -72,8 +72,10 @@ impl Parser {
     }
 
     pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth == MAX_NESTING {
-            return Err(self.place().error(format!("definitions are nested more than {MAX_NESTING} deep")));
+        if self.depth == MAX_IDL_NESTING {
+            return Err(self
+                .place()
+                .error(format!("definitions are nested more than {MAX_IDL_NESTING} deep")));
         }
         self.depth += 1;
         let value = read(self);

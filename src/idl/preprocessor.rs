@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use super::expression::{self, Constant};
 use super::lexer::{self, Class, Cursor, Token};
 use super::macros::Macros;
-use super::{Error, MAX_NESTING, Place, Result, Sources, standard};
+use super::{Error, MAX_IDL_NESTING, Place, Result, Sources, standard};
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_IDL_FILE_BYTES: u64 = 4 << 20;
 
 /// What the parser must know besides tokens, since it bears on repository ids.
 pub(super) enum Marker {
@@ -71,9 +71,10 @@ impl Preprocessor<'_> {
         }
         let mut bytes = Vec::new();
         let file = std::fs::File::open(path).map_err(unreadable)?;
-        if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64 > MAX_FILE_BYTES
+        if file.take(MAX_IDL_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64
+            > MAX_IDL_FILE_BYTES
         {
-            return Err(error(format!("{} is larger than {MAX_FILE_BYTES} bytes", path.display())));
+            return Err(error(format!("{} is larger than {MAX_IDL_FILE_BYTES} bytes", path.display())));
         }
         // Comments come in every code page. A letter that is lost elsewhere is refused where it stands.
         self.text(&path.to_string_lossy(), &encoding_rs::UTF_8.decode(&bytes).0, path.parent())
@@ -199,8 +200,8 @@ impl Preprocessor<'_> {
         let between = |open, close| Some(written.strip_prefix(open)?.split_once(close)?.0.replace('\\', "/"));
         let name = between('"', '"').or_else(|| between('<', '>'));
         let name = name.ok_or_else(|| place.error("#include needs a name, in quotes or in < >"))?;
-        if self.depth == MAX_NESTING {
-            return Err(place.error(format!("includes are nested more than {MAX_NESTING} deep")));
+        if self.depth == MAX_IDL_NESTING {
+            return Err(place.error(format!("includes are nested more than {MAX_IDL_NESTING} deep")));
         }
         let mut folders: Vec<_> = self.folders.into_iter().flatten().map(PathBuf::as_path).collect();
         if let Some(own) = own_folder {

@@ -147,8 +147,8 @@ fn an_error_gives_file_line_and_cause() {
 #[test]
 fn idl_beyond_the_limits_is_refused() {
     let modules = |depth| "module M {".repeat(depth) + &"};".repeat(depth);
-    parse(&modules(MAX_NESTING));
-    assert!(error(&modules(MAX_NESTING + 1)).ends_with("nested more than 64 deep"));
+    parse(&modules(MAX_IDL_NESTING));
+    assert!(error(&modules(MAX_IDL_NESTING + 1)).ends_with("nested more than 64 deep"));
     for nested in
         ["typedef ".to_owned() + &"sequence<".repeat(9999), "const long N = ".to_owned() + &"(-".repeat(9999)]
     {

@@ -276,9 +276,10 @@ impl ChannelSettings {
         Self { qos, admin_properties }
     }
 
-    /// A channel that is given a name is persistent, with its events, unless its settings say otherwise.
-    pub fn persistent_by_default(mut self) -> Self {
-        let persistent = !self.qos.contains(&Setting::new(QosName::ConnectionReliability, 0));
+    /// A channel that is given a name is persistent, with its events, unless its settings say otherwise or the
+    /// service has no store.
+    pub fn persistent_by_default(mut self, can_store: bool) -> Self {
+        let persistent = can_store && !self.qos.contains(&Setting::new(QosName::ConnectionReliability, 0));
         for reliability in [QosName::ConnectionReliability, QosName::EventReliability] {
             if self.qos.iter().all(|setting| setting.name != reliability.name()) {
                 self.qos.push(Setting::new(reliability, persistent));

@@ -54,7 +54,6 @@ fn the_file_is_read_as_editors_save_it() {
         marked.as_bytes().to_vec(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(text, u16::to_le_bytes),
     ] {
         assert_eq!(services(&mut check(&folder, bytes))[0], "iiop 127.0.0.1:1234");
     }

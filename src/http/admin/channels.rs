@@ -138,7 +138,7 @@ pub(super) async fn create(
         let owner = principal.user();
         principal.check_cap(Capped::Channels, || owner.map_or(0, |user| broker.count_owned(None, user)))?;
         let ChannelSettings { qos, admin_properties } =
-            ChannelSettings::of(qos.settings()?).persistent_by_default();
+            ChannelSettings::of(qos.settings()?).persistent_by_default(broker.options().can_store);
         let (name, owner) = (Some(name.clone()), owner.map(str::to_owned));
         Ok(broker.create_channel(NewChannel { name, owner, qos, admin_properties }).await?)
     };

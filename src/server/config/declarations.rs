@@ -24,7 +24,7 @@ impl Config {
         }
         let base = self.default_qos.over(&Qos::default())?;
         for table in self.channels.values() {
-            table.qos.lay(table.settings()?, &base)?;
+            table.qos.lay(table.settings(true)?, &base)?;
         }
         for (name, settings) in &self.groups {
             settings.group(name.get_ref()).map_err(|cause| Problem::at(name, cause))?;
@@ -55,8 +55,9 @@ impl Config {
         }
         for (name, table) in &self.channels {
             let refused = |error| Error::Config(format!("cannot declare the channel {name}: {error}"));
-            let ChannelSettings { qos, admin_properties } =
-                table.settings().map_err(|problem| Error::Config(problem.message))?;
+            let ChannelSettings { qos, admin_properties } = table
+                .settings(broker.options().can_store)
+                .map_err(|problem| Error::Config(problem.message))?;
             let request = NewChannel { name: Some(name.to_string()), qos, admin_properties, owner: None };
             match broker.declare_channel(request).await {
                 Ok(_) | Err(broker::Error::Elsewhere(_) | broker::Error::Moving) => {}
@@ -131,8 +132,8 @@ pub(super) struct ChannelTable {
 }
 
 impl ChannelTable {
-    fn settings(&self) -> Result<ChannelSettings, Problem> {
-        self.qos.settings().map(ChannelSettings::persistent_by_default)
+    fn settings(&self, can_store: bool) -> Result<ChannelSettings, Problem> {
+        Ok(self.qos.settings()?.persistent_by_default(can_store))
     }
 }
 

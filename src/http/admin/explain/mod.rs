@@ -17,7 +17,7 @@ use super::dead_letters;
 use super::events::{EventRequest, EventView};
 use super::figures::seconds;
 use super::operator::{Result, Target};
-use crate::broker::{Error, Gate, Mapped, Verdict};
+use crate::broker::{Error, Gate, Mapped, Verdict, long_work_if};
 use crate::filter::Subject;
 use crate::http::error::{ApiError, Code};
 use crate::http::request::JsonBody;
@@ -116,7 +116,7 @@ pub(super) async fn explain(
     })?;
     let mut answers = Vec::new();
     let mapped = loop {
-        let question = match gate.judge(&Subject::new(&event, now), &answers) {
+        let question = match channel.broker().run_filters(&event, |subject| gate.judge(&subject, &answers)) {
             Verdict::Pass(mapped) => break Some(mapped),
             Verdict::Reject => break None,
             Verdict::Ask(question) => question,
@@ -132,8 +132,10 @@ pub(super) async fn explain(
         }
         answers.push((question, answer.unwrap_or_default()));
     };
-    let subject = Subject::new(&event, now);
-    let rules = describe_gate(&gate, Some(Trial { subject: &subject, answers: &answers }));
+    let rules = long_work_if(true, || {
+        describe_gate(&gate, Some(Trial { subject: &Subject::new(&event, now), answers: &answers }))
+    });
+    warnings.extend(traps::of_encoding(&record, &event));
     warnings.extend(traps::of_event(&record, &event, &rules, mapped.is_some(), now));
     let (passes, Mapped { priority, lifetime }) =
         (mapped.is_some() && record.connected, mapped.unwrap_or_default());

@@ -3,7 +3,10 @@
 use super::rules::{FilterView, Holder};
 use crate::broker::{ChannelState, ChannelStatus, Gate, Held, ProxyStatus};
 use crate::cdr;
-use crate::model::{Event, EventType, Level, Operator, ProxyRecord, QosName, Side, Utc};
+use crate::model::{
+    CharSet, Encoding, Event, EventType, Flow, Level, Operator, ProxyKind, ProxyRecord, QosName, Shape, Side,
+    Utc,
+};
 
 fn those_that_hold<const N: usize>(traps: [(bool, &str); N]) -> Vec<String> {
     traps.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.to_owned()).collect()
@@ -147,4 +150,22 @@ pub(super) fn of_event(
             "The event is held back until its StartTime.",
         ),
     ])
+}
+
+/// Warns of an event that the consumer's connection cannot carry.
+pub(super) fn of_encoding(record: &ProxyRecord, event: &Event) -> Option<String> {
+    let (encoding, verdict) = match record.kind {
+        ProxyKind::Corba { side: Side::Consumer, flow: Flow::Push, .. } => (
+            crate::orb::encoding_for(&record.peer.as_ref()?.reference)?,
+            "The consumer's code set cannot carry this event, so it would be dropped",
+        ),
+        // It chooses its code set for each connection that it opens.
+        ProxyKind::Corba { side: Side::Consumer, .. } => (
+            Encoding { chars: CharSet::Latin1, ..Encoding::NATIVE },
+            "If the consumer pulls in Latin-1, as most ORBs do, its code set cannot carry this event",
+        ),
+        _ => return None,
+    };
+    let cause = cdr::write_event(&mut cdr::Writer::new(encoding), event, Shape::Structured).err()?;
+    Some(format!("{verdict}: {cause}."))
 }
