@@ -3,9 +3,9 @@
 use foldhash::HashSet;
 
 use super::input::Input;
-use super::instance::InstanceHeader;
 use super::leaf::{Leaf, MISMATCH};
-use super::walk::{Sink, Whole};
+use super::sink::{Sink, Whole};
+use super::value_header::InstanceHeader;
 use super::{Error, Reader, Result};
 use crate::model::{Any, Field, Kind, Member, Property, TypeCode, Value};
 

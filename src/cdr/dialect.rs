@@ -1,4 +1,4 @@
-//! The two encodings on which ORBs disagree, so that no single form suits every reader.
+//! The encodings on which ORBs disagree, so that no single form suits every reader.
 
 use crate::model::Kind;
 
@@ -25,8 +25,8 @@ impl Dialect {
         }
     }
 
-    pub(super) fn has_latin_1_chars(self) -> bool {
-        self.has_octet_defaults(true)
+    pub(super) fn is_standard(self) -> bool {
+        !self.has_octet_defaults(true)
     }
 }
 

@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use super::encoder::Encoder;
-use super::instance::InstanceHeader;
 use super::leaf::{Leaf, MISMATCH};
-use super::walk::{Sink, TK_ABSTRACT_INTERFACE, Whole};
+use super::sink::{Sink, Whole};
+use super::value_header::InstanceHeader;
+use super::walk::TK_ABSTRACT_INTERFACE;
 use super::{Result, Writer};
 use crate::model::{Any, ByteOrder, Field, Kind, Member, Property, TypeCode, TypeId, Value, ValueType};
 

@@ -2,13 +2,13 @@
 
 use foldhash::HashMap;
 
-use super::input::VALUE_TAG;
-use super::instance::{CHUNKED, HAS_CODEBASE, ID_LIST, InstanceHeader, ONE_ID};
+use super::dialect::Dialect;
 use super::leaf::{Leaf, MISMATCH};
 use super::limits::MAX_EXPANDED_BYTES;
+use super::sink::{Sink, Whole};
 use super::type_cache::ReadType;
 use super::type_writer::write_type_code_as_read;
-use super::walk::{Sink, Whole};
+use super::value_header::{CHUNKED, HAS_CODEBASE, ID_LIST, InstanceHeader, ONE_ID, VALUE_TAG};
 use super::{Error, Result, Writer};
 use crate::model::Kind;
 
@@ -99,6 +99,10 @@ impl<'w> Encoder<'w> {
 }
 
 impl Sink for Encoder<'_> {
+    fn dialect(&self) -> Dialect {
+        self.writer.dialect
+    }
+
     #[inline]
     fn leaf(&mut self, kind: &Kind, leaf: Leaf<'_>) -> Result<()> {
         match &leaf {

@@ -3,7 +3,7 @@
 use super::encoder::{Encoder, TOO_LARGE};
 use super::input::Input;
 use super::instance::Follow;
-use super::walk::Skip;
+use super::sink::Skip;
 use super::{Error, Reader, Result, Writer, flat};
 use crate::model::{CharSet, Contents, Encoding, Event, Form, Shape};
 
@@ -109,11 +109,10 @@ pub(super) fn rewrite(
     shape: Shape,
     encoder: fn(&mut Writer) -> Encoder<'_>,
 ) -> Result<Event> {
-    let encoding = Encoding { chars: kept_chars(reader), ..Encoding::NATIVE };
-    let mut writer = Writer::new(encoding);
+    let mut writer = Writer::new(Encoding::NATIVE);
     let room = reader.max_expanded_bytes().checked_sub(reader.rewritten_bytes).ok_or(TOO_LARGE)?;
     Input::new(reader).event(&mut encoder(&mut writer).writing_at_most(room), shape)?;
     reader.rewritten_bytes += writer.position();
-    walk_event(&mut Reader::new(writer.as_bytes(), encoding), shape)?
+    walk_event(&mut Reader::new(writer.as_bytes(), Encoding::NATIVE), shape)?
         .ok_or(Error::Malformed("an event cannot stand on its own"))
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::input::Input;
+use super::sink::Skip;
 use super::structured::structured_reader;
-use super::walk::Skip;
 use super::{Reader, Result, flat, read_any};
 use crate::model::{Event, EventType, HeaderQos, TimeT};
 

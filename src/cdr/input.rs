@@ -4,11 +4,9 @@ use std::borrow::Cow;
 
 use super::leaf::{self, Leaf};
 use super::limits::MAX_DEPTH;
+use super::value_header::VALUE_TAG;
 use super::{Error, Reader, Result, codeset};
 use crate::model::{CharSet, Contents, Kind, ObjectRef, WideText};
-
-/// Where the value tags begin, and so where the lengths of chunks end.
-pub(super) const VALUE_TAG: u32 = 0x7fff_ff00;
 
 pub(super) struct Input<'r, 'a> {
     pub reader: &'r mut Reader<'a>,

@@ -4,26 +4,17 @@ use std::borrow::Cow;
 
 use foldhash::HashSet;
 
-use super::input::{Chunks, Input, VALUE_TAG};
-use super::walk::{Sink, Skip, Whole};
+use super::dialect::Dialect;
+use super::input::{Chunks, Input};
+use super::sink::{Sink, Skip, Whole};
+use super::value_header::{CHUNKED, HAS_CODEBASE, ID_LIST, INDIRECTION, InstanceHeader, ONE_ID, VALUE_TAG};
 use super::{Error, Reader, Result};
 use crate::model::{Contents, Kind, TypeCode, TypeId, ValueType};
 
-pub(super) const INDIRECTION: u32 = u32::MAX;
-pub(super) const HAS_CODEBASE: u32 = 1;
-pub(super) const ONE_ID: u32 = 2;
-pub(super) const ID_LIST: u32 = 6;
-pub(super) const CHUNKED: u32 = 8;
+const STRING_BOX: &str = "IDL:omg.org/CORBA/StringValue:1.0";
 const WIDE_STRING_BOX: &str = "IDL:omg.org/CORBA/WStringValue:1.0";
 /// This many bytes of a header's text count as one step, since an indirection can repeat them for free.
 const TEXT_BYTES_PER_STEP: usize = 16;
-
-pub(super) struct InstanceHeader<'a> {
-    pub codebase: Option<Cow<'a, str>>,
-    /// The repository ids of its type and of the bases that it may be truncated to.
-    pub ids: Vec<Cow<'a, str>>,
-    pub chunked: bool,
-}
 
 /// What a header says of the state that follows it.
 struct Begun<'t> {
@@ -148,12 +139,7 @@ impl<'a> Input<'_, 'a> {
         let mut header = self.header(tag)?;
         let (skipped, actual) = self.actual_type(ty, formal, &header)?;
         header.ids.drain(..skipped);
-        let is_said_wide = header.ids.first().is_some_and(|id| id == WIDE_STRING_BOX)
-            && matches!(formal, Kind::ValueBox { name, content }
-                if &*name.id != WIDE_STRING_BOX && matches!(ty.resolve(*content), Kind::String { .. }));
-        if is_said_wide {
-            header.ids.clear();
-        }
+        let is_said_wide = self.name_string_box(&mut header, ty, formal, sink.dialect());
         // omniORB leaves out the id where the TypeCode implies it, and the JDK's ORB needs it.
         if let Some(name) = formal.name().filter(|name| header.ids.is_empty() && !name.id.is_empty()) {
             self.unportable = true;
@@ -161,6 +147,27 @@ impl<'a> Input<'_, 'a> {
         }
         sink.begin_instance(number, &header)?;
         Ok(Begun { actual: actual.map_or(formal, |id| ty.resolve(id)), truncated: skipped > 0, is_said_wide })
+    }
+
+    /// JacORB sends every boxed string as a WStringValue, and reads only that or a StringValue. Other ORBs want
+    /// the id of the TypeCode. Tells whether the string is wide.
+    fn name_string_box(
+        &mut self,
+        header: &mut InstanceHeader<'_>,
+        ty: &TypeCode,
+        formal: &Kind,
+        reader: Dialect,
+    ) -> bool {
+        let Kind::ValueBox { name, content } = formal else { return false };
+        let is_renamed = |id: &Cow<'_, str>| **id != *name.id && (id == STRING_BOX || id == WIDE_STRING_BOX);
+        if !matches!(ty.resolve(*content), Kind::String { .. }) || !header.ids.first().is_some_and(is_renamed)
+        {
+            return false;
+        }
+        self.contents.add(Contents::DIALECT);
+        let is_wide = header.ids[0] == WIDE_STRING_BOX;
+        header.ids = if reader.is_standard() { Vec::new() } else { vec![STRING_BOX.into()] };
+        is_wide
     }
 
     /// Reads what follows a value tag, and enters the value.

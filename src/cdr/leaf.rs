@@ -166,9 +166,7 @@ pub(super) fn write_integer(writer: &mut Writer, kind: &Kind, integer: i128) -> 
         Kind::LongLong => writer.i64(fit(integer)?),
         Kind::ULongLong => writer.u64(fit(integer)?),
         Kind::Char
-            if integer > 0x7f
-                && writer.encoding().chars == CharSet::Utf8
-                && !writer.dialect.has_latin_1_chars() =>
+            if integer > 0x7f && writer.encoding().chars == CharSet::Utf8 && writer.dialect.is_standard() =>
         {
             return Err(HIGH_CHAR);
         }

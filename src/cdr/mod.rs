@@ -20,10 +20,12 @@ mod leaf;
 mod limits;
 mod object;
 mod reader;
+mod sink;
 mod structured;
 mod type_cache;
 mod type_parser;
 mod type_writer;
+mod value_header;
 #[cfg(feature = "server")]
 mod view;
 mod walk;

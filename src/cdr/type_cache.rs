@@ -6,9 +6,9 @@ use std::cell::RefCell;
 use foldhash::HashMap;
 
 use super::input::Input;
-use super::instance::INDIRECTION;
 use super::limits::{MAX_TYPE_CODE_BYTES, TYPE_CACHE_BYTES};
 use super::type_parser::{self, Parsed, TK_FIXED, TK_STRING, TK_WSTRING};
+use super::value_header::INDIRECTION;
 use super::{Error, Result};
 use crate::model::{Contents, Encoding, Kind, STRUCTURED_EVENT, TypeCode, TypeId};
 

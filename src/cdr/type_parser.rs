@@ -5,9 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::dialect::{default_label_differs, default_label_needs_padding};
-use super::instance::INDIRECTION;
 use super::leaf::{BAD_DISCRIMINATOR, may_discriminate, read_integer};
 use super::limits::{MAX_DEPTH, MAX_TYPE_CHAIN, MAX_TYPE_CODE_BYTES};
+use super::value_header::INDIRECTION;
 use super::{Error, Reader, Result, codeset};
 use crate::model::{
     ByteOrder, Case, Contents, Encoding, Kind, Member, TypeCode, TypeId, TypeName, UnionType, ValueType,

@@ -6,10 +6,11 @@ use std::ops::Range;
 use super::encoder::Encoder;
 use super::event::{reader_of, rewrite};
 use super::input::Input;
-use super::instance::INDIRECTION;
 use super::limits::MAX_DEPTH;
+use super::sink::Skip;
 use super::structured::structured_reader;
-use super::walk::{Skip, TK_ABSTRACT_INTERFACE, has_parts};
+use super::value_header::INDIRECTION;
+use super::walk::{TK_ABSTRACT_INTERFACE, has_parts};
 use super::{Error, Reader, Result, codeset};
 use crate::model::{Contents, Event, Kind, STRUCTURED_EVENT, TypeCode, Value};
 

@@ -1,7 +1,7 @@
 //! Events as the argument of a push or the result of a pull: one, or a batch for a sequence proxy.
 
 use super::interface::Axes;
-use crate::broker::{Delivery, Pushed};
+use crate::broker::{Delivery, Pushed, long_work_if};
 use crate::cdr::{self, Reader, Wrapping, Writer};
 use crate::model::{Event, Style};
 
@@ -9,6 +9,8 @@ use crate::model::{Event, Style};
 const MIN_EVENT_BYTES: usize = 24;
 /// A batch is routed and accepted in one step, which takes memory and time for each event.
 const MAX_BATCH_EVENTS: usize = 65_536;
+/// Checking or re-encoding more than this would hold up the thread's other tasks.
+const LONG_WORK_BYTES: usize = 1 << 20;
 /// omniORB refuses a message over 2 MiB. A single larger event is still sent, alone.
 pub(super) const MAX_BATCH_BYTES: usize = (2 << 20) - (16 << 10);
 
@@ -17,11 +19,13 @@ pub(super) fn read_events(input: &mut Reader<'_>, axes: Axes) -> cdr::Result<Vec
     if count > MAX_BATCH_EVENTS {
         return Err(cdr::Error::Limit("a batch has more than 65,536 events"));
     }
-    let mut events = Vec::with_capacity(count);
-    for _ in 0..count {
-        events.push(cdr::read_event(input, axes.shape())?);
-    }
-    Ok(events)
+    long_work_if(input.remaining() > LONG_WORK_BYTES, || {
+        let mut events = Vec::with_capacity(count);
+        for _ in 0..count {
+            events.push(cdr::read_event(input, axes.shape())?);
+        }
+        Ok(events)
+    })
 }
 
 /// Writes the events that the peer can take and that fit, and tells which those were not.
@@ -36,7 +40,8 @@ pub(super) fn write_events(
     let count = (axes.style == Style::Sequence).then(|| out.reserve_u32());
     for (index, delivery) in deliveries.iter().enumerate() {
         let before = out.position();
-        if let Err(cause) = cdr::write_wrapped_event(out, &delivery.event, axes.shape(), wrapping) {
+        let write = || cdr::write_wrapped_event(out, &delivery.event, axes.shape(), wrapping);
+        if let Err(cause) = long_work_if(delivery.event.bytes().len() > LONG_WORK_BYTES, write) {
             outcome.unencodable.push((index, cause.to_string()));
         } else if written > 0 && (count.is_none() || out.position() > MAX_BATCH_BYTES) {
             out.truncate(before);

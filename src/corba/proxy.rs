@@ -50,8 +50,11 @@ impl Visitor<'_> {
             }
             ("obtain_offered_types", Side::Consumer) | ("obtain_subscription_types", Side::Supplier) => {
                 let (now_wanted, updates) = read_enum(&mut call.args, &INFO_MODES)?;
-                let types = channel.change(|state, _| state.obtain_types(*uid, updates)).await?;
-                write_event_types(&mut call.out, if now_wanted { &types } else { &[] })?;
+                let types = channel.change(|state, _| match now_wanted {
+                    true => state.obtain_types(*uid, updates),
+                    false => state.set_updates(*uid, updates).map(|()| Vec::new()),
+                });
+                write_event_types(&mut call.out, &types.await?)?;
             }
             ("validate_event_qos", _) => {
                 let settings = read_settings(&mut call.args)?;

@@ -37,7 +37,7 @@ pub(crate) struct CodeSetOffer {
 
 impl CodeSetOffer {
     pub fn ours() -> Self {
-        Self { narrow: vec![UTF_8, LATIN_1], wide: vec![UTF_16] }
+        Self { narrow: vec![UTF_8, LATIN_1, LATIN_9], wide: vec![UTF_16] }
     }
 
     pub(super) fn read(component: &mut Reader<'_>) -> cdr::Result<Self> {
@@ -97,7 +97,7 @@ impl CodeSets {
         });
     }
 
-    /// `None` for a code set that we do not know. JacORB announces its own to a corbaloc URL, offered or not.
+    /// `None` for a code set that we do not know.
     pub fn chars(self) -> Option<CharSet> {
         match self.narrow {
             UTF_8 => Some(CharSet::Utf8),

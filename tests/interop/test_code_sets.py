@@ -63,7 +63,7 @@ class Consumer:
 
 
 def push_in_latin_9(service, proxy, *texts):
-    """As JacORB does on a connection that began with a corbaloc URL: in its own code set, offered or not."""
+    """As JacORB does on a connection that began with a corbaloc URL: in its own code set."""
     with socket.create_connection(("127.0.0.1", service.port)) as stream:
         for text in texts:
             out = giop.Writer(">").put("I", 1).raw(b"\3\0\0\0").put("H", 0)

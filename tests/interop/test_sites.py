@@ -96,7 +96,7 @@ def test_acs_uses_a_channels_name_as_a_lock(site, omni_names):
     with ThreadPoolExecutor(5) as processes:
         assert sum(processes.map(wins, range(5))) == 1
     with pytest.raises(CN.UnsupportedQoS):
-        factory.create_named_channel(properties(EventReliability=1), [], "refused")
+        factory.create_named_channel(properties(EventReliability=1, ConnectionReliability=0), [], "refused")
     factory.create_named_channel([], [], "refused")
     assert len(factory.get_all_channels()) == 2
 

@@ -7,6 +7,8 @@ import pytest
 
 # JacORB's TypeCode for it leaves out its base.
 REFUSED = {"truncatable_value"}
+# It is narrow text by its TypeCode, and a reply to a pull is in the code set that the consumer chose.
+PULLED_ONLY_IN_UTF_8 = {"boxed_text"}
 
 
 @pytest.mark.parametrize("encoding", ["UTF-8", "ISO-8859-1", "ISO-8859-15"])
@@ -21,6 +23,7 @@ def test_what_jacorb_can_send_itself_passes_the_service_unchanged(site, encoding
     faults = []
     for name, directly, *through_service in map(str.split, lines):
         expected = "refused" if name in REFUSED else directly
-        if through_service != [expected] * 2 and through_service != ["same"] * 2:
+        by_pull = "LOST" if name in PULLED_ONLY_IN_UTF_8 and encoding != "UTF-8" else expected
+        if through_service != [expected, by_pull] and through_service != ["same"] * 2:
             faults.append((name, directly, *through_service))
     assert faults == []

@@ -85,7 +85,13 @@ fn what_can_be_read_in_only_one_way_is_taken() {
     for (name, narrow) in [("boxed_string", "text\0"), ("boxed_text", "一\0")] {
         let event = accept(&capture(name)).unwrap();
         assert!(event.bytes().ends_with(narrow.as_bytes()), "{event:?}");
-        assert!(!event.bytes().windows(7).any(|word| word == b"WString"));
+    }
+    let boxed = accept(&capture("boxed_text")).unwrap();
+    for (dialect, id) in
+        [(Dialect::JacOrb, "CORBA/StringValue:1.0"), (Dialect::Standard, "samples/BoxedText:1.0")]
+    {
+        let bytes = written(&boxed, BIG, dialect).unwrap();
+        assert!(String::from_utf8_lossy(&bytes[bytes.len() - 36..]).contains(id), "{dialect:?}");
     }
 }
 

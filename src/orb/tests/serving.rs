@@ -220,12 +220,17 @@ async fn a_silent_or_stalled_peer_is_dropped_and_an_idle_one_is_not() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn callbacks_use_an_offered_connection_only_if_that_is_allowed() {
+fn listen_point(host: &str, port: u16) -> Writer {
     let mut points = Writer::encapsulated(Encoding::NATIVE);
     points.count(1);
-    points.string_bytes(b"behind-nat");
-    points.u16(7);
+    points.string_bytes(host.as_bytes());
+    points.u16(port);
+    points
+}
+
+#[tokio::test(start_paused = true)]
+async fn callbacks_use_an_offered_connection_only_if_that_is_allowed() {
+    let points = listen_point("behind-nat", 7);
     for allowed in [false, true] {
         let client = calling::Network::default().client();
         let remote = client.remote(resolve_url("corbaloc::1.2@behind-nat:7/consumer").unwrap());
@@ -245,10 +250,7 @@ async fn callbacks_use_an_offered_connection_only_if_that_is_allowed() {
 
 #[tokio::test(start_paused = true)]
 async fn only_a_connection_with_tls_can_stand_for_a_tls_port() {
-    let mut points = Writer::encapsulated(Encoding::NATIVE);
-    points.count(1);
-    points.string_bytes(b"secure");
-    points.u16(9);
+    let points = listen_point("secure", 9);
     for has_tls in [false, true] {
         let client = calling::Network::default().client();
         let tls_port = crate::orb::Component::Ssl(crate::orb::SslPort::new(9));
