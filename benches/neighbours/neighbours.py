@@ -1,6 +1,6 @@
 """Clients that use too much of something.
 
-Each function sets one up, and returns a step of its work. The steps are repeated while the bystander is measured.
+Each function sets one up, and returns a step of its work. Steps repeat while the bystander is measured.
 """
 
 import socket

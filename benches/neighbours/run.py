@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs each bad neighbour beside a healthy channel, and prints what the healthy one notices.
 
-The bystander publishes an event over HTTP and pulls it, volatile and guaranteed in turn. Its waits are given as
-ratios to its waits on the same service just before the neighbour came. It reads /proc, so it needs Linux.
+The bystander publishes an event over HTTP and pulls it, volatile and guaranteed in turn. Its waits are given
+as ratios to its waits on the same service just before the neighbour came. It reads /proc, so it needs Linux.
 """
 
 import argparse

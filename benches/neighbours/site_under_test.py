@@ -65,7 +65,9 @@ class Site:
         variables["COSNOTIFY_SERVER"] = f"tcp://127.0.0.1:{self.ports['native']}"
         variables["COSNOTIFY_DATA_DIR"] = str(self.folder)
         command = [self.program, *words]
-        self.children.append(subprocess.Popen(command, env=variables, stdin=stdin, stdout=stdout, stderr=stderr))
+        self.children.append(
+            subprocess.Popen(command, env=variables, stdin=stdin, stdout=stdout, stderr=stderr)
+        )
         return self.children[-1]
 
     def run(self, *words: str, stdin: IO[bytes] | None = None) -> None:
