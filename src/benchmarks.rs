@@ -2,8 +2,8 @@
 
 use std::hint::black_box;
 
+use crate::broker::{self, QueueItem};
 use crate::cdr::{self, Reader, StructuredEvent, Writer};
-use crate::engine::queue::{self, Ticket};
 use crate::filter::{Constraint, Index, Subject};
 use crate::model::{ByteOrder, Encoding, Event, EventType, Moment, Pick, Position, Property, Shape, Utc};
 
@@ -79,14 +79,14 @@ pub enum Order {
 
 /// One consumer's queue.
 pub struct Queue {
-    queue: queue::Queue,
+    queue: broker::Queue,
     order: Order,
     next: Position,
 }
 
 impl Queue {
     pub fn new(order: Order) -> Self {
-        Self { queue: queue::Queue::default(), order, next: 0 }
+        Self { queue: broker::Queue::default(), order, next: 0 }
     }
 
     pub fn push(&mut self) {
@@ -94,7 +94,7 @@ impl Queue {
         let scattered = self.next.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
         let priority = if self.order == Order::Priority { (scattered % 8) as i16 } else { 0 };
         let deadline = (self.order == Order::Deadline).then_some(Moment(scattered));
-        self.queue.push(Ticket { position: self.next, priority, deadline }, None, true);
+        self.queue.push(QueueItem { position: self.next, priority, deadline }, None, true);
     }
 
     pub fn pop(&mut self) -> bool {

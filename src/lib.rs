@@ -26,8 +26,6 @@ pub mod cli;
 #[cfg(feature = "server")]
 mod corba;
 #[cfg(feature = "server")]
-mod engine;
-#[cfg(feature = "server")]
 mod filter;
 #[cfg(any(all(test, feature = "server"), feature = "unstable-fuzzing"))]
 #[doc(hidden)]

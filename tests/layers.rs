@@ -9,7 +9,7 @@ const LAYERS: &[&[&str]] = &[
     &["model"],
     &["cdr", "access"],
     &["net", "filter", "data"],
-    &["orb", "store", "engine", "idl"],
+    &["orb", "store", "idl"],
     &["broker"],
     &["corba", "native", "http"],
     &["client"],
@@ -24,14 +24,17 @@ fn source_files(folder: &Path) -> Vec<PathBuf> {
     files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")).collect()
 }
 
-/// The modules that a file names, outside its comments and its tests.
-fn imports(text: &str) -> BTreeSet<&str> {
+/// What follows each `crate::` in a file, outside its comments and its tests.
+fn paths(text: &str) -> impl Iterator<Item = &str> {
     let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
     let lines = code.lines().filter(|line| !line.trim_start().starts_with("//"));
-    let paths = lines.flat_map(|line| line.split("crate::").skip(1));
-    paths
-        .map(|path| path.split(|letter: char| !letter.is_alphanumeric() && letter != '_').next().unwrap())
-        .collect()
+    lines.flat_map(|line| line.split("crate::").skip(1))
+}
+
+/// The modules that a file names.
+fn imports(text: &str) -> BTreeSet<&str> {
+    let is_end = |letter: char| !letter.is_alphanumeric() && letter != '_';
+    paths(text).map(|path| path.split(is_end).next().unwrap()).collect()
 }
 
 fn layer_of(module: &str) -> usize {
@@ -44,8 +47,6 @@ fn layer_of(module: &str) -> usize {
 fn may_import(module: &str, imported: &str) -> bool {
     match (module, imported) {
         _ if module == imported => true,
-        (_, "engine") => module == "broker",
-        ("engine", _) => matches!(imported, "model" | "filter"),
         ("client", _) => matches!(imported, "model" | "cdr" | "net" | "data" | "native"),
         _ => layer_of(imported) < layer_of(module),
     }
@@ -65,6 +66,19 @@ fn no_module_imports_from_above_or_beside_itself() {
     assert_eq!(offences, [""; 0]);
 }
 
+/// The compiler keeps others out of the engine. This keeps the engine free of I/O, and of the broker around it.
+#[test]
+fn the_engine_imports_only_plain_values_and_routing() {
+    let broker = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/broker");
+    let allowed = ["model", "filter", "broker::engine", "broker::routing", "broker::types"];
+    for file in ["engine", "routing", "types"].iter().flat_map(|folder| source_files(&broker.join(folder))) {
+        let text = fs::read_to_string(&file).unwrap();
+        for path in paths(&text) {
+            assert!(allowed.iter().any(|start| path.starts_with(start)), "{} imports {path}", file.display());
+        }
+    }
+}
+
 #[test]
 fn the_check_sees_an_upward_import() {
     assert_eq!(
@@ -72,7 +86,7 @@ fn the_check_sees_an_upward_import() {
         ["broker", "net"].into()
     );
     assert_eq!(
-        [("cdr", "broker"), ("http", "corba"), ("corba", "engine")].map(|(a, b)| may_import(a, b)),
+        [("cdr", "broker"), ("http", "corba"), ("client", "broker")].map(|(a, b)| may_import(a, b)),
         [false; 3]
     );
 }

@@ -1,7 +1,7 @@
 //! Who a peer is, and what it may do. The rules can be replaced while clients are connected.
 
+mod creators;
 mod login;
-mod makers;
 mod network;
 mod policy;
 mod principal;

@@ -11,20 +11,18 @@ use tokio::task::JoinHandle;
 
 use super::clock::bounded;
 use super::cpu::{self, long_work_if};
+use super::engine::{ChannelState, Effect, Effects};
+use super::filtering::Routes;
 use super::memory::Share;
-use super::publish::Intake;
-use super::routing::Routes;
+use super::publishing::Intake;
 use super::supervisor::FailOnPanic;
-use super::{Broker, ChannelState, Effect, Effects, Error, Result};
-use crate::model::{ChannelId, EventType, Now, QosName, Reason, Uid};
+use super::{Broker, Error, Result};
+use crate::model::{ChannelId, Now, QosName, Reason, Uid};
 
-/// How long `destroy` waits for disconnect callbacks, and a change of types for the updates that it causes.
-pub(super) const FAREWELL_WAIT: Duration = Duration::from_secs(1);
-const UPDATE_WAIT: Duration = Duration::from_millis(200);
+/// How long `destroy` waits for disconnect callbacks.
+pub(super) const DISCONNECT_WAIT: Duration = Duration::from_secs(1);
 /// With more admins and proxies than this, a change that may visit them all is long work.
-const MANY_OBJECTS: usize = 4_096;
-/// Changing more event types, over all the objects that list them, is long work. The wildcard changes all.
-const MANY_TYPES: usize = 500;
+pub(super) const MANY_OBJECTS: usize = 4_096;
 /// How many proxies are destroyed under one hold of the lock.
 const PROXIES_AT_ONCE: usize = 256;
 
@@ -70,13 +68,13 @@ pub(super) struct Locked {
 
 /// What a change set in motion.
 #[derive(Default)]
-pub(super) struct Aftermath {
+pub(super) struct Pending {
     pub commit: Option<oneshot::Receiver<Result<()>>>,
     /// Disconnect callbacks and updates.
     pub callbacks: Vec<JoinHandle<Option<()>>>,
 }
 
-impl Aftermath {
+impl Pending {
     /// Waits for the store, and up to `patience` for the callbacks.
     pub async fn settle(self, patience: Duration) -> Result<()> {
         if !self.callbacks.is_empty() && !patience.is_zero() {
@@ -125,7 +123,7 @@ impl Channel {
         self.0.id
     }
 
-    /// What names the channel itself in calls such as [`ChannelState::set_qos`].
+    /// What names the channel itself in calls that take any object.
     pub fn uid(&self) -> Uid {
         self.0.uid
     }
@@ -139,7 +137,7 @@ impl Channel {
     }
 
     /// Looks at the state under its lock. Keep it short: no I/O, and no filter.
-    pub fn read<T>(&self, look: impl FnOnce(&ChannelState, Now) -> T) -> T {
+    pub(super) fn read<T>(&self, look: impl FnOnce(&ChannelState, Now) -> T) -> T {
         look(&cpu::lock(&self.0.locked).state, self.broker().now())
     }
 
@@ -154,13 +152,13 @@ impl Channel {
     }
 
     /// Changes the state, and does not wait for the store.
-    pub fn update<T>(&self, change: impl FnOnce(&mut ChannelState, Now) -> T) -> T {
+    pub(super) fn update<T>(&self, change: impl FnOnce(&mut ChannelState, Now) -> T) -> T {
         self.run(false, |locked, now| change(&mut locked.state, now)).0
     }
 
     /// Changes the state at once. The future ends when the change is stored, if it is one to be stored.
     /// After [`Error::Store`] the change stands in memory, and is stored when the store recovers.
-    pub fn change<T, F>(&self, change: F) -> impl Future<Output = Result<T>> + use<T, F>
+    pub(super) fn change<T, F>(&self, change: F) -> impl Future<Output = Result<T>> + use<T, F>
     where
         F: FnOnce(&mut ChannelState, Now) -> Result<T>,
     {
@@ -175,37 +173,15 @@ impl Channel {
     where
         F: FnOnce(&mut ChannelState, Now) -> Result<T>,
     {
-        let (result, aftermath) = self.run_on_objects(|locked, now| change(&mut locked.state, now));
+        let (result, pending) = self.run_on_objects(|locked, now| change(&mut locked.state, now));
         async move {
             let value = result?;
-            aftermath.settle(patience).await.map(|()| value)
+            pending.settle(patience).await.map(|()| value)
         }
     }
 
-    /// [`ChannelState::change_types`], with a short wait for the updates that follow from it.
-    pub async fn change_types(&self, holder: Uid, added: &[EventType], removed: &[EventType]) -> Result<()> {
-        let proxies =
-            self.read(|state, _| state.proxies_of(holder).map_or(0, |all| all.take(MANY_OBJECTS).count()));
-        let is_long = (1 + proxies) * (added.len() + removed.len()) > MANY_TYPES
-            || added.iter().chain(removed).any(EventType::is_wildcard);
-        long_work_if(is_long, || {
-            self.change_and_wait(UPDATE_WAIT, |state, _| state.change_types(holder, added, removed))
-        })
-        .await
-    }
-
-    /// [`ChannelState::destroy_admin`], with a short wait for the disconnect callbacks.
-    pub async fn destroy_admin(&self, admin: Uid) -> Result<()> {
-        let doomed = |state: &ChannelState, _| match state.admin(admin) {
-            Ok(record) if record.id != 0 => state.proxy_uids_of(admin),
-            _ => Vec::new(),
-        };
-        self.destroy_in_slices(&self.read(doomed), Reason::AdminDestroyed);
-        self.change_and_wait(FAREWELL_WAIT, |state, now| state.destroy_admin(admin, now)).await
-    }
-
     /// [`ChannelState::destroy`], for a channel of any size.
-    pub(super) fn destroy_state(&self) -> (Result<()>, Aftermath) {
+    pub(super) fn destroy_state(&self) -> (Result<()>, Pending) {
         // Halted, so that nobody is told of types that leave with the others.
         let proxies = self.update(|state, _| {
             state.halt();
@@ -216,7 +192,7 @@ impl Channel {
     }
 
     /// Destroys all but the last slice, which goes with its admin or channel. Others get the lock in between.
-    fn destroy_in_slices(&self, proxies: &[Uid], reason: Reason) {
+    pub(super) fn destroy_in_slices(&self, proxies: &[Uid], reason: Reason) {
         let early = &proxies[..proxies.len().saturating_sub(PROXIES_AT_ONCE)];
         long_work_if(!early.is_empty(), || {
             for slice in early.chunks(PROXIES_AT_ONCE) {
@@ -227,12 +203,12 @@ impl Channel {
         });
     }
 
-    pub(super) fn run<T>(&self, durably: bool, change: impl FnOnce(&mut Locked, Now) -> T) -> (T, Aftermath) {
+    pub(super) fn run<T>(&self, durably: bool, change: impl FnOnce(&mut Locked, Now) -> T) -> (T, Pending) {
         self.run_locked(cpu::lock(&self.0.locked), false, durably, change)
     }
 
     /// A durable [`Self::run`] for a change that may visit every admin and proxy.
-    pub(super) fn run_on_objects<T>(&self, change: impl FnOnce(&mut Locked, Now) -> T) -> (T, Aftermath) {
+    pub(super) fn run_on_objects<T>(&self, change: impl FnOnce(&mut Locked, Now) -> T) -> (T, Pending) {
         let locked = cpu::lock(&self.0.locked);
         let is_long = locked.state.object_count() > MANY_OBJECTS;
         self.run_locked(locked, is_long, true, change)
@@ -245,7 +221,7 @@ impl Channel {
         is_long: bool,
         durably: bool,
         change: impl FnOnce(&mut Locked, Now) -> T,
-    ) -> (T, Aftermath) {
+    ) -> (T, Pending) {
         let (now, writes, guard) = (self.broker().now(), locked.state.writes(), FailOnPanic(self.broker()));
         if is_long {
             self.0.busy.store(true, Ordering::SeqCst);
@@ -260,13 +236,13 @@ impl Channel {
         (result, self.unlock(locked, awaits_commit, now))
     }
 
-    fn unlock(&self, mut locked: MutexGuard<'_, Locked>, awaits_commit: bool, now: Now) -> Aftermath {
-        let mut aftermath = Aftermath::default();
+    fn unlock(&self, mut locked: MutexGuard<'_, Locked>, awaits_commit: bool, now: Now) -> Pending {
+        let mut pending = Pending::default();
         if awaits_commit {
             let (sender, receiver) = oneshot::channel();
             // Once the committer has stopped, dropping the sender is the refusal.
             locked.waiters.extend((!self.broker().0.stopped.is_cancelled()).then_some(sender));
-            aftermath.commit = Some(receiver);
+            pending.commit = Some(receiver);
         }
         let Locked { state, memory, .. } = &mut *locked;
         let effects = state.take_effects(now.moment);
@@ -278,30 +254,30 @@ impl Channel {
             self.0.routes.stale.store(true, Ordering::Release);
         }
         drop(locked);
-        long_work_if(effects.list.len() > MANY_OBJECTS, || self.carry_out(effects, &mut aftermath));
+        long_work_if(effects.list.len() > MANY_OBJECTS, || self.carry_out(effects, &mut pending));
         cpu::charge((self.broker().moment() - now.moment).into());
-        aftermath
+        pending
     }
 
-    fn carry_out(&self, effects: Effects, aftermath: &mut Aftermath) {
+    fn carry_out(&self, effects: Effects, pending: &mut Pending) {
         let broker = self.broker();
         for effect in effects.list {
             match effect {
                 Effect::Wake(signal) => signal.wake.notify_one(),
-                Effect::Drive(ticket, kind, peer) => {
-                    drop(broker.spawn(self.session(ticket).drive(kind, peer)))
+                Effect::Drive(handle, kind, peer) => {
+                    drop(broker.spawn(self.session(handle).drive(kind, peer)))
                 }
                 Effect::Ping(proxy, peer, timeout) => {
                     drop(broker.spawn(self.clone().ping(proxy, peer, timeout)))
                 }
-                Effect::Judge(proxy) => drop(broker.spawn(self.clone().judge_backlog(proxy))),
+                Effect::Evaluate(proxy) => drop(broker.spawn(self.clone().evaluate_backlog(proxy))),
                 Effect::Update(proxy) => {
-                    aftermath.callbacks.push(broker.spawn(self.clone().send_updates(proxy)))
+                    pending.callbacks.push(broker.spawn(self.clone().send_updates(proxy)))
                 }
-                Effect::Farewell(kind, peer) => {
-                    aftermath.callbacks.push(broker.spawn(broker.clone().farewell(kind, peer)))
+                Effect::DisconnectCallback(kind, peer) => {
+                    pending.callbacks.push(broker.spawn(broker.clone().disconnect(kind, peer)))
                 }
-                Effect::Report(report) => broker.0.history.record(*report),
+                Effect::Report(report) => broker.0.reports.record(*report),
             }
         }
         if effects.commit {

@@ -12,7 +12,7 @@ use tracing::{error, info};
 
 use super::channel::Locked;
 use super::cpu::{self, LOCK_PATIENCE, long_work_if};
-use super::publish::MANY_COPIES;
+use super::publishing::MANY_COPIES;
 use super::{Broker, Channel, Error, LatencyHistogram, Result};
 use crate::model::{ChannelId, Record};
 use crate::store::Commit;
@@ -112,7 +112,7 @@ impl Broker {
             let outcome = match &fenced {
                 Err(error) if writes => Err(error.clone()),
                 Ok(fenced) if fenced.contains(&channel.id()) => {
-                    channel.abandon();
+                    channel.drop_in_flight();
                     Err(Error::Moving)
                 }
                 _ => Ok(()),

@@ -7,7 +7,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
 use super::buffers::SMALL_BATCH_BYTES;
-use super::{Batch, ChannelState, Demand, Failure, FailureKind, Link, Pushed, Result, Session, Submission};
+use super::engine::{ChannelState, Submission};
+use super::{Batch, Demand, Failure, FailureKind, Link, Pushed, Result, Session};
 use crate::model::{Event, Peer, ProxyKind, Side};
 
 /// The most event bytes in one push. omniORB refuses messages over 2 MiB, and re-encoding can inflate text.
@@ -18,8 +19,8 @@ const REOFFER_PAUSE: Duration = Duration::from_millis(100);
 impl Session {
     pub(super) async fn drive(self, kind: ProxyKind, peer: Peer) {
         let peers = self.channel().broker().peers().await;
-        let Ok(maker) = self.channel().maker_of(self.proxy()) else { return };
-        let (mut link, permit) = (peers.link(kind, &peer), || peers.permits(&maker));
+        let Ok(creator) = self.channel().creator_of(self.proxy()) else { return };
+        let (mut link, permit) = (peers.link(kind, &peer), || peers.permits(&creator));
         // Each ends only with the session, and the engine has logged why.
         match kind.side() {
             Side::Consumer => self.push_forever(link.as_mut(), permit).await.ok(),
@@ -41,13 +42,11 @@ impl Session {
             };
             let pushed =
                 pushed.unwrap_or_else(|failure| Pushed { failure: Some(failure), ..Pushed::default() });
-            self.with(|state, key, now| {
-                pushed.return_left_out(&batch, state, key, now)?;
-                match pushed.failure {
-                    Some(failure) => state.call_failed(key, failure, now),
-                    None => state.acknowledge_all(key, now),
-                }
-            })?;
+            self.return_left_out(&batch, &pushed)?;
+            match pushed.failure {
+                Some(failure) => self.with(|state, key, now| state.call_failed(key, failure, now))?,
+                None => self.acknowledge_all()?,
+            }
             // A call that ends without touching the network would otherwise never let other tasks run.
             tokio::task::coop::consume_budget().await;
         }

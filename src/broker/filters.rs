@@ -9,10 +9,12 @@ use futures_util::future::try_join_all;
 use parking_lot::Mutex;
 use tracing::{info, warn};
 
+use super::callbacks::within;
 use super::clock::bounded;
 use super::cpu::{self, long_work_if};
-use super::errands::within;
-use super::{Broker, Channel, ChannelState, Error, Filter, Held, Result};
+use super::engine::ChannelState;
+use super::routing::{Filter, Held};
+use super::{Broker, Channel, Error, Result};
 use crate::model::{ChannelId, FilterHeader, MappedValue, Moment, Peer, Reason, TimeT, Uid, UidSource};
 
 const GRAMMARS: [&str; 3] = ["EXTENDED_TCL", "ETCL", "TCL"];
@@ -26,7 +28,7 @@ const FILTER_BIT: u64 = 1 << 62;
 #[derive(Default)]
 pub(super) struct Filters {
     /// An entry's lock may be held while a channel's is taken, and never the other way round.
-    entries: DashMap<Uid, Arc<Mutex<Entry>>>,
+    entries: DashMap<Uid, Arc<Mutex<ListedFilter>>>,
     numbers: DashMap<(ChannelId, u32), Uid>,
     /// The filters that each channel made or may hold.
     by_channel: Mutex<BTreeSet<(ChannelId, Uid)>>,
@@ -34,10 +36,10 @@ pub(super) struct Filters {
     uids: Mutex<UidSource>,
 }
 
-struct Entry {
+struct ListedFilter {
     /// `None` once it is destroyed.
     filter: Option<Arc<Filter>>,
-    /// The channels that may hold it. Those that no longer do are struck out when they are next told.
+    /// The channels that may hold it. Those that no longer do are removed when they are next told.
     channels: BTreeSet<ChannelId>,
     last_used: Moment,
     /// The callbacks that a task is telling of a change.
@@ -96,7 +98,7 @@ impl Channel {
 
     /// Has an admin or a proxy take up one of the service's filters:
     /// `channel.hold_filter(uid, |state, filter| state.add_filter(holder, filter))`.
-    pub async fn hold_filter<T>(
+    pub(super) async fn hold_filter<T>(
         &self,
         uid: Uid,
         hold: impl FnOnce(&mut ChannelState, Held) -> Result<T>,
@@ -116,18 +118,18 @@ impl Channel {
 }
 
 impl Broker {
-    fn entry(&self, uid: Uid) -> Result<Arc<Mutex<Entry>>> {
+    fn entry(&self, uid: Uid) -> Result<Arc<Mutex<ListedFilter>>> {
         self.0.filters.entries.get(&uid).map(|entry| entry.clone()).ok_or(Error::Gone)
     }
 
-    fn enter_filter(&self, filter: &Arc<Filter>) -> Arc<Mutex<Entry>> {
+    fn enter_filter(&self, filter: &Arc<Filter>) -> Arc<Mutex<ListedFilter>> {
         let (filters, header) = (&self.0.filters, &filter.header);
         let entry = filters.entries.entry(header.uid).or_insert_with(|| {
             filters.numbers.insert((header.home, header.number), header.uid);
             filters.by_channel.lock().insert((header.home, header.uid));
             header.owner.iter().for_each(|owner| *filters.owners.entry(owner.clone()).or_default() += 1);
             let (channels, telling) = Default::default();
-            Arc::new(Mutex::new(Entry {
+            Arc::new(Mutex::new(ListedFilter {
                 filter: Some(filter.clone()),
                 channels,
                 last_used: self.now().moment,
@@ -191,7 +193,7 @@ impl Broker {
         stored.await
     }
 
-    fn unlist_filter(&self, uid: Uid) -> Option<Arc<Mutex<Entry>>> {
+    fn unlist_filter(&self, uid: Uid) -> Option<Arc<Mutex<ListedFilter>>> {
         let (_, entry) = self.0.filters.entries.remove(&uid)?;
         let locked = cpu::lock(&entry);
         if let Some(filter) = locked.filter.clone() {
@@ -208,24 +210,24 @@ impl Broker {
         Some(entry)
     }
 
-    fn filter_entries(&self) -> Vec<(Uid, Arc<Mutex<Entry>>)> {
+    fn filter_entries(&self) -> Vec<(Uid, Arc<Mutex<ListedFilter>>)> {
         self.0.filters.entries.iter().map(|listed| (*listed.key(), listed.clone())).collect()
     }
 
-    fn filter_entries_of(&self, channel: ChannelId) -> Vec<(Uid, Arc<Mutex<Entry>>)> {
+    fn filter_entries_of(&self, channel: ChannelId) -> Vec<(Uid, Arc<Mutex<ListedFilter>>)> {
         let range = (channel, Uid(0))..=(channel, Uid(u64::MAX));
         let listed = Vec::from_iter(self.0.filters.by_channel.lock().range(range).copied());
         listed.into_iter().filter_map(|(_, uid)| Some((uid, self.entry(uid).ok()?))).collect()
     }
 
-    fn note_holder(&self, uid: Uid, entry: &mut Entry, channel: ChannelId) {
+    fn note_holder(&self, uid: Uid, entry: &mut ListedFilter, channel: ChannelId) {
         if entry.channels.insert(channel) {
             self.0.filters.by_channel.lock().insert((channel, uid));
         }
     }
 
-    /// Strikes out the channels that are gone, or that no longer hold a filter.
-    fn keep_holders(&self, uid: Uid, entry: &mut Entry, mut holds: impl FnMut(Channel) -> bool) {
+    /// Removes the channels that are gone, or that no longer hold a filter.
+    fn keep_holders(&self, uid: Uid, entry: &mut ListedFilter, mut holds: impl FnMut(Channel) -> bool) {
         let home = entry.filter.as_ref().map(|filter| filter.header.home);
         for id in entry.channels.extract_if(.., |&id| !self.local_channel(id).is_some_and(&mut holds)) {
             if Some(id) != home {
@@ -254,14 +256,14 @@ impl Broker {
     fn replace_filter(
         &self,
         uid: Uid,
-        entry: &mut Entry,
+        entry: &mut ListedFilter,
         filter: Option<Arc<Filter>>,
     ) -> impl Future<Output = Result<()>> + use<> {
         let mut commits = Vec::new();
         self.keep_holders(uid, entry, |channel| {
-            let (holds, aftermath) =
+            let (holds, pending) =
                 channel.run_on_objects(|locked, _| locked.state.filter_changed(uid, filter.clone()));
-            commits.push(aftermath.settle(std::time::Duration::ZERO));
+            commits.push(pending.settle(std::time::Duration::ZERO));
             holds
         });
         (entry.filter, entry.last_used) = (filter, self.now().moment);
@@ -269,7 +271,13 @@ impl Broker {
     }
 
     /// Tells a callback how the filter's types differ from those it knows, until they no longer do.
-    async fn tell_callback(self, entry: Arc<Mutex<Entry>>, id: u32, peer: Peer, mut known: Arc<Filter>) {
+    async fn tell_callback(
+        self,
+        entry: Arc<Mutex<ListedFilter>>,
+        id: u32,
+        peer: Peer,
+        mut known: Arc<Filter>,
+    ) {
         loop {
             let current = {
                 let mut entry = cpu::lock(&entry);
@@ -318,7 +326,7 @@ impl Broker {
 
     /// Destroys filters that nothing has held or used for the site's idle limit, if it has one.
     pub(super) async fn reap_filters(self) {
-        let Some(limit) = self.0.options.habits.unattached_filter_limit else { return };
+        let Some(limit) = self.0.options.compatibility.unattached_filter_limit else { return };
         // Holders do not report that they let go, so a filter is idle from the first round that finds it so.
         let round = TimeT(limit.0 / 2);
         loop {
@@ -336,7 +344,7 @@ impl Broker {
         }
     }
 
-    fn abandoned(&self, uid: Uid, entry: &mut Entry, limit: TimeT) -> Option<Arc<Filter>> {
+    fn abandoned(&self, uid: Uid, entry: &mut ListedFilter, limit: TimeT) -> Option<Arc<Filter>> {
         let now = self.now().moment;
         if !entry.channels.is_empty() {
             let holds = |channel: Channel| channel.read(|state, _| state.holds_filter(uid));

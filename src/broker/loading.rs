@@ -5,7 +5,8 @@ use std::time::Duration;
 use tokio::task::spawn_blocking;
 use tracing::{error, warn};
 
-use super::{Channel, Error, Read, Result};
+use super::engine::Read;
+use super::{Channel, Error, Result};
 use crate::model::{Body, Event, PageNumber, Position, Uid};
 use crate::store::StoreError;
 

@@ -12,7 +12,8 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::task::spawn_blocking;
 use tracing::{info, warn};
 
-use super::{Broker, Channel, ChannelState, Error, Pressure};
+use super::engine::{ChannelState, Pressure};
+use super::{Broker, Channel, Error};
 use crate::model::{ChannelId, QosName, Uid};
 use crate::store::SpillFile;
 

@@ -1,33 +1,44 @@
 //! Runs the channels: their locks and timers, the calls to their peers, their commits and their recovery.
 //!
-//! Front ends find a [`Channel`] here, and work on its [`ChannelState`] through [`Channel::read`] and
-//! [`Channel::change`]. Events go in by [`Channel::publish`] and come out through a [`Session`].
+//! A front end finds a [`Channel`] at the [`Broker`], and uses it in one of four roles:
+//!
+//! | Role | Through | File |
+//! |---|---|---|
+//! | Publishing | [`Channel::push`], or a publisher's [`Session`] | `publishing` |
+//! | Consuming | A consumer's [`Session`] | `consuming` |
+//! | Administering | [`Channel::administer`] | `administering` |
+//! | Inspecting | [`Channel::inspect`] | `inspecting` |
 
+mod administering;
 mod admission;
 mod buffers;
+mod callbacks;
 mod catalog;
 mod channel;
 mod clock;
 mod cluster;
 mod committer;
+mod consuming;
 mod cpu;
 mod drivers;
-mod errands;
+mod engine;
+mod filtering;
 mod filters;
-mod history;
+mod inspecting;
 mod loading;
 mod memory;
-mod operator;
 mod peers;
-mod publish;
+mod publishing;
 mod registry;
 mod replay;
+mod reports;
 mod routing;
 mod session;
 mod shutdown;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+mod types;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,19 +47,26 @@ use tokio::runtime::Handle;
 use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::administering::{FilterSource, Reach};
 pub(crate) use self::admission::NotAdmitted;
 pub(crate) use self::buffers::Charge;
 pub(crate) use self::channel::Channel;
 pub(crate) use self::cluster::Membership;
 pub(crate) use self::cpu::long_work_if;
+#[cfg(feature = "unstable-benchmarks")]
+pub(crate) use self::engine::queue::{Queue, QueueItem};
 pub(crate) use self::filters::NewFilter;
+pub(crate) use self::inspecting::Inspection;
 pub(crate) use self::loading::Loaded;
-pub(crate) use self::peers::{Link, Maker, Peers, Pushed};
-pub(crate) use self::publish::{Publishing, Tapped};
+pub(crate) use self::peers::{Creator, Link, Peers, Pushed};
+pub(crate) use self::publishing::{Publishing, Tapped};
 pub(crate) use self::registry::NewChannel;
 pub(crate) use self::replay::{Recipient, Replayed};
+pub(crate) use self::routing::{
+    Answer, Clause, ConstraintText, Filter, Held, Mapped, Question, Selector, Verdict,
+};
 pub(crate) use self::session::Session;
-pub(crate) use crate::engine::*;
+pub(crate) use self::types::*;
 use crate::model::{Moment, Now, Qos};
 use crate::store::{SpillFile, Store, StoreError};
 
@@ -61,7 +79,7 @@ pub(crate) struct Options {
     pub spill_dir: Option<PathBuf>,
     /// False if the store ends with the process, so that no channel may be Persistent.
     pub can_store: bool,
-    pub habits: Habits,
+    pub compatibility: Compatibility,
     /// The QoS and admin properties that a new channel starts from.
     pub default_qos: Qos,
     /// Whether a native client's first use of a name creates that channel.
@@ -76,7 +94,7 @@ impl Default for Options {
             max_memory: 256 << 20,
             spill_dir: None,
             can_store: true,
-            habits: Habits::default(),
+            compatibility: Compatibility::default(),
             default_qos: Qos::default(),
             create_on_first_use: true,
             membership: None,
@@ -102,7 +120,7 @@ struct Shared {
     committer: committer::Committer,
     memory: Arc<memory::Gauge>,
     buffers: Arc<buffers::Buffers>,
-    history: history::History,
+    reports: reports::Reports,
     /// Suppliers are refused, so that the queues can empty.
     draining: SetOnce<()>,
     stopped: CancellationToken,
@@ -127,7 +145,7 @@ impl Broker {
             registry: registry::Registry::default(),
             filters: filters::Filters::default(),
             committer: committer::Committer::default(),
-            history: history::History::default(),
+            reports: reports::Reports::default(),
             draining: SetOnce::new(),
             stopped: CancellationToken::new(),
             failure: SetOnce::new(),

@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 
-use super::{Answer, Batch, Channel, ChannelState, Delivery, Error, Failure, Question, SessionKey};
-use crate::model::{Event, EventType, Login, Now, Peer, ProxyKind, ProxyRecord, Side, Uid};
+use super::routing::{Answer, Question};
+use super::{Channel, Delivery, Error, Failure};
+use crate::model::{Event, EventType, Login, Peer, ProxyKind, ProxyRecord, Side, Uid};
 
 const RULES_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 #[async_trait]
 pub(crate) trait Peers: Send + Sync {
     /// Asked before each call, since a client that is called has no call to be refused.
-    fn permits(&self, _: &Maker) -> Result<(), Failure> {
+    fn permits(&self, _: &Creator) -> Result<(), Failure> {
         Ok(())
     }
 
@@ -34,14 +35,14 @@ pub(crate) trait Peers: Send + Sync {
     ) -> Result<(), Failure>;
 
     /// Makes the disconnect callback, and ignores how it goes.
-    async fn farewell(&self, kind: ProxyKind, peer: &Peer);
+    async fn disconnect(&self, kind: ProxyKind, peer: &Peer);
 
     /// Calls a remote filter's `match` or `match_structured`.
     async fn ask(&self, question: &Question, event: &Event) -> Result<Answer, Failure>;
 }
 
 /// Who made a proxy, and where.
-pub(crate) struct Maker {
+pub(crate) struct Creator {
     pub user: Option<String>,
     pub login: Option<Login>,
     pub side: Side,
@@ -50,11 +51,11 @@ pub(crate) struct Maker {
 }
 
 impl Channel {
-    pub(super) fn maker_of(&self, proxy: Uid) -> Result<Maker, Error> {
+    pub(super) fn creator_of(&self, proxy: Uid) -> Result<Creator, Error> {
         let channel = self.label().into();
         self.read(|state, _| {
             let ProxyRecord { owner, login, kind, .. } = state.proxy_record(proxy)?;
-            Ok(Maker { user: owner.clone(), login: login.clone(), side: kind.side(), channel })
+            Ok(Creator { user: owner.clone(), login: login.clone(), side: kind.side(), channel })
         })
     }
 
@@ -62,8 +63,8 @@ impl Channel {
     /// The rights of other clients than CORBA's are checked when they call.
     pub(super) async fn may_call_for(&self, proxy: Uid) -> Result<(), Failure> {
         let is_corba = self.read(|state, _| state.proxy_record(proxy).is_ok_and(|it| it.client.is_none()));
-        match self.maker_of(proxy) {
-            Ok(maker) if is_corba => self.broker().peers().await.permits(&maker),
+        match self.creator_of(proxy) {
+            Ok(creator) if is_corba => self.broker().peers().await.permits(&creator),
             _ => Ok(()),
         }
     }
@@ -93,25 +94,4 @@ pub(crate) struct Pushed {
     /// How many events at the end were left out, to keep the message small.
     pub unsent: usize,
     pub failure: Option<Failure>,
-}
-
-impl Pushed {
-    /// Drops the unencodable events of the batch, and puts the unsent ones back in the queue.
-    pub fn return_left_out(
-        &self,
-        batch: &Batch,
-        state: &mut ChannelState,
-        key: SessionKey,
-        now: Now,
-    ) -> Result<(), Error> {
-        for (index, cause) in &self.unencodable {
-            state.drop_unencodable(key, batch.events[*index].position, cause, now)?;
-        }
-        batch
-            .events
-            .iter()
-            .rev()
-            .take(self.unsent)
-            .try_for_each(|unsent| state.give_back(key, unsent.position, now))
-    }
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 use dashmap::DashMap;
 use tracing::info;
 
-use super::channel::FAREWELL_WAIT;
-use super::{Broker, Channel, ChannelState, Error, Named, Restoring, Result};
+use super::channel::DISCONNECT_WAIT;
+use super::engine::{ChannelState, Restoring};
+use super::{Broker, Channel, Error, Named, Result};
 use crate::model::{
     ChannelId, ChannelRecord, Event, Level, Qos, QosContext, QosName, Setting, Uid, UidSource,
 };
@@ -149,8 +150,8 @@ impl Broker {
         next.0 = lease.0 + 1;
         let channel = self.make_channel(request, qos, lease, &mut next.1);
         drop(next);
-        let (_, aftermath) = channel.run(true, |locked, _| locked.state.checkpoint_now());
-        if let Err(error) = aftermath.settle(Duration::ZERO).await {
+        let (_, pending) = channel.run(true, |locked, _| locked.state.checkpoint_now());
+        if let Err(error) = pending.settle(Duration::ZERO).await {
             channel.destroy().await.ok();
             return Err(error);
         }
@@ -175,11 +176,11 @@ impl Broker {
             qos,
             last_admin: [0; 2],
         };
-        self.register(ChannelState::create(record, self.0.options.habits, now), epoch)
+        self.register(ChannelState::create(record, self.0.options.compatibility, now), epoch)
     }
 
     pub(super) fn initial_qos(&self, request: &NewChannel) -> Result<Qos> {
-        let keep_unknown = self.0.options.habits.keep_unknown_qos;
+        let keep_unknown = self.0.options.compatibility.keep_unknown_qos;
         let at = |level| QosContext {
             keep_unknown,
             cannot_store: !self.0.options.can_store,
@@ -209,7 +210,7 @@ impl Broker {
         channel.name().and_then(|name| registry.names.remove_if(name, |_, id| *id == channel.id()));
         if registry.channels.remove_if(&channel.id(), |_, listed| listed.uid() == channel.uid()).is_some() {
             let status = channel.read(ChannelState::status);
-            let mut retired = self.0.history.retired.lock();
+            let mut retired = self.0.reports.retired.lock();
             retired.0.add(&status.counters);
             retired.1.add(&status.latency);
         }
@@ -232,7 +233,7 @@ impl Broker {
 
     pub(super) async fn restore_channel(&self, id: ChannelId) -> Result<Option<ChannelState>> {
         let Some(image) = self.0.store.load_channel(id).await? else { return Ok(None) };
-        let mut restoring = Restoring::new(image, self.0.options.habits, self.now())?;
+        let mut restoring = Restoring::new(image, self.0.options.compatibility, self.now())?;
         let mut from = Some(0);
         while let Some(position) = from {
             let (chunks, now) = (self.0.store.load_index(id, position, INDEX_BATCH).await?, self.now());
@@ -295,14 +296,14 @@ impl Channel {
         } else if let Some(cluster) = &broker.0.cluster {
             cluster.name_channel(self, name).await?;
         }
-        let (named, aftermath) = self.run(true, |locked, _| {
+        let (named, pending) = self.run(true, |locked, _| {
             // Under the channel's lock, so that its end cannot come in between and leave the name behind.
             locked.state.set_name(name)?;
             registry.names.insert(name.into(), self.id());
             Ok::<_, Error>(self.0.name.get_or_init(|| name.into()).as_str())
         });
         drop(creating);
-        aftermath.settle(Duration::ZERO).await.and(named)
+        pending.settle(Duration::ZERO).await.and(named)
     }
 
     /// The newest event that the channel still holds and that is `wanted`, given the event and its supplier.
@@ -329,10 +330,10 @@ impl Channel {
 
     /// Destroys the channel with all that is in it, and waits a little for the disconnect callbacks.
     pub async fn destroy(&self) -> Result<()> {
-        let (destroyed, aftermath) = self.destroy_state();
+        let (destroyed, pending) = self.destroy_state();
         destroyed?;
         self.broker().unregister(self);
         info!(channel = self.id(), name = self.name(), "channel destroyed");
-        self.strike_out(aftermath.settle(FAREWELL_WAIT).await).await
+        self.unlist(pending.settle(DISCONNECT_WAIT).await).await
     }
 }

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{
-    Channel, ClientRequest, Error, Loaded, Mapped, Pressure, Result, Routed, RoutedEvent, SessionInfo,
-    Submission, Target,
-};
+use super::engine::{Pressure, Submission};
+use super::routing::{Destination, Mapped, Routed, RoutedEvent};
+use super::{Channel, ClientRequest, Error, Loaded, Result, SessionInfo};
 use crate::filter::Subject;
 use crate::model::{Flow, Group, HeaderQos, LifeCycle, Side, Storage, Uid};
 
@@ -110,7 +109,7 @@ impl Channel {
             let first = routed.targets.len();
             routed
                 .targets
-                .extend(consumer.map(|consumer| Target { consumer, mapped: Some(Mapped::default()) }));
+                .extend(consumer.map(|consumer| Destination { consumer, mapped: Some(Mapped::default()) }));
             first..routed.targets.len()
         };
         let targets = match to {

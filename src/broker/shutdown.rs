@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::error;
 
-use super::channel::FAREWELL_WAIT;
+use super::channel::DISCONNECT_WAIT;
 use super::{Broker, Channel, Error};
 
 const DRAIN_CHECK_INTERVAL: Duration = Duration::from_millis(10);
@@ -41,7 +41,7 @@ impl Broker {
         let channels = self.channels();
         let stopping =
             channels.iter().map(|channel| channel.run(true, |locked, now| locked.state.shut_down(now)).1);
-        let stored = join_all(stopping.map(|aftermath| aftermath.settle(FAREWELL_WAIT)));
+        let stored = join_all(stopping.map(|pending| pending.settle(DISCONNECT_WAIT)));
         let outcomes = timeout(LAST_COMMIT_TIMEOUT, stored)
             .await
             .unwrap_or_else(|_| vec![Err(Error::Store("no answer".into()))]);

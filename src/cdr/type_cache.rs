@@ -28,7 +28,7 @@ impl From<TypeCode> for ReadType<'_> {
 }
 
 #[derive(Clone)]
-struct Entry {
+struct CachedType {
     read_as: (u32, Encoding),
     parsed: Parsed,
     is_structured_event: bool,
@@ -36,14 +36,14 @@ struct Entry {
 
 #[derive(Default)]
 struct Cache {
-    by_encapsulation: HashMap<Box<[u8]>, Entry>,
+    by_encapsulation: HashMap<Box<[u8]>, CachedType>,
     bytes: usize,
 }
 
 thread_local!(static CACHE: RefCell<Cache> = RefCell::default());
 
 impl Cache {
-    fn insert(&mut self, encapsulation: &[u8], entry: Entry) {
+    fn insert(&mut self, encapsulation: &[u8], entry: CachedType) {
         if encapsulation.len() > TYPE_CACHE_BYTES / 2 {
             return;
         }
@@ -92,12 +92,13 @@ impl<'a> Input<'_, 'a> {
         let bytes = self.bytes(length)?;
         let read_as = (tc_kind, self.reader.encoding());
         let cached = CACHE.with_borrow(|cache| cache.by_encapsulation.get(&*bytes).cloned());
-        let Entry { parsed, is_structured_event, .. } = match cached {
+        let CachedType { parsed, is_structured_event, .. } = match cached {
             Some(entry) if entry.read_as == read_as => entry,
             _ => {
                 let start = self.reader.position().checked_sub(length).ok_or(Error::Truncated)?;
                 let parsed = type_parser::parse(self.reader, tc_kind, &bytes, start)?;
-                let entry = Entry { read_as, is_structured_event: is_structured_event(&parsed.ty), parsed };
+                let entry =
+                    CachedType { read_as, is_structured_event: is_structured_event(&parsed.ty), parsed };
                 if entry.parsed.outside_bytes == 0 {
                     CACHE.with_borrow_mut(|cache| cache.insert(&bytes, entry.clone()));
                 }

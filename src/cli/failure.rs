@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use clap::error::ErrorKind;
+
 use crate::client::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,4 +72,17 @@ impl From<Error> for Failure {
             _ => exit.because(error),
         }
     }
+}
+
+/// Shortens clap's report to one line. Help and the version are printed whole, and end the process.
+pub(super) fn usage_failure(error: clap::Error) -> Failure {
+    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
+        error.exit();
+    }
+    let report = error.render().to_string();
+    let paragraphs = report.trim_start_matches("error: ").split("\n\n");
+    let cause =
+        paragraphs.filter(|text| !text.starts_with("Usage:") && !text.starts_with("For more information"));
+    let cause: Vec<_> = cause.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    Exit::Usage.because(cause.join("; "))
 }

@@ -1,7 +1,10 @@
 //! `cosnotify man`: one page for all commands, made from their own descriptions.
 
-use clap::{Arg, Command};
-use roff::{Inline, Roff, bold, italic, roman};
+use std::io;
+
+use clap::Command;
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, roman};
 
 use super::Exit;
 use super::login::{PASSWORD_VARIABLE, TOKEN_VARIABLE};
@@ -14,8 +17,8 @@ const DESCRIPTION: [&str; 3] = [
      otherwise.",
     "A setting of the service comes from its configuration file, from a variable or from a flag, and the later of \
      these wins. A duration has a unit, as in 500ms or 30s. A size may have one, as in 256MiB.",
-    "Through a symbolic link named tao_cosnotification, Notify_Service or notifd, the program takes the start line \
-     of TAO's or omniNotify's service instead, and -h lists those flags.",
+    "Through a symbolic link with the name of TAO's, omniNotify's or JacORB's service, such as tao_cosnotification, \
+     the program takes that service's start line instead, and -h lists those flags.",
 ];
 
 /// Those that no flag stands for.
@@ -59,49 +62,31 @@ pub(super) fn leaves(command: &Command) -> Vec<&Command> {
     command.get_subcommands().filter(|below| below.get_name() != "help").flat_map(leaves).collect()
 }
 
-/// Without `--help`, which all have.
-pub(super) fn arguments(command: &Command) -> impl Iterator<Item = &Arg> {
-    command.get_arguments().filter(|argument| argument.get_id() != "help")
-}
-
-pub(super) fn page(mut program: Command) -> String {
+pub(super) fn page(mut program: Command) -> io::Result<String> {
     program.build();
-    let mut page = Roff::new();
-    page.control("TH", ["COSNOTIFY", "1", "\"\"", "cosnotify", "User Commands"]);
-    // A flag that is hyphenated or stretched cannot be copied.
-    page.control("nh", []).control("ad", ["l"]);
-    let about = program.get_about().map(ToString::to_string).unwrap_or_default();
-    page.control("SH", ["NAME"]).text([roman(format!("cosnotify - {about}"))]);
-    page.control("SH", ["SYNOPSIS"]).text([bold("cosnotify "), italic("COMMAND"), roman(" ...")]);
-    page.control("br", []).text([
-        bold("cosnotify"),
-        roman(" ["),
-        italic("COMMAND"),
-        roman("] "),
-        bold("--help"),
-    ]);
-    page.control("br", []).text([bold("cosnotify --version")]);
-    page.control("SH", ["DESCRIPTION"]);
-    for paragraph in DESCRIPTION {
-        page.text([roman(paragraph)]).control("PP", []);
-    }
-    page.text([roman("These are its commands:")]);
-    for command in program.get_subcommands().filter(|command| command.get_name() != "help") {
-        page.control("TP", ["14"]).text([bold(command.get_name())]).text([sentence(command.get_about())]);
-    }
-    page.control("SH", ["COMMANDS"]);
-    let mut shown = Vec::new();
+    let mut page = Vec::new();
+    let overview = Man::new(program.clone().long_about(DESCRIPTION.join("\n\n"))).source("cosnotify");
+    overview.render_title(&mut page)?;
+    overview.render_name_section(&mut page)?;
+    overview.render_synopsis_section(&mut page)?;
+    overview.render_description_section(&mut page)?;
     for command in leaves(&program) {
-        describe(command, &mut shown, &mut page);
+        let (manual, mut part) = (Man::new(command.clone()), Vec::new());
+        Roff::new().control("SH", [command.get_bin_name().unwrap_or_default()]).to_writer(&mut page)?;
+        manual.render_description_section(&mut part)?;
+        manual.render_synopsis_section(&mut part)?;
+        manual.render_options_section(&mut part)?;
+        page.extend(String::from_utf8_lossy(&part).replace("\n.SH ", "\n.SS ").bytes());
     }
+    let mut end = Roff::new();
     let exits = Exit::MEANINGS.map(|(exit, meaning)| ((exit as u8).to_string(), meaning));
-    section(&mut page, "EXIT STATUS", [("0".to_owned(), "Success.")].into_iter().chain(exits));
-    section(&mut page, "ENVIRONMENT", VARIABLES);
-    page.control("PP", []).text([roman("The others are named with their flags.")]);
-    section(&mut page, "FILES", FILES);
-    section(&mut page, "SIGNALS", SIGNALS);
-    section(&mut page, "EXAMPLES", EXAMPLES);
-    page.render()
+    section(&mut end, "EXIT STATUS", [("0".to_owned(), "Success.")].into_iter().chain(exits));
+    section(&mut end, "ENVIRONMENT", VARIABLES);
+    section(&mut end, "FILES", FILES);
+    section(&mut end, "SIGNALS", SIGNALS);
+    section(&mut end, "EXAMPLES", EXAMPLES);
+    end.to_writer(&mut page)?;
+    String::from_utf8(page).map_err(io::Error::other)
 }
 
 fn section<T: Into<String>>(
@@ -112,66 +97,5 @@ fn section<T: Into<String>>(
     page.control("SH", [title]);
     for (term, meaning) in entries {
         page.control("TP", []).text([bold(term)]).text([roman(meaning)]);
-    }
-}
-
-/// A term and its explanation.
-type Entry = [Vec<Inline>; 2];
-
-/// `shown` has the groups of flags so far, each with the command that it stands under.
-fn describe<'a>(command: &'a Command, shown: &mut Vec<(Vec<Entry>, &'a str)>, page: &mut Roff) {
-    let name = command.get_bin_name().unwrap_or_default();
-    let usage = command.clone().render_usage().to_string();
-    page.control("SS", [name]).text([roman(usage.trim_start_matches("Usage: "))]);
-    page.control("PP", []).text([sentence(command.get_about())]);
-    let mut headings = vec![None];
-    for heading in arguments(command).map(Arg::get_help_heading) {
-        if !headings.contains(&heading) {
-            headings.push(heading);
-        }
-    }
-    for heading in headings {
-        let mut group: Vec<_> = arguments(command).filter(|one| one.get_help_heading() == heading).collect();
-        group.sort_by_key(|argument| !argument.is_positional());
-        let entries: Vec<_> = group.into_iter().map(entry).collect();
-        if let Some(heading) = heading {
-            page.control("PP", []);
-            if let Some((_, first)) = shown.iter().find(|(earlier, _)| *earlier == entries) {
-                page.text([roman(format!("{heading}: as for ")), bold(*first), roman(".")]);
-                continue;
-            }
-            page.text([roman(format!("{heading}:"))]);
-            shown.push((entries.clone(), name));
-        }
-        for [term, explanation] in entries {
-            page.control("TP", []).text(term).text(explanation);
-        }
-    }
-}
-
-fn entry(argument: &Arg) -> Entry {
-    let short = argument.get_short().map(|letter| format!("-{letter}, "));
-    let flag = argument.get_long().map(|long| bold(format!("{}--{long} ", short.unwrap_or_default())));
-    let takes_value = argument.get_action().takes_values();
-    let value = argument.get_value_names().filter(|_| takes_value).map(|names| italic(names.join(" ")));
-    let mut notes = Vec::new();
-    if takes_value {
-        let choices =
-            Vec::from_iter(argument.get_possible_values().iter().map(|one| one.get_name().to_owned()));
-        notes.extend((!choices.is_empty()).then(|| format!(" One of {}.", choices.join(", "))));
-        notes.extend(
-            argument.get_default_values().iter().map(|value| format!(" Default: {}.", value.display())),
-        );
-    }
-    notes.extend(argument.get_env().map(|name| format!(" Variable: {}.", name.display())));
-    [flag.into_iter().chain(value).collect(), vec![sentence(argument.get_help()), roman(notes.concat())]]
-}
-
-/// Help texts end without a full stop, and some with a default in brackets.
-fn sentence(help: Option<&impl ToString>) -> Inline {
-    let text = help.map(ToString::to_string).unwrap_or_default();
-    match text.strip_suffix(']').and_then(|text| text.split_once(" [default")) {
-        Some((meaning, default)) => roman(format!("{meaning}. Default{default}.")),
-        None => roman(format!("{text}.")),
     }
 }

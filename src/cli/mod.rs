@@ -15,6 +15,7 @@ mod man;
 mod node;
 mod operator;
 mod output;
+mod runtime;
 mod serve;
 mod store;
 #[cfg(test)]
@@ -26,10 +27,9 @@ pub(crate) use drop_in::fuzzing;
 use std::io::Write;
 use std::process::ExitCode;
 
-use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use failure::{Exit, Failure};
+use failure::{Exit, Failure, usage_failure};
 
 /// An OMG CORBA Notification Service with durable queues, proxy clean-up and a native protocol.
 #[derive(Parser)]
@@ -92,7 +92,7 @@ impl Command {
             Self::Credential(command) => command.run(),
             Self::Store(command) => command.run(),
             Self::Node(arguments) => arguments.run(),
-            Self::Man => output::print(man::page(Cli::command()).trim_end()),
+            Self::Man => output::print(man::page(Cli::command())?.trim_end()),
             Self::Completions { shell } => {
                 // Buffered, since the generator panics if it cannot write.
                 let mut script = Vec::new();
@@ -118,26 +118,4 @@ pub fn run() -> ExitCode {
             ExitCode::from(exit as u8)
         }
     }
-}
-
-/// Runs an asynchronous command on this thread.
-fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(command);
-    // A pending read of standard input would otherwise hold up the exit.
-    runtime.shutdown_background();
-    outcome
-}
-
-/// Shortens clap's report to one line. Help and the version are printed whole, and end the process.
-fn usage_failure(error: clap::Error) -> Failure {
-    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-        error.exit();
-    }
-    let report = error.render().to_string();
-    let paragraphs = report.trim_start_matches("error: ").split("\n\n");
-    let cause =
-        paragraphs.filter(|text| !text.starts_with("Usage:") && !text.starts_with("For more information"));
-    let cause: Vec<_> = cause.map(|text| text.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    Exit::Usage.because(cause.join("; "))
 }

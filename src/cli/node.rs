@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use comfy_table::{Table, presets};
 use serde_json::json;
 
-use super::{Exit, Failure, block_on};
+use super::runtime::block_on;
+use super::{Exit, Failure};
 use crate::store::{Directory, Location, Member, Missing, Store, View};
 
 const CHECK_EVERY: Duration = Duration::from_millis(100);

@@ -10,7 +10,8 @@ use sd_notify::NotifyState;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::{info, warn};
 
-use super::{Exit, Failure, block_on, logging};
+use super::runtime::block_on;
+use super::{Exit, Failure, logging};
 use crate::net::HostPort;
 use crate::server::config::{Config, Sources};
 use crate::server::files::default_data_dir;

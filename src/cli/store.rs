@@ -7,7 +7,8 @@ use futures_util::TryStreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::operator::{Connection, Download};
-use super::{Exit, Failure, block_on};
+use super::runtime::block_on;
+use super::{Exit, Failure};
 use crate::server::files::default_data_dir;
 use crate::store::{Location, Missing, Store, StoreError};
 

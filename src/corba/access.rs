@@ -1,6 +1,6 @@
 //! Which right each kind of operation takes.
 
-use super::dispatch::{Outcome, Target, Visitor};
+use super::dispatch::{Caller, Outcome, Target};
 use crate::access::{Capped, Denied, Right, Scope};
 use crate::broker::{Channel, Filter, Named};
 use crate::model::{Level, Side};
@@ -20,8 +20,8 @@ impl Servant for Refuser {
     }
 }
 
-impl Visitor<'_> {
-    /// Who is recorded as the maker of what this connection creates.
+impl Caller<'_> {
+    /// Who is recorded as the creator of what this connection creates.
     pub fn owner(&self) -> Option<String> {
         self.principal.user().map(String::from)
     }
@@ -35,7 +35,7 @@ impl Visitor<'_> {
         if self.principal.sees(&channel.label()) { Ok(()) } else { self.require(Right::Observe, channel) }
     }
 
-    /// Using or changing an admin or a proxy is for its maker, with the right of its side, or an administrator.
+    /// Using or changing an admin or a proxy is for its creator, with the right of its side, or an administrator.
     /// A default admin governs other people's proxies, and is for administrators alone.
     pub fn require_control(&self, target: &Target, side: Side) -> Outcome {
         let Target { channel, uid } = target;
@@ -44,15 +44,15 @@ impl Visitor<'_> {
         {
             return Ok(());
         }
-        let (owner, is_shared) = channel.read(|state, _| match state.level_of(*uid)? {
-            Level::Proxy => state.proxy_record(*uid).map(|proxy| (proxy.owner.clone(), false)),
-            _ => state.admin(*uid).map(|admin| (admin.owner.clone(), admin.id == 0)),
+        let (owner, is_shared) = channel.inspect(|view| match view.level_of(*uid)? {
+            Level::Proxy => view.proxy(*uid).map(|proxy| (proxy.owner.clone(), false)),
+            _ => view.admin(*uid).map(|admin| (admin.owner.clone(), admin.id == 0)),
         })?;
         self.require(if is_shared { Right::Administer } else { Right::to_be(side) }, channel)?;
         Ok(self.principal.check_owner(owner.as_deref())?)
     }
 
-    /// Changing a filter is for its maker, or an administrator of the channel whose factory made it.
+    /// Changing a filter is for its creator, or an administrator of the channel whose factory made it.
     pub fn require_authorship(&self, filter: &Filter) -> Outcome {
         let administers =
             |home: Channel| self.principal.allows(Right::Administer, Scope::channel(&home.label()));

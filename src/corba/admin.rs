@@ -1,7 +1,7 @@
 //! `ConsumerAdmin` and `SupplierAdmin`, with TAO's ways of obtaining a proxy.
 
 use super::channel::OPERATORS;
-use super::dispatch::{Outcome, Target, Visitor};
+use super::dispatch::{Caller, Outcome, Target};
 use super::faults::{omg, system_exception};
 use super::interface::{Axes, Interface};
 use super::marshal::{read_enum, write_ids};
@@ -23,7 +23,7 @@ enum Obtain {
     WithQos,
 }
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn admin(&self, target: &Target, side: Side, call: &mut Call<'_>) -> Outcome {
         let Target { channel, uid } = target;
         // The two interfaces differ in one word, which `*` stands for here.
@@ -46,14 +46,14 @@ impl Visitor<'_> {
             _ => self.require_control(target, side)?,
         }
         match operation.as_str() {
-            "_get_MyID" => call.out.u32(channel.read(|state, _| state.admin(*uid).map(|admin| admin.id))?),
+            "_get_MyID" => call.out.u32(channel.inspect(|view| view.admin(*uid).map(|admin| admin.id))?),
             "_get_MyChannel" => self.reply_with_channel(call, channel),
             "_get_MyOperator" => {
-                let operator = channel.read(|state, _| state.admin(*uid).map(|admin| admin.operator))?;
+                let operator = channel.inspect(|view| view.admin(*uid).map(|admin| admin.operator))?;
                 call.out.u32(u32::from(operator == OPERATORS[1]));
             }
-            "_get_push_*s" | "_get_pull_*s" => channel.read(|state, _| {
-                let listed = state
+            "_get_push_*s" | "_get_pull_*s" => channel.inspect(|view| {
+                let listed = view
                     .proxies_of(*uid)?
                     .filter(|proxy| listed_as(proxy).is_some_and(|axes| axes.flow == flow));
                 write_ids(&mut call.out, listed.map(|proxy| proxy.id));
@@ -63,12 +63,12 @@ impl Visitor<'_> {
                 let id = call.args.u32()?;
                 let describe = |proxy: &ProxyRecord| Some((listed_as(proxy)?, proxy.uid));
                 let found = channel
-                    .read(|state, _| state.find_proxy(*uid, id).map(|proxy| proxy.and_then(describe)))?;
+                    .inspect(|view| view.find_proxy(*uid, id).map(|proxy| proxy.and_then(describe)))?;
                 let (axes, proxy) =
                     found.ok_or_else(|| Fault::user(omg!("CosNotifyChannelAdmin/ProxyNotFound")))?;
                 self.reply_with(call, Interface::Proxy(axes), channel, proxy);
             }
-            "destroy" => channel.destroy_admin(*uid).await?,
+            "destroy" => channel.administer().destroy_admin(*uid).await?,
             "set_qos" => self.set_qos(target, call).await?,
             "subscription_change" if self.ignores_subscriptions(side) => {}
             _ => self.holder(target, side, call).await?,
@@ -91,7 +91,8 @@ impl Visitor<'_> {
         let style =
             if how == Obtain::Plain { Style::Plain } else { read_enum(&mut call.args, &CLIENT_TYPES)? };
         let axes = Axes { side, flow, style };
-        let mut request = NewProxy { owner: self.owner(), ..NewProxy::of(axes.kind()) };
+        let mut request =
+            NewProxy { owner: self.owner(), login: Some(self.login.clone()), ..NewProxy::of(axes.kind()) };
         match how {
             Obtain::Named => request.name = Some(call.args.string()?.into()),
             Obtain::WithQos => request.qos = self.settings(&mut call.args)?,
@@ -99,11 +100,7 @@ impl Visitor<'_> {
         }
         self.admit_client(&admin.channel, side)?;
         let create = |[qos]: [_; 1]| {
-            let request = NewProxy { qos, ..request.clone() };
-            admin.channel.change(|state, now| {
-                let created = state.create_proxy(admin.uid, request, now);
-                created.inspect(|&(uid, _)| state.set_login(uid, self.login.clone()))
-            })
+            admin.channel.administer().create_proxy(admin.uid, NewProxy { qos, ..request.clone() })
         };
         let created = self.leniently([request.qos.clone()], create);
         let (uid, id) = created.await.map_err(|error| {

@@ -1,6 +1,6 @@
 //! `EventChannel`, with TAO's named admins.
 
-use super::dispatch::{Outcome, Target, Visitor};
+use super::dispatch::{Caller, Outcome, Target};
 use super::faults::{no_such_object, omg};
 use super::interface::Interface;
 use super::marshal::{read_enum, write_ids};
@@ -12,7 +12,7 @@ use crate::orb::{Call, Fault, write_object};
 
 pub(super) const OPERATORS: [Operator; 2] = [Operator::And, Operator::Or];
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn channel(&self, target: &Target, call: &mut Call<'_>) -> Outcome {
         let channel = &target.channel;
         self.require_sight(channel)?;
@@ -37,9 +37,8 @@ impl Visitor<'_> {
                 self.reply_with_admin(call, channel, side, id).ok_or_else(not_found)?;
             }
             "get_all_consumeradmins" | "get_all_supplieradmins" => {
-                channel.read(|state, _| {
-                    write_ids(&mut call.out, state.listed_admins(side).map(|admin| admin.id))
-                });
+                channel
+                    .inspect(|view| write_ids(&mut call.out, view.listed_admins(side).map(|admin| admin.id)));
             }
             "new_for_consumers"
             | "new_for_suppliers"
@@ -49,17 +48,17 @@ impl Visitor<'_> {
                 let name = call.operation.starts_with("named").then(|| call.args.string()).transpose()?;
                 self.admit_client(channel, side)?;
                 let request = NewAdmin { operator, name: name.map(String::from), owner: self.owner() };
-                let (uid, id) = channel.change(|state, now| state.create_admin(side, request, now)).await?;
+                let (uid, id) = channel.administer().create_admin(side, request).await?;
                 self.reply_with(call, Interface::Admin(side), channel, uid);
                 call.out.u32(id);
             }
             "get_admin" => {
-                let values = channel.read(|state, _| state.record().qos.clone());
+                let values = channel.inspect(|view| view.channel().qos.clone());
                 write_values(&mut call.out, &values, Level::Limits)?;
             }
             "set_admin" => {
-                let set = |[settings]: [Vec<Setting>; 1]| {
-                    channel.change(move |state, _| state.set_admin_properties(&settings))
+                let set = |[settings]: [Vec<Setting>; 1]| async move {
+                    channel.administer().set_admin_properties(&settings).await
                 };
                 self.leniently([self.settings(&mut call.args)?], set).await?;
             }
@@ -78,7 +77,7 @@ impl Visitor<'_> {
         side: Side,
         id: AdminId,
     ) -> Option<()> {
-        let uid = channel.read(|state, _| state.find_admin(side, id))?;
+        let uid = channel.inspect(|view| view.find_admin(side, id))?;
         self.reply_with(call, Interface::Admin(side), channel, uid);
         Some(())
     }

@@ -51,7 +51,7 @@ impl Corba {
     /// A filter is served where its factory's channel is, or else where a channel holds it.
     pub(super) fn has_filter(&self, filter: Object) -> bool {
         let is_held =
-            || self.broker.channels().iter().any(|one| one.read(|state, _| state.holds_filter(filter.uid)));
+            || self.broker.channels().iter().any(|one| one.inspect(|view| view.holds_filter(filter.uid)));
         let has_left =
             matches!(self.broker.channel(filter.channel), Err(Error::Elsewhere(_) | Error::Moving));
         self.broker.filter(filter.uid).is_ok() && (!has_left || is_held())

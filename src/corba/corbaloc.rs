@@ -3,7 +3,7 @@
 //! A request to one is forwarded to the full reference, which has the version and the code sets that a URL lacks.
 
 use super::Corba;
-use super::dispatch::{Outcome, Visitor};
+use super::dispatch::{Caller, Outcome};
 use super::faults::no_such_object;
 use super::interface::Interface;
 use super::key::Object;
@@ -56,7 +56,7 @@ impl Corba {
     }
 }
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn look_up_name(&self, key: &[u8]) -> Outcome<Object> {
         let (broker, name) = (&self.corba.broker, str::from_utf8(key).map_err(|_| no_such_object())?);
         if let Some(object) = self.corba.fixed_object(name) {

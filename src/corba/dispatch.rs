@@ -18,7 +18,7 @@ use crate::orb::{Call, ExceptionKind, Fault, Servant, SystemException, write_obj
 pub(super) type Outcome<T = ()> = Result<T, Fault>;
 
 /// The service as one connection sees it.
-pub(super) struct Visitor<'a> {
+pub(super) struct Caller<'a> {
     pub corba: &'a Corba,
     pub principal: Principal,
     pub peer: SocketAddr,
@@ -32,7 +32,7 @@ pub(super) struct Target {
     pub uid: Uid,
 }
 
-impl Servant for Visitor<'_> {
+impl Servant for Caller<'_> {
     async fn exists(&self, key: &[u8]) -> bool {
         let found = match self.corba.references.of_key(key) {
             Some(object) => self.find(key, object).await,
@@ -63,7 +63,7 @@ impl Servant for Visitor<'_> {
     }
 }
 
-impl<'a> Visitor<'a> {
+impl<'a> Caller<'a> {
     pub fn new(corba: &'a Corba, principal: Principal, connection: &Connection) -> Self {
         let (peer, certificate) = (connection.peer, connection.certificate.clone());
         let login = Login { over_tls: connection.service.uses_tls(), address: peer.ip(), certificate };
@@ -119,7 +119,7 @@ impl<'a> Visitor<'a> {
         }
     }
 
-    /// The object itself may be gone, which the engine reports when it is used.
+    /// The object itself may be gone, which the broker reports when it is used.
     async fn target(&self, key: &[u8], object: Object) -> Outcome<Target> {
         Ok(Target { channel: self.corba.locate(key, object.channel).await?, uid: object.uid })
     }
@@ -135,7 +135,7 @@ impl<'a> Visitor<'a> {
                 self.corba.has_filter(object)
                     || self.target(key, object).await.map(|_| self.corba.has_filter(object))?
             }
-            _ => self.target(key, object).await?.channel.read(|state, _| state.exists(object.uid)),
+            _ => self.target(key, object).await?.channel.inspect(|view| view.level_of(object.uid).is_ok()),
         };
         if exists { Ok(()) } else { Err(no_such_object()) }
     }

@@ -2,14 +2,14 @@
 
 use tracing::warn;
 
-use super::dispatch::{Outcome, Visitor};
+use super::dispatch::{Caller, Outcome};
 use super::faults::{no_such_operation, omg};
 use super::marshal::write_ids;
 use crate::access::{Right, Scope};
 use crate::broker::{Error, NewChannel};
 use crate::orb::{Call, ExceptionKind, Fault};
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn factory(&self, call: &mut Call<'_>) -> Outcome {
         let broker = &self.corba.broker;
         match call.operation {

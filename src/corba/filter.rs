@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use super::dispatch::{Outcome, Visitor};
+use super::dispatch::{Caller, Outcome};
 use super::faults::{no_such_operation, omg};
 use super::marshal::{
     pack_any, read_event_types, read_ids, read_reference, unpack_any, write_event_types, write_ids,
@@ -21,7 +21,7 @@ const MIN_CONSTRAINT_BYTES: usize = 8;
 const MUCH_TEXT_BYTES: usize = 8 << 10;
 const MANY_CONSTRAINTS: usize = 500;
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn filter(&self, uid: Uid, call: &mut Call<'_>) -> Outcome {
         let broker = &self.corba.broker;
         let filter = broker.filter(uid)?;

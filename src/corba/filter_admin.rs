@@ -1,16 +1,16 @@
 //! What admins and proxies have alike: `FilterAdmin`, mapping filters, and offers or subscriptions.
 
 use super::Corba;
-use super::dispatch::{Outcome, Target, Visitor};
+use super::dispatch::{Caller, Outcome, Target};
 use super::interface::Interface;
 use super::key::Object;
 use super::marshal::{read_reference, read_type_changes, unpack_reference, write_ids};
 use super::qos::qos_admin;
-use crate::broker::{ChannelState, Error, Held, Mapping};
+use crate::broker::{Error, FilterSource, Mapping};
 use crate::model::{FilterRef, ObjectRef, Rules, Side};
 use crate::orb::{Call, ExceptionKind, write_object};
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn holder(&self, target: &Target, side: Side, call: &mut Call<'_>) -> Outcome {
         let Target { channel, uid } = target;
         let mapping = if call.operation.contains("priority") { Mapping::Priority } else { Mapping::Lifetime };
@@ -18,8 +18,9 @@ impl Visitor<'_> {
             ("add_filter", _) => {
                 let filter = read_reference(&mut call.args)?;
                 let filter = filter.ok_or_else(|| ExceptionKind::BadParam.because("the filter is nil"))?;
-                let id = self
-                    .hold(target, &filter, Interface::Filter, |state, held| state.add_filter(*uid, held))
+                let id = channel
+                    .administer()
+                    .add_filter(*uid, self.source_of(&filter, Interface::Filter)?)
                     .await?;
                 if side == Side::Consumer && self.corba.references.recognise(&filter).is_none() {
                     self.corba.watch_filter(target, id, filter);
@@ -28,9 +29,9 @@ impl Visitor<'_> {
             }
             ("remove_filter", _) => {
                 let id = call.args.u32()?;
-                channel.change(|state, _| state.remove_filter(*uid, id)).await?;
+                channel.administer().remove_filter(*uid, Some(id)).await?;
             }
-            ("remove_all_filters", _) => channel.change(|state, _| state.remove_all_filters(*uid)).await?,
+            ("remove_all_filters", _) => channel.administer().remove_filter(*uid, None).await?,
             ("get_filter", _) => {
                 let id = call.args.u32()?;
                 let held =
@@ -49,19 +50,14 @@ impl Visitor<'_> {
                 write_object(&mut call.out, &reference.unwrap_or_default());
             }
             ("_set_priority_filter" | "_set_lifetime_filter", Side::Consumer) => {
-                match read_reference(&mut call.args)? {
-                    Some(filter) => {
-                        let set = |state: &mut ChannelState, held| {
-                            state.set_mapping_filter(*uid, mapping, Some(held))
-                        };
-                        self.hold(target, &filter, Interface::MappingFilter, set).await?;
-                    }
-                    None => channel.change(|state, _| state.set_mapping_filter(*uid, mapping, None)).await?,
-                }
+                let filter = read_reference(&mut call.args)?;
+                let source =
+                    filter.map(|filter| self.source_of(&filter, Interface::MappingFilter)).transpose()?;
+                channel.administer().set_mapping_filter(*uid, mapping, source).await?;
             }
             ("subscription_change", Side::Consumer) | ("offer_change", Side::Supplier) => {
                 let (added, removed) = read_type_changes(&mut call.args)?;
-                channel.change_types(*uid, &added, &removed).await?;
+                channel.administer().change_types(*uid, &added, &removed).await?;
             }
             _ => qos_admin(target, call).await?,
         }
@@ -69,28 +65,19 @@ impl Visitor<'_> {
     }
 
     /// A filter of this process is evaluated in place. Any other is called.
-    async fn hold<T>(
-        &self,
-        holder: &Target,
-        filter: &ObjectRef,
-        expected: Interface,
-        hold: impl FnOnce(&mut ChannelState, Held) -> Result<T, Error>,
-    ) -> Outcome<T> {
+    fn source_of(&self, filter: &ObjectRef, expected: Interface) -> Outcome<FilterSource> {
         Ok(match self.corba.references.recognise(filter) {
             Some(own) if own.interface != expected => {
                 return Err(ExceptionKind::BadParam.because("the object is not that kind of filter").into());
             }
-            Some(own) if self.corba.has_filter(own) => holder.channel.hold_filter(own.uid, hold).await?,
-            _ => {
-                let remote = Held::Remote(self.corba.peer(filter.clone())?);
-                holder.channel.change(|state, _| hold(state, remote)).await?
-            }
+            Some(own) if self.corba.has_filter(own) => FilterSource::Local(own.uid),
+            _ => FilterSource::Remote(self.corba.peer(filter.clone())?),
         })
     }
 }
 
 fn look<T>(holder: &Target, look: impl FnOnce(&Rules) -> T) -> Result<T, Error> {
-    holder.channel.read(|state, _| state.rules(holder.uid).map(look))
+    holder.channel.inspect(|view| view.rules(holder.uid).map(look))
 }
 
 impl Corba {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::dispatch::{Outcome, Visitor};
+use super::dispatch::{Caller, Outcome};
 use super::faults::no_such_operation;
 use super::filter::mapped_value;
 use super::interface::Interface;
@@ -12,7 +12,7 @@ use crate::cdr;
 use crate::model::ObjectRef;
 use crate::orb::{Call, ExceptionKind, write_object};
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn filter_factory(&self, channel: &Channel, call: &mut Call<'_>) -> Outcome {
         self.require_sight(channel)?;
         match call.operation {

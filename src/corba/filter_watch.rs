@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::Corba;
-use super::dispatch::{Outcome, Target, Visitor};
+use super::dispatch::{Caller, Outcome, Target};
 use super::faults::no_such_operation;
 use super::interface::Interface;
 use super::key::Object;
@@ -41,17 +41,14 @@ impl Corba {
     }
 }
 
-impl Visitor<'_> {
+impl Caller<'_> {
     /// The callback that a [`Watch`] attaches. Only the filter has its key, so it takes no right.
     pub async fn filter_watcher(&self, holder: &Target, id: u32, call: &mut Call<'_>) -> Outcome {
         if call.operation != "subscription_change" {
             return Err(no_such_operation());
         }
         let (added, removed) = read_type_changes(&mut call.args)?;
-        Ok(holder
-            .channel
-            .change(|state, _| state.remote_filter_types(holder.uid, id, &added, &removed))
-            .await?)
+        Ok(holder.channel.administer().note_filter_types(holder.uid, id, &added, &removed).await?)
     }
 }
 
@@ -59,7 +56,7 @@ impl Watch {
     async fn run(self, watcher: ObjectRef) {
         let callback = self.ask("attach_callback", sole_reference(&watcher), |result| result.u32()).await;
         if let Some(types) = self.ask("get_all_constraints", |_| Ok(()), read_constraint_types).await {
-            self.channel.update(|state, _| state.remote_filter_types(self.holder, self.id, &types, &[])).ok();
+            self.channel.administer().note_filter_types(self.holder, self.id, &types, &[]).await.ok();
         }
         let Some(callback) = callback else { return };
         loop {
@@ -87,8 +84,8 @@ impl Watch {
     fn is_held(&self) -> bool {
         // Not `self.channel`, which is stale if the channel has left this node and come back.
         self.channel.broker().channel(self.channel.id()).is_ok_and(|channel| {
-            channel.read(|state, _| {
-                state.rules(self.holder).is_ok_and(|rules| rules.filters.contains_key(&self.id))
+            channel.inspect(|view| {
+                view.rules(self.holder).is_ok_and(|rules| rules.filters.contains_key(&self.id))
             })
         })
     }

@@ -2,11 +2,11 @@
 
 use tracing::warn;
 
-use super::dispatch::{Outcome, Visitor};
+use super::dispatch::{Caller, Outcome};
 use super::faults::omg;
 use super::marshal::{read_string_pairs, write_string_pairs};
 use super::qos::setting;
-use crate::broker::{Channel, ChannelState, ConstraintText, Error, NewChannel, NewFilter};
+use crate::broker::{Channel, ConstraintText, Error, FilterSource, NewChannel, NewFilter};
 use crate::cdr;
 use crate::model::{Level, Property, QosName, Setting, Side, TimeT};
 use crate::orb::{Call, Fault};
@@ -19,7 +19,7 @@ const CYCLE_PERIOD: &str = "CyclePeriod_ns";
 /// The repository id of the only type that the channel is to carry.
 const TYPE_FILTER: &str = "FilterId";
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn generic_factory(&self, call: &mut Call<'_>) -> Outcome {
         let key = read_string_pairs(&mut call.args)?;
         let supported = matches!(&key[..], [(id, kind)] if (id.as_str(), kind.as_str()) == CHANNEL_KEY);
@@ -98,10 +98,8 @@ impl Visitor<'_> {
         let expression = format!("$._repos_id == '{}'", type_id.replace('\\', r"\\").replace('\'', r"\'"));
         let text = ConstraintText { types: Vec::new(), expression, result: None };
         self.corba.broker.edit_filter(filter, |filter| filter.add(vec![text.clone()])).await?;
-        let add = |state: &mut ChannelState, held| {
-            state.add_filter(state.find_admin(Side::Supplier, 0).ok_or(Error::Gone)?, held).map(drop)
-        };
-        channel.hold_filter(filter, add).await
+        let admin = channel.inspect(|view| view.find_admin(Side::Supplier, 0)).ok_or(Error::Gone)?;
+        channel.administer().add_filter(admin, FilterSource::Local(filter)).await.map(drop)
     }
 }
 

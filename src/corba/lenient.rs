@@ -2,13 +2,13 @@
 
 use tracing::warn;
 
-use super::dispatch::Visitor;
+use super::dispatch::Caller;
 use super::qos::setting;
 use crate::broker::Error;
 use crate::cdr::{self, Reader};
 use crate::model::{Domain, Property, QosErrors, QosName, Setting, Value};
 
-impl Visitor<'_> {
+impl Caller<'_> {
     /// Reads properties that are to be set.
     pub fn settings(&self, input: &mut Reader<'_>) -> cdr::Result<Vec<Setting>> {
         let is_lenient = self.corba.settings.compatibility.lenient_qos;

@@ -44,12 +44,12 @@ use tracing::warn;
 
 use self::access::Refuser;
 pub(crate) use self::bridge::Settings as BridgeSettings;
-use self::dispatch::Visitor;
+use self::dispatch::Caller;
 use self::key::Object;
 pub(crate) use self::naming::{Announced, Locator, Name, Plan as NamingPlan};
 pub(crate) use self::references::Addresses;
 use self::references::References;
-pub(crate) use self::settings::{AdminQos, Compatibility, Settings};
+pub(crate) use self::settings::{AdminQos, CorbaCompatibility, Settings};
 use crate::access::{Access, Credential};
 use crate::broker::Broker;
 pub(crate) use crate::cdr::Wrapping;
@@ -95,7 +95,7 @@ impl Corba {
         let Setup { broker, access, dialer, addresses, settings, naming, bridges, max_message_bytes, stop } =
             setup;
         let client = Client::new(dialer, max_message_bytes);
-        broker.set_peers(Arc::new(peers::Caller {
+        broker.set_peers(Arc::new(peers::PeerCalls {
             client: client.clone(),
             access,
             wrapping: settings.compatibility.wrapping,
@@ -142,8 +142,8 @@ impl FrontEnd for Corba {
         };
         let outcome = match connection.login(Credential::None).await {
             Ok(principal) => {
-                let visitor = Visitor::new(self, principal, &connection);
-                orb::serve(stream, &visitor, options, connection.shutdown.cancelled()).await
+                let caller = Caller::new(self, principal, &connection);
+                orb::serve(stream, &caller, options, connection.shutdown.cancelled()).await
             }
             Err(denied) => {
                 let options = ServeOptions { bidirectional: None, ..options };

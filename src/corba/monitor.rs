@@ -4,7 +4,7 @@ use tokio::task::coop::consume_budget;
 use tokio::task::yield_now;
 use tracing::info;
 
-use super::dispatch::{Outcome, Visitor};
+use super::dispatch::{Caller, Outcome};
 use super::faults::no_such_operation;
 use super::marshal::{check_room, write_sequence};
 use super::statistics::{Reading, Statistic};
@@ -16,7 +16,7 @@ use crate::orb::{Call, Fault};
 
 const INVALID_NAME: &str = "IDL:sandia.gov/CosNotification/NotificationServiceMonitorControl/InvalidName:1.0";
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn monitor(&self, call: &mut Call<'_>) -> Outcome {
         let corba = self.corba;
         let reads = matches!(call.operation, "get_statistic_names" | "get_statistic" | "get_statistics");
@@ -74,10 +74,10 @@ impl Visitor<'_> {
             channel.destroy().await?;
         } else if operation.ends_with("admin") {
             let (channel, admin) = member(Named::Admin)?;
-            channel.destroy_admin(admin).await?;
+            channel.administer().destroy_admin(admin).await?;
         } else {
             let (channel, proxy) = member(Named::Proxy)?;
-            channel.change(|state, now| state.destroy_proxy(proxy, Reason::Operator, now)).await?;
+            channel.administer().destroy_proxy(proxy, Reason::Operator).await?;
         }
         info!(operation, name, peer = %self.peer, user = self.principal.user(), "changed through the monitor");
         Ok(())

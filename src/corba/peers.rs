@@ -14,7 +14,7 @@ use super::faults::DISCONNECTED;
 use super::interface::Axes;
 use super::marshal::{pack_reference, unpack_reference, write_event_types};
 use crate::access::{Access, Right, Scope};
-use crate::broker::{Answer, Failure, FailureKind, Link, Maker, Peers, Question};
+use crate::broker::{Answer, Creator, Failure, FailureKind, Link, Peers, Question};
 use crate::cdr::{self, Reader, Wrapping, Writer};
 use crate::model::{
     Contents, Event, EventType, Flow, Login, ObjectRef, Peer, ProxyKind, Service, Shape, Style,
@@ -38,23 +38,23 @@ impl Corba {
     }
 }
 
-pub(super) struct Caller {
+pub(super) struct PeerCalls {
     pub client: Client,
     pub access: Access,
     pub wrapping: Wrapping,
-    /// Those whose rules say what the maker of a proxy may do.
+    /// Those whose rules say what the creator of a proxy may do.
     pub services: Vec<Service>,
 }
 
-impl Caller {
+impl PeerCalls {
     fn remote(&self, peer: &Peer) -> Remote {
         self.client.remote(unpack_reference(&peer.reference))
     }
 }
 
 #[async_trait]
-impl Peers for Caller {
-    fn permits(&self, Maker { user, login, side, channel }: &Maker) -> Result<(), Failure> {
+impl Peers for PeerCalls {
+    fn permits(&self, Creator { user, login, side, channel }: &Creator) -> Result<(), Failure> {
         let (right, scope) = (Right::to_be(*side), Scope::channel(channel));
         let mut services = self.services.iter().copied();
         let is_allowed = match login {
@@ -104,7 +104,7 @@ impl Peers for Caller {
         Ok(call(&self.remote(peer), operation, arguments, |_| Ok(())).await?)
     }
 
-    async fn farewell(&self, kind: ProxyKind, peer: &Peer) {
+    async fn disconnect(&self, kind: ProxyKind, peer: &Peer) {
         if let Some(axes) = Axes::of(kind) {
             call(&self.remote(peer), &axes.disconnect_operation(axes.side), |_| Ok(()), |_| Ok(()))
                 .await

@@ -1,6 +1,6 @@
 //! The life cycle of the twelve notification proxies and the four of CosEvent. `transfer` moves their events.
 
-use super::dispatch::{Outcome, Target, Visitor};
+use super::dispatch::{Caller, Outcome, Target};
 use super::faults::{no_such_object, no_such_operation, system_exception};
 use super::interface::Axes;
 use super::marshal::{read_enum, read_reference, write_event_types};
@@ -12,7 +12,7 @@ use crate::orb::{Call, Fault};
 /// `ObtainInfoMode`: whether the types are wanted now, and whether updates are.
 const INFO_MODES: [(bool, bool); 4] = [(true, false), (true, true), (false, false), (false, true)];
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn proxy(&self, target: &Target, axes: Axes, call: &mut Call<'_>) -> Outcome {
         let Target { channel, uid } = target;
         if only_reads(call.operation) {
@@ -24,43 +24,35 @@ impl Visitor<'_> {
             (operation, _) if operation == axes.connect_operation() => {
                 let peer = read_reference(&mut call.args)?.map(|peer| self.corba.peer(peer)).transpose()?;
                 let caller = self.peer.to_string();
-                channel
-                    .change(|state, now| {
-                        state.connect(*uid, peer, now).map(|()| state.note_caller(*uid, &caller))
-                    })
-                    .await
-                    .map_err(|error| match error {
-                        // No connect operation declares AdminLimitExceeded.
-                        Error::LimitExceeded { .. } => system_exception(&error).into(),
-                        other => Fault::from(other),
-                    })?;
+                channel.administer().connect(*uid, peer, &caller).await.map_err(|error| match error {
+                    // No connect operation declares AdminLimitExceeded.
+                    Error::LimitExceeded { .. } => system_exception(&error).into(),
+                    other => Fault::from(other),
+                })?;
             }
             (operation, side) if operation == axes.disconnect_operation(side.opposite()) => {
-                channel.change(|state, now| state.destroy_proxy(*uid, Reason::ClientRequest, now)).await?;
+                channel.administer().destroy_proxy(*uid, Reason::ClientRequest).await?;
             }
             _ if axes.style == Style::Plain => return Err(no_such_operation()),
             ("suspend_connection" | "resume_connection", _) if axes.kind().is_called() => {
                 let suspended = call.operation == "suspend_connection";
-                channel.change(|state, now| state.set_suspended(*uid, suspended, now)).await?;
+                channel.administer().set_suspended(*uid, suspended).await?;
             }
             ("_get_MyType", _) => call.out.u32(axes.proxy_type()),
             ("_get_MyAdmin", side) => {
-                let admin = channel.read(|state, _| state.proxy_record(*uid).map(|proxy| proxy.admin))?;
+                let admin = channel.inspect(|view| view.proxy(*uid).map(|proxy| proxy.admin))?;
                 self.reply_with_admin(call, channel, side, admin).ok_or_else(no_such_object)?;
             }
             ("obtain_offered_types", Side::Consumer) | ("obtain_subscription_types", Side::Supplier) => {
                 let (now_wanted, updates) = read_enum(&mut call.args, &INFO_MODES)?;
-                let types = channel.change(|state, _| match now_wanted {
-                    true => state.obtain_types(*uid, updates),
-                    false => state.set_updates(*uid, updates).map(|()| Vec::new()),
-                });
+                let types = channel.administer().obtain_types(*uid, now_wanted, updates);
                 write_event_types(&mut call.out, &types.await?)?;
             }
             ("validate_event_qos", _) => {
                 let settings = read_settings(&mut call.args)?;
                 write_ranges(
                     &mut call.out,
-                    channel.read(|state, _| state.validate_event_qos(*uid, &settings))?,
+                    channel.inspect(|view| view.validate_event_qos(*uid, &settings))?,
                 )?;
             }
             ("set_qos", _) => self.set_qos(target, call).await?,

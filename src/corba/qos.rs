@@ -1,10 +1,12 @@
 //! `QoSAdmin`, and the properties, ranges and errors that it shares with `AdminPropertiesAdmin`.
 
-use super::dispatch::{Outcome, Target, Visitor};
+use super::dispatch::{Caller, Outcome, Target};
 use super::faults::no_such_operation;
 use super::marshal::{pack_any, unpack_any, write_sequence};
 use super::settings::AdminQos;
+use crate::broker::Reach;
 use crate::cdr::{self, Reader, Writer};
+use crate::model::written::ChannelSettings;
 use crate::model::{Any, Level, Offered, Property, Qos, QosErrors, QosName, QosRange, QosValue, Setting};
 use crate::orb::Call;
 
@@ -16,29 +18,24 @@ pub(super) fn only_reads(operation: &str) -> bool {
 pub(super) async fn qos_admin(Target { channel, uid }: &Target, call: &mut Call<'_>) -> Outcome {
     match call.operation {
         "get_qos" => {
-            write_values(&mut call.out, &channel.read(|state, _| state.qos(*uid).cloned())?, Level::Channel)?
+            write_values(&mut call.out, &channel.inspect(|view| view.qos(*uid).cloned())?, Level::Channel)?
         }
         "validate_qos" => {
             let settings = read_settings(&mut call.args)?;
-            write_ranges(&mut call.out, channel.read(|state, _| state.validate_qos(*uid, &settings))?)?;
+            write_ranges(&mut call.out, channel.inspect(|view| view.validate_qos(*uid, &settings))?)?;
         }
         _ => return Err(no_such_operation()),
     }
     Ok(())
 }
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn set_qos(&self, Target { channel, uid }: &Target, call: &mut Call<'_>) -> Outcome {
         let reach = self.corba.settings.compatibility.admin_qos;
-        let set = |[settings]: [Vec<Setting>; 1]| {
-            channel.change(move |state, now| {
-                state.set_qos(*uid, &settings, now)?;
-                let passed = passed_to_proxies(&settings, reach);
-                if !passed.is_empty() && state.level_of(*uid)? == Level::Admin {
-                    state.pass_qos_to_proxies(*uid, &passed, now)?;
-                }
-                Ok(())
-            })
+        let set = |[qos]: [Vec<Setting>; 1]| async move {
+            let passed = passed_to_proxies(&qos, reach);
+            let settings = ChannelSettings { qos, admin_properties: Vec::new() };
+            channel.administer().configure(*uid, &settings, Reach::Proxies(&passed)).await.map(drop)
         };
         Ok(self.leniently([self.settings(&mut call.args)?], set).await?)
     }

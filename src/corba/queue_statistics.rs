@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::broker::{ChannelState, Named, ProxyStatus};
-use crate::model::{AdminId, DropReason, Now, Side, Uid};
+use crate::broker::{Inspection, Named, ProxyStatus};
+use crate::model::{AdminId, DropReason, Side, Uid};
 
 const OVERFLOWS: &str = "QueueOverflows";
 /// Both count events, although a channel's QueueSize is in bytes.
@@ -26,52 +26,52 @@ enum Owner {
 
 impl QueueStatistic {
     /// `owner` is `ADMIN`, or `ADMIN/PROXY` with the proxy's id.
-    pub fn find(state: &ChannelState, owner: &str, statistic: &str) -> Option<Self> {
+    pub fn find(view: Inspection<'_>, owner: &str, statistic: &str) -> Option<Self> {
         let counts_overflows = statistic == OVERFLOWS;
-        let admin = || find_admin(state, owner).filter(|_| counts_overflows || statistic == ADMINS_LENGTH);
+        let admin = || find_admin(view, owner).filter(|_| counts_overflows || statistic == ADMINS_LENGTH);
         let consumer = || {
             let (admin, id) = owner.rsplit_once('/')?;
-            let proxy = state.find_proxy(find_admin(state, admin)?, id.parse().ok()?).ok()??;
+            let proxy = view.find_proxy(find_admin(view, admin)?, id.parse().ok()?).ok()??;
             (counts_overflows || statistic == CONSUMERS_LENGTH).then_some(Owner::Consumer(proxy.uid))
         };
         Some(Self { owner: admin().map(Owner::Admin).or_else(consumer)?, counts_overflows })
     }
 
-    pub fn read(&self, state: &ChannelState, now: Now, cleared: &ClearedOverflows) -> u64 {
+    pub fn read(&self, view: Inspection<'_>, cleared: &ClearedOverflows) -> u64 {
         let figure = |(uid, status): (Uid, ProxyStatus)| match self.counts_overflows {
             true => overflows(&status).saturating_sub(cleared.get(&uid).copied().unwrap_or(0)),
             false => status.queued,
         };
-        self.consumers(state, now).map(figure).sum()
+        self.consumers(view).map(figure).sum()
     }
 
-    pub fn clear(&self, state: &ChannelState, now: Now, cleared: &mut ClearedOverflows) {
+    pub fn clear(&self, view: Inspection<'_>, cleared: &mut ClearedOverflows) {
         if !self.counts_overflows {
             return;
         }
-        cleared.extend(self.consumers(state, now).map(|(uid, status)| (uid, overflows(&status))));
+        cleared.extend(self.consumers(view).map(|(uid, status)| (uid, overflows(&status))));
         // Forgetting the dead is a pass over all, so it waits until they are the majority.
-        if cleared.len() as u64 > 2 * state.status(now).proxies[Side::Consumer as usize] {
-            cleared.retain(|&uid, _| state.proxy_record(uid).is_ok());
+        if cleared.len() as u64 > 2 * view.status().proxies[Side::Consumer as usize] {
+            cleared.retain(|&uid, _| view.proxy(uid).is_ok());
         }
     }
 
-    fn consumers(&self, state: &ChannelState, now: Now) -> impl Iterator<Item = (Uid, ProxyStatus)> {
+    fn consumers(&self, view: Inspection<'_>) -> impl Iterator<Item = (Uid, ProxyStatus)> {
         let uids = match self.owner {
-            Owner::Admin(admin) => state.proxies_of(admin).into_iter().flatten().map(|one| one.uid).collect(),
+            Owner::Admin(admin) => view.proxies_of(admin).into_iter().flatten().map(|one| one.uid).collect(),
             Owner::Consumer(uid) => vec![uid],
         };
-        uids.into_iter().filter_map(move |uid| Some((uid, state.proxy_status(uid, now).ok()?)))
+        uids.into_iter().filter_map(move |uid| Some((uid, view.proxy_status(uid).ok()?)))
     }
 }
 
 /// Without the channel's path.
-pub(super) fn names(state: &ChannelState) -> Vec<String> {
+pub(super) fn names(view: Inspection<'_>) -> Vec<String> {
     let mut names = Vec::new();
-    for admin in state.listed_admins(Side::Consumer) {
+    for admin in view.listed_admins(Side::Consumer) {
         let path = admin_name(admin.name.as_ref(), admin.id);
         names.extend([OVERFLOWS, ADMINS_LENGTH].map(|name| format!("{path}/{name}")));
-        for proxy in state.proxies_of(admin.uid).into_iter().flatten() {
+        for proxy in view.proxies_of(admin.uid).into_iter().flatten() {
             names.extend([CONSUMERS_LENGTH, OVERFLOWS].map(|name| format!("{path}/{}/{name}", proxy.id)));
         }
     }
@@ -82,9 +82,9 @@ pub(super) fn admin_name(given: Option<&String>, id: AdminId) -> String {
     given.cloned().unwrap_or_else(|| id.to_string())
 }
 
-fn find_admin(state: &ChannelState, name: &str) -> Option<Uid> {
-    let by_id = || state.find_admin(Side::Consumer, name.parse().ok()?);
-    state.find_named(Named::Admin, Side::Consumer, name).or_else(by_id)
+fn find_admin(view: Inspection<'_>, name: &str) -> Option<Uid> {
+    let by_id = || view.find_admin(Side::Consumer, name.parse().ok()?);
+    view.find_named(Named::Admin, Side::Consumer, name).or_else(by_id)
 }
 
 fn overflows(status: &ProxyStatus) -> u64 {

@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::Corba;
-use super::dispatch::{Outcome, Visitor};
+use super::dispatch::{Caller, Outcome};
 use super::key::fresh_id;
 use super::marshal::{read_reference, sole_reference, unpack_reference};
 use crate::access::{Right, Scope};
@@ -51,7 +51,7 @@ fn unused_id(entries: &[(String, Vec<u8>)]) -> Result<u32, Error> {
     }
 }
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn register_callback(&self, call: &mut Call<'_>) -> Outcome {
         let nil = || ExceptionKind::BadParam.because("the callback is nil");
         let callback = self.corba.peer(read_reference(&mut call.args)?.ok_or_else(nil)?)?.reference;

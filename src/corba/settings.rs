@@ -23,12 +23,12 @@ pub(crate) struct Settings {
     pub allow_shutdown: bool,
     /// From the `[compatibility]` table.
     #[serde(skip)]
-    pub compatibility: Compatibility,
+    pub compatibility: CorbaCompatibility,
 }
 
 /// How the interfaces behave for the clients of a replaced service. The default is the OMG's behaviour.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Compatibility {
+pub(crate) struct CorbaCompatibility {
     pub wrapping: Wrapping,
     /// A property that cannot be set as it is given is taken by its plain meaning, or else left out.
     pub lenient_qos: bool,
@@ -57,7 +57,7 @@ impl Default for Settings {
             monitor_ior_file: None,
             bidirectional: false,
             allow_shutdown: false,
-            compatibility: Compatibility::default(),
+            compatibility: CorbaCompatibility::default(),
         }
     }
 }

@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 
 use super::Corba;
 use super::queue_statistics::{self, ClearedOverflows, QueueStatistic, admin_name};
-use crate::broker::{Channel, ChannelState, Failure, Named};
-use crate::model::{AdminId, DropReason, Now, ProxyId, Side, Uid, Utc};
+use crate::broker::{Channel, Failure, Inspection, Named};
+use crate::model::{AdminId, DropReason, ProxyId, Side, Uid, Utc};
 
 /// The one statistic whose name has no path.
 const FACTORY_NAMES: &str = "FactoryNames";
@@ -66,7 +66,7 @@ impl Corba {
         let own = OF_FACTORY.map(|name| format!("{}/{name}", self.settings.factory_name));
         let of_channels = self.broker.channels().into_iter().flat_map(|channel| {
             let (path, of_queues) =
-                (self.path_of(&channel), channel.read(|state, _| queue_statistics::names(state)));
+                (self.path_of(&channel), channel.inspect(|view| queue_statistics::names(view)));
             OF_CHANNEL
                 .map(String::from)
                 .into_iter()
@@ -87,7 +87,7 @@ impl Corba {
             return None;
         }
         self.channel_at(path).map(|channel| Statistic::Channel(channel, statistic)).or_else(|| {
-            let find = |state: &ChannelState, owner: &str| QueueStatistic::find(state, owner, statistic);
+            let find = |view: Inspection<'_>, owner: &str| QueueStatistic::find(view, owner, statistic);
             self.find_below_channel(path, find).map(|(channel, found)| Statistic::Queues(channel, found))
         })
     }
@@ -99,8 +99,8 @@ impl Corba {
 
     /// The admin or proxy that `FACTORY/CHANNEL/NAME` names.
     pub(super) fn member_at(&self, path: &str, kind: Named, side: Side) -> Option<(Channel, Uid)> {
-        self.find_below_channel(path, |state, wanted| {
-            members(state, kind, side).into_iter().find(|(name, _)| name == wanted).map(|(_, uid)| uid)
+        self.find_below_channel(path, |view, wanted| {
+            members(view, kind, side).into_iter().find(|(name, _)| name == wanted).map(|(_, uid)| uid)
         })
     }
 
@@ -108,12 +108,12 @@ impl Corba {
     fn find_below_channel<T>(
         &self,
         path: &str,
-        find: impl Fn(&ChannelState, &str) -> Option<T>,
+        find: impl Fn(Inspection<'_>, &str) -> Option<T>,
     ) -> Option<(Channel, T)> {
         let last_slash = self.settings.factory_name.len() + 1 + MAX_NAME_BYTES;
         path.match_indices('/').take_while(|&(slash, _)| slash <= last_slash).find_map(|(slash, _)| {
             let channel = self.channel_at(&path[..slash])?;
-            let found = channel.read(|state, _| find(state, &path[slash + 1..]))?;
+            let found = channel.inspect(|view| find(view, &path[slash + 1..]))?;
             Some((channel, found))
         })
     }
@@ -125,7 +125,7 @@ impl Corba {
             }
             Statistic::Factory("CreationTime") => return Reading::Number(unix_seconds(self.started.0)),
             Statistic::Factory(name) => {
-                let is_active = |channel: &Channel| channel.read(ChannelState::status).proxies != [0, 0];
+                let is_active = |channel: &Channel| channel.status().proxies != [0, 0];
                 let chosen = self
                     .broker
                     .channels()
@@ -135,7 +135,7 @@ impl Corba {
             }
             Statistic::Queues(channel, statistic) => {
                 let figure = self.with_baseline(channel, |baseline| {
-                    channel.read(|state, now| statistic.read(state, now, &baseline.consumer_overflows))
+                    channel.inspect(|view| statistic.read(view, &baseline.consumer_overflows))
                 });
                 return Reading::Number(figure as f64);
             }
@@ -153,14 +153,13 @@ impl Corba {
     pub(super) fn clear_statistic(&self, statistic: &Statistic<'_>) {
         match statistic {
             Statistic::Channel(channel, "QueueOverflows") => self.move_baseline(channel, |baseline| {
-                baseline.overflows =
-                    channel.read(ChannelState::status).counters.dropped(DropReason::Overflow);
+                baseline.overflows = channel.status().counters.dropped(DropReason::Overflow);
             }),
             Statistic::Channel(channel, "TimedoutConsumerNames") => {
                 self.move_baseline(channel, |baseline| baseline.timeouts_since = self.broker.now().utc);
             }
             Statistic::Queues(channel, statistic) => self.move_baseline(channel, |baseline| {
-                channel.read(|state, now| statistic.clear(state, now, &mut baseline.consumer_overflows));
+                channel.inspect(|view| statistic.clear(view, &mut baseline.consumer_overflows));
             }),
             _ => {}
         }
@@ -186,7 +185,7 @@ impl Corba {
     /// `None` for a statistic that is a list, or the length of one.
     fn figure(&self, channel: &Channel, name: &str) -> Option<f64> {
         let (status, created, now) =
-            channel.read(|state, now| (state.status(now), state.record().created, now.utc));
+            channel.inspect(|view| (view.status(), view.channel().created, view.now.utc));
         Some(match name {
             "CreationTime" => unix_seconds(created.0),
             "OldestEvent" => status.oldest.map_or(0.0, |age| unix_seconds(now.0.saturating_sub(age.0))),
@@ -204,13 +203,11 @@ impl Corba {
         let side = if name.contains("Consumer") { Side::Consumer } else { Side::Supplier };
         let kind = if name.contains("Admin") { Named::Admin } else { Named::Proxy };
         match name {
-            "SlowestConsumers" => channel.read(slowest_consumers),
+            "SlowestConsumers" => channel.inspect(slowest_consumers),
             "TimedoutConsumerNames" => self.timed_out_consumers(channel),
-            _ => channel
-                .read(|state, _| members(state, kind, side))
-                .into_iter()
-                .map(|(name, _)| name)
-                .collect(),
+            _ => {
+                channel.inspect(|view| members(view, kind, side)).into_iter().map(|(name, _)| name).collect()
+            }
         }
     }
 
@@ -237,21 +234,21 @@ fn proxy_name(given: Option<&String>, admin: AdminId, id: ProxyId) -> String {
     given.cloned().unwrap_or_else(|| format!("{admin}.{id}"))
 }
 
-fn members(state: &ChannelState, kind: Named, side: Side) -> Vec<(String, Uid)> {
-    let admins = state.listed_admins(side);
+fn members(view: Inspection<'_>, kind: Named, side: Side) -> Vec<(String, Uid)> {
+    let admins = view.listed_admins(side);
     match kind {
         Named::Admin => admins.map(|one| (admin_name(one.name.as_ref(), one.id), one.uid)).collect(),
         Named::Proxy => {
-            let proxies = admins.filter_map(|admin| state.proxies_of(admin.uid).ok()).flatten();
+            let proxies = admins.filter_map(|admin| view.proxies_of(admin.uid).ok()).flatten();
             proxies.map(|one| (proxy_name(one.name.as_ref(), one.admin, one.id), one.uid)).collect()
         }
     }
 }
 
 /// Those with the longest queue, unless all queues are empty.
-fn slowest_consumers(state: &ChannelState, now: Now) -> Vec<String> {
-    let backlog = |uid| state.proxy_status(uid, now).map_or(0, |status| status.queued);
-    let consumers = members(state, Named::Proxy, Side::Consumer).into_iter();
+fn slowest_consumers(view: Inspection<'_>) -> Vec<String> {
+    let backlog = |uid| view.proxy_status(uid).map_or(0, |status| status.queued);
+    let consumers = members(view, Named::Proxy, Side::Consumer).into_iter();
     let backlogs: Vec<_> = consumers.map(|(name, uid)| (name, backlog(uid))).collect();
     let longest = backlogs.iter().map(|(_, backlog)| *backlog).max().filter(|&longest| longest > 0);
     backlogs.into_iter().filter(|(_, backlog)| Some(*backlog) == longest).map(|(name, _)| name).collect()

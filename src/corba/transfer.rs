@@ -3,20 +3,20 @@
 use std::pin::pin;
 use std::task::Poll;
 
-use super::dispatch::{Outcome, Target, Visitor};
+use super::dispatch::{Caller, Outcome, Target};
 use super::events::{MAX_BATCH_BYTES, read_events, write_events, write_no_event};
 use super::faults::transfer_fault;
 use super::interface::Axes;
 use crate::access::{Right, Scope};
-use crate::broker::{Batch, ChannelState, Demand, Session, Submission};
+use crate::broker::{Batch, Demand, Session};
 use crate::model::Style;
 use crate::orb::Call;
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn push(&self, proxy: &Target, axes: Axes, call: &mut Call<'_>) -> Outcome {
         self.require_control(proxy, axes.side)?;
         let events = read_events(&mut call.args, axes)?;
-        proxy.channel.publish(Submission::by(proxy.uid), events).await.map(drop).map_err(transfer_fault)
+        proxy.channel.push(proxy.uid, events).await.map(drop).map_err(transfer_fault)
     }
 
     /// An event counts as delivered once its reply is written. Until then, dropping the session returns it.
@@ -40,9 +40,7 @@ impl Visitor<'_> {
             }
             let left_out =
                 write_events(&mut call.out, axes, self.corba.settings.compatibility.wrapping, &batch.events);
-            if left_out.unsent > 0 || !left_out.unencodable.is_empty() {
-                session.with(|state, key, now| left_out.return_left_out(&batch, state, key, now))?;
-            }
+            session.return_left_out(&batch, &left_out)?;
             if call.out.position() == start {
                 tokio::task::coop::consume_budget().await;
             }
@@ -53,7 +51,7 @@ impl Visitor<'_> {
         let mut charge = session.charge(&batch);
         charge.resize(call.out.position());
         charge.cuts(call.connection());
-        call.on_written(move || drop((session.with(ChannelState::acknowledge_all), charge)));
+        call.on_written(move || drop((session.acknowledge_all(), charge)));
         Ok(())
     }
 

@@ -59,8 +59,8 @@ pub(super) fn label(ty: &TypeCode, union: &UnionType, case: usize) -> Option<Jso
 
 /// Data that fits the shape, unless all such data is too large to show.
 pub(crate) fn example(shape: &EventShape) -> Option<Json> {
-    let mut maker = Example { values_left: MAX_EXAMPLE_VALUES, open: Vec::new() };
-    let mut of = |ty: &TypeCode| maker.value(ty, ty.root());
+    let mut creator = Example { values_left: MAX_EXAMPLE_VALUES, open: Vec::new() };
+    let mut of = |ty: &TypeCode| creator.value(ty, ty.root());
     if let Some(body) = shape.body.as_ref().filter(|_| shape.fields.is_empty()) {
         return of(body);
     }

@@ -55,7 +55,7 @@ impl<K: Copy + Ord> Index<K> {
     #[cfg(any(test, feature = "unstable-fuzzing", feature = "unstable-benchmarks"))]
     pub fn remove(&mut self, holder: K) {
         while let Some((&key, _)) = self.constraints.range((holder, 0)..=(holder, usize::MAX)).next() {
-            self.strike_out(key);
+            self.unlist(key);
         }
     }
 
@@ -89,11 +89,11 @@ impl<K: Copy + Ord> Index<K> {
         let key = (holder, constraint.identity());
         match self.constraints.get_mut(&key) {
             Some((_, times @ 2..)) => *times -= 1,
-            _ => self.strike_out(key),
+            _ => self.unlist(key),
         }
     }
 
-    fn strike_out(&mut self, key @ (holder, _): (K, usize)) {
+    fn unlist(&mut self, key @ (holder, _): (K, usize)) {
         let Some((constraint, _)) = self.constraints.remove(&key) else { return };
         let leave = |holders: &mut Holders<K>| {
             match holders.get_mut(&holder) {

@@ -1,4 +1,4 @@
-//! A consumer's session, which outlives the requests that read it. The engine knows what is unacknowledged.
+//! A consumer's session, which outlives the requests that read it. The broker knows what is unacknowledged.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -10,7 +10,7 @@ use tracing::info;
 use super::caller::Caller;
 use super::error::ApiError;
 use super::leases::Leased;
-use crate::broker::{ChannelState, Session};
+use crate::broker::Session;
 use crate::model::{Position, Side};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,14 +75,6 @@ impl Consumer {
     pub fn acknowledges(&self) -> bool {
         self.acknowledges.load(Relaxed)
     }
-
-    /// A pulling client cannot acknowledge a loss notice that came without events. Its next request does that.
-    pub fn confirm_lone_losses(&self) -> Result<(), ApiError> {
-        Ok(self.session.with(|state, key, now| match state.unacknowledged(key)? {
-            0 => state.confirm_losses(key, u64::MAX, now),
-            _ => Ok(()),
-        })?)
-    }
 }
 
 impl Leased for Consumer {
@@ -101,12 +93,10 @@ impl Leased for Consumer {
     fn expire(&self) {
         match self.kind {
             // Most likely the reader saw these and closed its page. If it returns, it is told of a gap.
-            Kind::Stream if self.client_id.is_none() => {
-                drop(self.session.with(ChannelState::acknowledge_all))
-            }
+            Kind::Stream if self.client_id.is_none() => drop(self.session.acknowledge_all()),
             Kind::Stream => {}
             Kind::Session => {
-                let Ok(unacknowledged) = self.session.with(|state, key, _| state.unacknowledged(key)) else {
+                let Ok(unacknowledged) = self.session.unacknowledged() else {
                     return;
                 };
                 let (channel, client) = (self.session.channel().id(), self.client_id.as_deref());

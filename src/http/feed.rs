@@ -18,7 +18,7 @@ use super::consumer::Kind;
 use super::cursor::Cursor;
 use super::error::ApiError;
 use super::reader::{Chunk, Reader, Wait};
-use crate::broker::{Charge, Error};
+use crate::broker::{Charge, Error, Settlement};
 use crate::model::Position;
 
 const CHUNK_EVENTS: usize = 256;
@@ -190,10 +190,9 @@ impl Feed {
             self.unconfirmed.pop_front();
             self.reader.in_turn(|reading| {
                 reading.presumed = cursor.event;
-                self.reader.consumer.session.with(|state, key, now| {
-                    cursor.event.map(|event| state.acknowledge_through(key, event, now)).transpose()?;
-                    state.confirm_losses(key, cursor.notices, now)
-                })
+                let session = &self.reader.consumer.session;
+                session.settle(cursor.event.map(Settlement::AcknowledgeThrough))?;
+                session.confirm_losses(cursor.notices)
             })??;
         }
         Ok(())

@@ -18,10 +18,10 @@ mod reader;
 mod render;
 mod request;
 mod sessions;
+mod settings;
 mod stall;
 mod stream;
 mod subscriber;
-mod terms;
 #[cfg(test)]
 mod tests;
 

@@ -17,7 +17,7 @@ use super::error::{ApiError, Code};
 use super::leases::{InUse, Leased, Leases};
 use super::publication::Common;
 use super::request::{Body, Path, Query, duration};
-use crate::broker::{ChannelState, ClientRequest, Error, Numbering, Receipt, Session};
+use crate::broker::{ClientRequest, Error, Numbering, Receipt, Session};
 use crate::data::Shapes;
 use crate::model::{Any, Flow, Property, QosName, Side, Storage, TimeT};
 
@@ -115,7 +115,7 @@ pub(super) async fn publish(
     let storage =
         guaranteed.map(|guaranteed| if guaranteed { Storage::Guaranteed } else { Storage::Volatile });
     let outcome = session.publish(events, storage, numbering).await;
-    let last_sequence = numbering.and_then(|_| session.with(|state, key, _| state.last_published(key)).ok());
+    let last_sequence = numbering.and_then(|_| session.last_published().ok());
     match (outcome, last_sequence) {
         (Ok(Receipt { accepted, duplicates }), _) => {
             Ok(Json(Published { accepted, duplicates, last_sequence }))
@@ -181,7 +181,7 @@ impl Publisher {
                 let opened =
                     api.broker.admit(&caller.principal, &self.channel, &self.group, request, None).await;
                 let (session, _) = opened.inspect_err(|_| api.publishers.remove(&self))?;
-                session.with(ChannelState::number_in_one_series)?;
+                session.number_in_one_series()?;
                 slot.insert(Arc::new(session)).clone()
             }
         };

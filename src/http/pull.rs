@@ -24,7 +24,7 @@ use super::reader::{Chunk, Reader, Wait};
 use super::render::{Delivered, Format, Lost, Style};
 use super::request::{Path, Query, duration};
 use super::sessions::find;
-use crate::broker::Charge;
+use crate::broker::{Charge, Settlement};
 use crate::data::Integers;
 
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
@@ -83,10 +83,11 @@ pub(super) async fn pull(
     let wait = duration("wait", pull.wait.as_deref())?.unwrap_or(DEFAULT_WAIT).min(LONGEST_WAIT);
     if let Some(id) = pull.ack.as_deref().map(event_id).transpose()?.flatten() {
         consumer.note_acknowledgement();
-        consumer.session.with(|state, key, now| state.acknowledge_through(key, id, now))?;
+        consumer.session.settle([Settlement::AcknowledgeThrough(id)])?;
     }
-    consumer.confirm_lone_losses()?;
-    let unacknowledged = consumer.session.with(|state, key, _| state.unacknowledged(key))?;
+    // A client cannot acknowledge a loss notice that came without events. Its next request does that.
+    consumer.session.confirm_lone_losses()?;
+    let unacknowledged = consumer.session.unacknowledged()?;
     let limit = pull.limit.unwrap_or(DEFAULT_EVENTS).clamp(1, MAX_EVENTS);
     let room = if unacknowledged == 0 { limit } else { limit.min(unacknowledged) };
     let reader = Reader::new(consumer, caller, cut, Style::wanted(pull.format, pull.int64, &headers))?;

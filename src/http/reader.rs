@@ -15,7 +15,7 @@ use super::error::{ApiError, Code};
 use super::leases::InUse;
 use super::render::Style;
 use crate::access::{Right, Scope};
-use crate::broker::{Batch, ChannelState, Charge, Demand, Error, long_work_if};
+use crate::broker::{Batch, Charge, Demand, Error, long_work_if};
 use crate::model::Position;
 
 /// The bytes of events in one chunk, unless a single event is larger.
@@ -62,7 +62,7 @@ impl Reader {
         let mut reading = consumer.reading.lock();
         std::mem::replace(&mut reading.displaced, displaced.clone()).cancel();
         reading.awaits_reconnection = false;
-        consumer.session.with(ChannelState::rewind)?;
+        consumer.session.rewind()?;
         drop(reading);
         Ok(Self { consumer, caller, style, cut, displaced })
     }
@@ -115,9 +115,7 @@ impl Reader {
                 let (position, stored) = (delivery.position, delivery.stored);
                 match self.style.event(&delivery, session.channel()) {
                     Ok(json) => events.push(Rendered { position, stored, json }),
-                    Err(cause) => session.with(|state, key, now| {
-                        state.drop_unencodable(key, position, &cause.to_string(), now)
-                    })?,
+                    Err(cause) => session.drop_unencodable(position, &cause.to_string())?,
                 }
                 Ok::<_, Error>(())
             })

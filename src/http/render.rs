@@ -10,9 +10,9 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use super::cloud_events::{self, Attributes, SPEC_VERSION};
-use crate::broker::{Channel, Delivery, Loss};
+use crate::broker::{Channel, Delivery};
 use crate::data::{self, Contents, Integers};
-use crate::model::{Source, Utc};
+use crate::model::{Loss, Source, Utc};
 
 const NOT_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 

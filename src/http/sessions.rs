@@ -20,7 +20,7 @@ use super::leases::InUse;
 use super::request::{JsonBody, Path, Query, duration};
 use super::subscriber::Subscriber;
 use crate::access::secret::new_token;
-use crate::broker::ChannelState;
+use crate::broker::Settlement;
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(60);
 const LONGEST_LEASE: Duration = Duration::from_secs(3600);
@@ -98,10 +98,10 @@ pub(super) async fn acknowledge(
     let (reject, ids, through) = (parsed(&reject)?, parsed(&ids)?, parsed(through.as_slice())?);
     consumer.note_acknowledgement();
     // `through` may name an event that is also in `ids`, so it comes before them.
-    let answers = [ChannelState::reject, ChannelState::acknowledge_through, ChannelState::acknowledge];
+    let answers = [Settlement::Reject, Settlement::AcknowledgeThrough, Settlement::Acknowledge];
     for (answer, ids) in answers.into_iter().zip([reject, through, ids]) {
         for id in ids {
-            consumer.session.with(|state, key, now| answer(state, key, id, now))?;
+            consumer.session.settle([answer(id)])?;
             consume_budget().await;
         }
     }

@@ -25,6 +25,7 @@ use super::render::{Format, Style};
 use super::request::{Path, Query};
 use super::sessions::find;
 use super::subscriber::Subscriber;
+use crate::broker::Settlement;
 use crate::data::Integers;
 use crate::model::written::SharingName;
 use crate::net::Connection;
@@ -177,12 +178,9 @@ fn is_event_source(headers: &HeaderMap) -> bool {
 fn resume(reader: &Reader, last: Cursor) -> Result<bool, ApiError> {
     let presumed = reader.in_turn(|reading| reading.presumed)?;
     let session = &reader.consumer.session;
-    let was_outstanding = session.with(|state, key, now| {
-        let outstanding = last.event.filter(|&event| state.is_outstanding(key, event));
-        outstanding.map(|event| state.acknowledge_through(key, event, now)).transpose()?;
-        state.confirm_losses(key, last.notices, now)?;
-        Ok(outstanding.is_some())
-    })?;
+    let was_outstanding = last.event.map_or(Ok(false), |event| session.is_outstanding(event))?;
+    session.settle(last.event.map(Settlement::AcknowledgeThrough))?;
+    session.confirm_losses(last.notices)?;
     reader.in_turn(|reading| reading.presumed = None)?;
     Ok(!was_outstanding && presumed.is_some() && presumed != last.event)
 }
@@ -194,14 +192,9 @@ async fn skip_received(
     cursor: &mut Cursor,
 ) -> Result<bool, ApiError> {
     let session = &consumer.session;
-    let was_outstanding =
-        session.with(|state, key, _| Ok(last.event.is_none_or(|event| state.is_outstanding(key, event))))?;
-    // A position that the channel has not reached is from before a backup was restored.
-    if session.with(|state, _, _| Ok(state.has_reached(last.complete_below)))? {
+    let was_outstanding = last.event.map_or(Ok(true), |event| session.is_outstanding(event))?;
+    if session.acknowledge_below(last.complete_below).await? {
         cursor.complete_below = last.complete_below;
-        while !session.with(|state, key, now| state.acknowledge_below(key, last.complete_below, now))? {
-            tokio::task::yield_now().await;
-        }
     }
     Ok(was_outstanding)
 }

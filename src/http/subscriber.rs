@@ -7,7 +7,7 @@ use super::api::Api;
 use super::caller::{Caller, group_of};
 use super::consumer::{Consumer, Kind};
 use super::error::ApiError;
-use super::terms::{Properties, SubscriptionRequest};
+use super::settings::{Properties, SubscriptionRequest};
 use crate::broker::ClientRequest;
 use crate::model::written::SharingName;
 use crate::model::{Flow, Side, Subscription};

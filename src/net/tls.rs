@@ -63,6 +63,11 @@ impl ClientTls {
         Ok(Self(Arc::new(config).into()))
     }
 
+    #[cfg(feature = "server")]
+    pub fn config(&self) -> ClientConfig {
+        ClientConfig::clone(self.0.config())
+    }
+
     pub async fn handshake(&self, host: &str, stream: Stream) -> io::Result<Stream> {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         Ok(Stream::layered(self.0.connect(name, stream).await?))

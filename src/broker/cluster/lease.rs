@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{info, warn};
 
 use super::Cluster;
-use crate::broker::{Broker, ChannelState, Error, Result};
+use crate::broker::engine::ChannelState;
+use crate::broker::{Broker, Error, Result};
 use crate::store::{Member, Revisions, Run};
 
 const RENEWALS_PER_LEASE: u32 = 6;
@@ -165,7 +166,7 @@ impl Broker {
         // From here on, a channel that finishes loading under the old run is given up at once.
         cluster.lease.0.send_replace((Run::random(), Instant::now()));
         let creating = self.0.registry.next.lock().await;
-        self.channels().iter().for_each(|channel| channel.abandon());
+        self.channels().iter().for_each(|channel| channel.drop_in_flight());
         drop(creating);
         cluster.join().await
     }

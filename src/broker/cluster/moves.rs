@@ -9,9 +9,10 @@ use tracing::{error, info, warn};
 
 use super::Cluster;
 use super::plan::{Loads, share_of};
-use crate::broker::channel::FAREWELL_WAIT;
+use crate::broker::channel::DISCONNECT_WAIT;
+use crate::broker::engine::ChannelState;
 use crate::broker::shutdown::quiesce;
-use crate::broker::{Broker, Channel, ChannelState, Result};
+use crate::broker::{Broker, Channel, Result};
 use crate::model::ChannelId;
 use crate::store::Run;
 
@@ -123,7 +124,7 @@ impl Channel {
     async fn hand_over(self, cluster: Arc<Cluster>, to: Run) {
         sleep(LAST_REQUESTS).await;
         quiesce(std::slice::from_ref(&self), Instant::now(), HAND_OVER_GRACE).await;
-        let stored = self.run(true, |locked, now| locked.state.shut_down(now)).1.settle(FAREWELL_WAIT);
+        let stored = self.run(true, |locked, now| locked.state.shut_down(now)).1.settle(DISCONNECT_WAIT);
         let handed = async {
             stored.await?;
             Result::<_>::Ok(cluster.directory.assign(self.id(), self.0.epoch, to).await?)
@@ -137,7 +138,7 @@ impl Channel {
     }
 
     /// For a channel that another node may own by now. What was not committed is left behind.
-    pub(in crate::broker) fn abandon(&self) {
+    pub(in crate::broker) fn drop_in_flight(&self) {
         if !self.0.retired.load(Ordering::Acquire) {
             warn!(channel = self.id(), name = self.name(), "channel lost to another node");
             self.update(ChannelState::shut_down);
@@ -146,17 +147,17 @@ impl Channel {
     }
 
     /// Takes a destroyed channel out of the directory. Unless the store has forgotten it, it comes back.
-    pub(in crate::broker) async fn strike_out(&self, outcome: Result<()>) -> Result<()> {
+    pub(in crate::broker) async fn unlist(&self, outcome: Result<()>) -> Result<()> {
         let Some(cluster) = &self.broker().0.cluster else { return outcome };
-        let struck = async {
+        let unlisted = async {
             outcome?;
             Ok(cluster.directory.unregister(self.id(), self.0.epoch).await.map(drop)?)
         };
-        let struck = struck.await;
+        let unlisted = unlisted.await;
         self.retire();
         // So that the caller, at least, no longer finds it listed.
         self.broker().locate(self.id()).await.ok();
-        struck
+        unlisted
     }
 
     /// From now on nothing of it is served or committed here.

@@ -61,7 +61,7 @@ async fn destroy_waits_a_second_for_its_farewells_and_no_more() {
     let began = Instant::now();
     stage.channel.destroy().await.unwrap();
     assert_eq!(
-        (began.elapsed().as_millis(), stage.cast.with("healthy", |script| script.farewells)),
+        (began.elapsed().as_millis(), stage.cast.with("healthy", |script| script.disconnect_callbacks)),
         (1000, 1)
     );
     assert_eq!((stage.broker.channels().len(), stage.channel.destroy().await), (0, Err(Error::Gone)));
@@ -77,7 +77,12 @@ async fn a_peer_without_offer_change_is_told_no_more_and_stays() {
     stage.attach("keen", PUSH_CONSUMER, &[]).await;
     let supplier = stage.attach("supplier", PUSH_SUPPLIER, &[]).await;
     for name in ["Alarm", "Status"] {
-        stage.channel.change_types(supplier, &[EventType::new("Plant", name)], &[]).await.unwrap();
+        stage
+            .channel
+            .administer()
+            .change_types(supplier, &[EventType::new("Plant", name)], &[])
+            .await
+            .unwrap();
     }
     assert_eq!(["plain", "keen"].map(|name| stage.cast.with(name, |script| script.calls.len())), [1, 2]);
     assert_eq!(stage.reasons(), []);

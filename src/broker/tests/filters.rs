@@ -56,9 +56,9 @@ async fn a_refused_edit_changes_nothing_and_callbacks_hear_of_the_others() {
 #[tokio::test(start_paused = true)]
 async fn a_filter_from_a_forgotten_channel_comes_back_with_its_holder() {
     let store = Store::in_memory();
-    let maker = Stage::on(store.clone(), Options::default(), &[]).await;
-    let channel = maker.broker.create_channel(NewChannel::persistent("kept")).await.unwrap();
-    let (uid, stage) = (new_filter(&maker), Stage { channel, ..maker });
+    let creator = Stage::on(store.clone(), Options::default(), &[]).await;
+    let channel = creator.broker.create_channel(NewChannel::persistent("kept")).await.unwrap();
+    let (uid, stage) = (new_filter(&creator), Stage { channel, ..creator });
     let (consumer, supplier) = (
         stage.attach("consumer", PUSH_CONSUMER, &[]).await,
         stage.attach("supplier", PUSH_SUPPLIER, &[]).await,
@@ -76,8 +76,9 @@ async fn a_filter_from_a_forgotten_channel_comes_back_with_its_holder() {
 
 #[tokio::test(start_paused = true)]
 async fn an_idle_limit_destroys_only_filters_that_nothing_holds() {
-    let habits = Habits { unattached_filter_limit: Some(TimeT::from_secs(10)), ..Habits::default() };
-    let stage = Stage::on(Store::in_memory(), Options { habits, ..Options::default() }, &[]).await;
+    let compatibility =
+        Compatibility { unattached_filter_limit: Some(TimeT::from_secs(10)), ..Compatibility::default() };
+    let stage = Stage::on(Store::in_memory(), Options { compatibility, ..Options::default() }, &[]).await;
     let (loose, held, consumer) =
         (new_filter(&stage), new_filter(&stage), stage.attach("consumer", PUSH_CONSUMER, &[]).await);
     stage.channel.hold_filter(held, |state, filter| state.add_filter(consumer, filter)).await.unwrap();
@@ -89,11 +90,11 @@ async fn an_idle_limit_destroys_only_filters_that_nothing_holds() {
 
 /// It passes multiples of 3, and takes a whole budget to say so.
 fn costly_filter() -> Held {
-    let terms: Vec<_> = (0..10_000).map(|number| format!("'tag-{number}' ~ $event_name")).collect();
+    let event_qos: Vec<_> = (0..10_000).map(|number| format!("'tag-{number}' ~ $event_name")).collect();
     Held::Local(filter(
         1,
         None,
-        vec![constraint(&format!("$n % 3 == 0 and (TRUE or {})", terms.join(" or ")))],
+        vec![constraint(&format!("$n % 3 == 0 and (TRUE or {})", event_qos.join(" or ")))],
     ))
 }
 
@@ -127,13 +128,13 @@ async fn long_work_on_one_channel_holds_up_neither_the_worker_nor_the_commits_of
         (tokio::sync::oneshot::channel(), std::sync::mpsc::channel());
     let channel = busy.clone();
     let work = tokio::spawn(async move {
-        let (_, aftermath) = channel.run_locked(channel.0.locked.lock(), true, true, |locked, _| {
+        let (_, pending) = channel.run_locked(channel.0.locked.lock(), true, true, |locked, _| {
             locked.state.checkpoint_now();
             channel.broker().0.committer.request(&channel);
             started.send(()).unwrap();
             released.recv_timeout(Duration::from_secs(60)).unwrap()
         });
-        aftermath.settle(Duration::ZERO).await
+        pending.settle(Duration::ZERO).await
     });
     has_started.await.unwrap();
     let waiter = tokio::spawn(async move { busy.read(|state, _| state.object_count()) });
@@ -150,7 +151,7 @@ async fn an_admin_with_many_proxies_is_destroyed_whole_in_slices() {
         (0..600).for_each(|_| _ = state.create_proxy(admin, NewProxy::of(PUSH_CONSUMER), now).unwrap());
         admin
     });
-    stage.channel.destroy_admin(admin).await.unwrap();
+    stage.channel.administer().destroy_admin(admin).await.unwrap();
     assert_eq!(stage.reasons(), [Reason::AdminDestroyed; 600]);
     assert_eq!(stage.channel.read(|state, _| state.object_count()), 2);
 }

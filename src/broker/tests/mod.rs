@@ -19,7 +19,7 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 
 use super::{Broker, Channel, Link, NewChannel, Options, Peers, Pushed};
-use crate::engine::tests::rig::*;
+use crate::broker::engine::tests::rig::*;
 use crate::store::Store;
 
 /// How one peer behaves, and what it has been told.
@@ -32,7 +32,7 @@ struct Script {
     events: Vec<u64>,
     calls: Vec<Instant>,
     told: Vec<(usize, usize)>,
-    farewells: usize,
+    disconnect_callbacks: usize,
 }
 
 /// Peers by name.
@@ -80,8 +80,8 @@ impl Peers for Cast {
         self.call(peer, |script| script.told.push((added.len(), removed.len()))).await
     }
 
-    async fn farewell(&self, _: ProxyKind, peer: &Peer) {
-        self.call(peer, |script| script.farewells += 1).await.ok();
+    async fn disconnect(&self, _: ProxyKind, peer: &Peer) {
+        self.call(peer, |script| script.disconnect_callbacks += 1).await.ok();
     }
 
     /// A remote filter passes even numbers.

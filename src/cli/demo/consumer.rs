@@ -11,12 +11,13 @@ use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::MAX_MESSAGE_BYTES;
 use crate::cdr::{self, StructuredEvent};
 use crate::model::{ObjectRef, Shape};
 use crate::orb::{
     Call, CodeSetOffer, Component, ExceptionKind, Fault, IiopProfile, Servant, ServeOptions, serve,
 };
+
+pub(super) const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
 /// A consumer that nobody reads from stops answering after this many events.
 const UNREAD_EVENTS: usize = 64;

@@ -21,7 +21,6 @@ use crate::orb::{CallError, Client, resolve_url};
 use crate::server::config::{LogFormat, LogLevel};
 use crate::server::{Server, Service};
 
-const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// The scenes take about three seconds.
 const PATIENCE: Duration = Duration::from_secs(60);
 const ANY_PORT: &str = "127.0.0.1:0";
@@ -36,7 +35,7 @@ pub(super) struct Command {
 impl Command {
     pub fn run(self) -> Result<(), Failure> {
         super::logging::install(LogFormat::Text, LogLevel::Info);
-        super::block_on(async { if self.keep { keep().await } else { once().await } })
+        super::runtime::block_on(async { if self.keep { keep().await } else { once().await } })
     }
 }
 
@@ -55,7 +54,7 @@ async fn play(server: &Server) -> Result<scenes::Stage, Failure> {
 
 pub(super) fn stub(url: &str) -> Result<Stub, Failure> {
     let reference = resolve_url(url).map_err(|error| Exit::Failed.because(error))?;
-    Ok(Stub::new(Client::new(Dialer::default(), MAX_MESSAGE_BYTES), reference))
+    Ok(Stub::new(Client::new(Dialer::default(), consumer::MAX_MESSAGE_BYTES), reference))
 }
 
 async fn keep() -> Result<(), Failure> {

@@ -54,7 +54,7 @@ pub(super) async fn run(client: &Client, alarms: &Stub) -> Infallible {
         again(|| consume(trends(), Duration::from_millis(7))).boxed_local(),
         again(|| consume(named(COMMANDS, "valve-7", "valve controller"), Duration::ZERO)).boxed_local(),
         again(|| flaky_archive(alarms)).boxed_local(),
-        again(|| doomed_display(alarms)).boxed_local(),
+        again(|| failing_display(alarms)).boxed_local(),
         again(|| silent_supplier(alarms)).boxed_local(),
     ];
     select_all(parts).await.0
@@ -145,7 +145,7 @@ async fn flaky_archive(alarms: &Stub) -> Part {
 }
 
 /// A BestEffort CORBA consumer, which its crash costs its proxy.
-async fn doomed_display(alarms: &Stub) -> Part {
+async fn failing_display(alarms: &Stub) -> Part {
     let mut display = Consumer::start("display").await?;
     alarms.attach_consumer(&display, &[Property::new("ConnectionReliability", 0_i16)]).await?;
     receive_for(&mut display, 25).await;

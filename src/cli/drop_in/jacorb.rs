@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use java_properties::PropertiesIter;
 
-use super::omninotify::Variables;
 use super::translation::{
-    Endpoint, NO_COUNTERPART, Refusal, Translation, endpoint, is_among, listed, number, read, value_of,
+    Endpoint, NO_COUNTERPART, Refusal, Translation, Variables, endpoint, is_among, listed, number, read,
+    value_of,
 };
 use crate::cli::serve::Output;
 use crate::corba::Name;

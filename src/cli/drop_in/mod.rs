@@ -26,7 +26,8 @@ use clap::Parser;
 use tracing::warn;
 
 use self::translation::Translation;
-use super::{Exit, Failure, block_on, logging, serve, usage_failure};
+use super::runtime::block_on;
+use super::{Exit, Failure, logging, serve, usage_failure};
 
 /// Set for the process that [`relaunch`] starts.
 const RELAUNCHED: &str = "COSNOTIFY_RELAUNCHED";

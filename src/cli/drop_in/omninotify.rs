@@ -5,7 +5,8 @@ use std::path::Path;
 
 use super::omniorb::Orb;
 use super::translation::{
-    NO_COUNTERPART, NO_THREADS, NOT_KNOWN, Refusal, Translation, listed, number, quoted, read, value_of,
+    NO_COUNTERPART, NO_THREADS, NOT_KNOWN, Refusal, Translation, Variables, listed, number, quoted, read,
+    value_of,
 };
 use crate::corba::Name;
 
@@ -20,9 +21,6 @@ cosnotify, in place of omniNotify's notifd.
 
 Other options of omniNotify and omniORB are accepted, and logged if they have no effect.
 COSNOTIFY_CONFIG names a configuration file for all that they cannot say.";
-
-/// Looks up a variable of the environment.
-pub(super) type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Each parameter that is a key here, with its unit. One without a unit is a bare number.
 const KEYS: [(&str, &str, &str); 22] = [
@@ -63,7 +61,7 @@ const THREADS: [&str; 5] =
     ["NumAdminGroups", "NumAdminThreads", "NumProxyThreads", "NumPushThreads", "NumPullThreads"];
 const UNUSED: [&str; 5] =
     ["QueueGCPeriod", "DeadChanInterval", "LocalClockInaccLo", "LocalClockInaccHi", "LocalClockTDF"];
-const HABITS: [(&str, &str); 12] = [
+const COMPATIBILITY: [(&str, &str); 12] = [
     ("compatibility.ignore_unfiltered_under_or", "true"),
     ("compatibility.disconnect_callbacks", "false"),
     ("compatibility.wrapping", "always"),
@@ -87,7 +85,7 @@ pub(super) fn translate(
     variables: Variables<'_>,
     into: &mut Translation,
 ) -> Result<(), Refusal> {
-    HABITS.iter().for_each(|(key, value)| into.sources.set_default(key, value));
+    COMPATIBILITY.iter().for_each(|(key, value)| into.sources.set_default(key, value));
     let (mut parameters, mut orb) = (Parameters::default(), Orb::default());
     let (mut words, mut definitions, mut registers) = (words.into_iter(), Vec::new(), true);
     while let Some(flag) = words.next() {

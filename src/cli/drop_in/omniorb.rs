@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use super::omninotify::Variables;
 use super::translation::{
-    NO_COUNTERPART, Refusal, Translation, endpoint, is_among, number, read, switch, value_of,
+    NO_COUNTERPART, Refusal, Translation, Variables, endpoint, is_among, number, read, switch, value_of,
 };
 use crate::net::HostPort;
 
@@ -29,7 +28,7 @@ const DEFAULT_FILE: &str = "/etc/omniORB.cfg";
 /// From this level omniORB logs more than its errors.
 const VERBOSE_TRACE_LEVEL: u64 = 10;
 
-struct Entry {
+struct Parameter {
     origin: String,
     /// In lower case.
     name: String,
@@ -38,7 +37,7 @@ struct Entry {
 
 /// The entries that take precedence come first.
 #[derive(Default)]
-pub(super) struct Orb(Vec<Entry>);
+pub(super) struct Orb(Vec<Parameter>);
 
 impl Orb {
     pub fn read(&mut self, flag: &str, words: &mut impl Iterator<Item = String>) -> Result<(), Refusal> {
@@ -83,7 +82,7 @@ impl Orb {
     }
 
     fn add(&mut self, origin: String, name: &str, value: &str) {
-        self.0.push(Entry { origin, name: name.to_ascii_lowercase(), value: value.trim().to_owned() });
+        self.0.push(Parameter { origin, name: name.to_ascii_lowercase(), value: value.trim().to_owned() });
     }
 
     /// Its lines are `NAME = VALUE`, or `= VALUE` for one more of the last name.
@@ -116,7 +115,7 @@ impl Orb {
     }
 }
 
-impl Entry {
+impl Parameter {
     fn is_endpoint(&self) -> bool {
         matches!(self.name.as_str(), "endpoint" | "endpointnopublish")
     }

@@ -35,7 +35,7 @@ const JOINABLE_ORB_FLAGS: [&str; 6] = [
     "-ORBDottedDecimalAddresses",
     "-ORBLogFile",
 ];
-const HABITS: [(&str, &str); 14] = [
+const COMPATIBILITY: [(&str, &str); 14] = [
     ("compatibility.keep_unknown_qos", "true"),
     ("compatibility.eager_batches", "true"),
     ("compatibility.timeout_expires", "false"),
@@ -62,7 +62,7 @@ struct Flags {
 }
 
 pub(super) fn translate(words: Vec<String>, into: &mut Translation) -> Result<(), Refusal> {
-    HABITS.iter().for_each(|(key, value)| into.sources.set_default(key, value));
+    COMPATIBILITY.iter().for_each(|(key, value)| into.sources.set_default(key, value));
     let (mut flags, mut words) = (Flags::default(), words.into_iter().flat_map(split_flag).peekable());
     while let Some(flag) = words.next() {
         if takes_value(&flag) && words.peek().is_none_or(|next| next.starts_with('-')) {

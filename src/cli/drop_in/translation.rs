@@ -8,6 +8,9 @@ use crate::net::{HostPort, Service};
 use crate::server::Error;
 use crate::server::config::{Config, Sources};
 
+/// Looks up a variable of the environment.
+pub(super) type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
 /// Why a start line is refused.
 pub(super) type Refusal = String;
 

@@ -9,8 +9,8 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::connection::ConnectionFlags;
-use crate::cli::block_on;
 use crate::cli::failure::{Exit, Failure};
+use crate::cli::runtime::block_on;
 use crate::client::{Counts, Error, Publisher, Receipt};
 use crate::data::{BadJson, Json, JsonInput, UNSTATED_TYPE, event_from_envelope};
 

@@ -52,6 +52,10 @@ impl Endpoint {
 pub(super) struct Route(String);
 
 impl Route {
+    pub fn channel(channel: &str) -> Self {
+        Self::to(&["channels", channel])
+    }
+
     pub fn to(segments: &[&str]) -> Self {
         segments.iter().fold(Self("/v1".to_owned()), |route, segment| route.then(segment))
     }

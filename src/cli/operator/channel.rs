@@ -106,30 +106,27 @@ pub(super) const LOAD: &[Column] = &[
     ("Dead letters", At("/dead_letters")),
 ];
 
-pub(super) fn route(channel: &str) -> Route {
-    Route::to(&["channels", channel])
-}
-
 impl Verb {
     pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
         let (api, all) = (&context.api, Route::to(&["channels"]));
         match self {
             Self::List { search, limit } => context.list(&all.with("search", search), limit, LIST).await,
-            Self::Show { channel } => {
-                context.show(&api.get(&route(&channel)).await?, |one| fields(one, &[DETAIL, LOAD].concat()))
-            }
+            Self::Show { channel } => context.show(&api.get(&Route::channel(&channel)).await?, |one| {
+                fields(one, &[DETAIL, LOAD].concat())
+            }),
             Self::Create { name, qos } => {
                 let made =
                     api.call(Method::POST, &all, json!({ "name": name, "qos": properties(qos) })).await?;
                 context.done(&made, &format!("created the channel {name:?}, with the id {}", made["id"]))
             }
             Self::Name { channel, name } => {
-                let named =
-                    api.call(Method::PUT, &route(&channel).then("name"), json!({ "name": name })).await?;
+                let named = api
+                    .call(Method::PUT, &Route::channel(&channel).then("name"), json!({ "name": name }))
+                    .await?;
                 context.done(&named, &format!("the channel {} is now {name:?}", named["id"]))
             }
             Self::Destroy { channel, consent } => {
-                let found = api.get(&route(&channel)).await?;
+                let found = api.get(&Route::channel(&channel)).await?;
                 let [suppliers, consumers, backlog] =
                     ["suppliers", "consumers", "backlog"].map(|name| &found[name]);
                 consent.obtain(&format!(
@@ -140,7 +137,8 @@ impl Verb {
                 context.done(&answer, &format!("destroyed the channel {channel:?}"))
             }
             Self::Tap { channel, event_type, filter, count } => {
-                let route = route(&channel).then("tap").with("type", event_type).with("filter", filter);
+                let route =
+                    Route::channel(&channel).then("tap").with("type", event_type).with("filter", filter);
                 tap(context, &route, count.unwrap_or(u64::MAX)).await
             }
         }
@@ -221,7 +219,7 @@ const ADMIN: &[Column] = &[
 
 impl AdminVerb {
     pub(super) async fn run(self, context: &Context) -> Result<(), Failure> {
-        let (api, admins) = (&context.api, |channel: &str| route(channel).then("admins"));
+        let (api, admins) = (&context.api, |channel: &str| Route::channel(channel).then("admins"));
         match self {
             Self::List { channel, limit } => context.list(&admins(&channel), limit, ADMIN).await,
             Self::Show { channel, admin } => {

@@ -90,7 +90,7 @@ const COLUMNS: &[Column] = &[
 ];
 
 fn route(channel: &str) -> Route {
-    super::channel::route(channel).then("dead-letters")
+    Route::channel(channel).then("dead-letters")
 }
 
 impl Selection {

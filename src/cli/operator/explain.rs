@@ -19,7 +19,7 @@ use crate::data::JsonInput;
 #[derive(clap::Args)]
 #[command(next_help_heading = "The event")]
 #[command(group = clap::ArgGroup::new("source").args(["event", "file", "next", "position", "dead_letter"]))]
-pub(in crate::cli) struct Specimen {
+pub(in crate::cli) struct Sample {
     /// With --type the event's data, and otherwise a whole event as `channel tap --json` prints it
     #[arg(value_name = "JSON")]
     event: Option<String>,
@@ -40,7 +40,7 @@ pub(in crate::cli) struct Specimen {
     dead_letter: Option<u64>,
 }
 
-impl Specimen {
+impl Sample {
     pub(super) async fn explain(self, context: &Context, route: &Route) -> Result<(), Failure> {
         let waiting = self.next.then(|| spinner("waiting for an event"));
         let request = match self {

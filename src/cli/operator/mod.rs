@@ -15,7 +15,8 @@ mod types;
 pub(super) use self::api::Download;
 use self::context::{Context, Flags};
 pub(super) use self::locate::Connection;
-use super::{Failure, block_on};
+use super::Failure;
+use super::runtime::block_on;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {

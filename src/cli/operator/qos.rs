@@ -43,7 +43,7 @@ pub(in crate::cli) struct Object {
 
 impl Object {
     fn route(self) -> Route {
-        let channel = super::channel::route(&self.channel);
+        let channel = Route::channel(&self.channel);
         match (self.admin, self.client) {
             (Some(admin), _) => channel.then("admins").then(admin),
             (_, Some(client)) => channel.then("clients").then(client),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use hyper::Method;
 use serde_json::{Map, Value, json};
 
+use super::api::Route;
 use super::catalog::{Catalog, NewEntry, OldEntry};
-use super::channel;
 use super::context::{Context, Flags, Limit, spinner};
 use crate::cli::output::Cell::{At, By};
 use crate::cli::output::{self, field, fields, members, plain, text};
@@ -140,7 +140,7 @@ impl Verb {
                 let (context, waiting) = (Context::open(flags).await?, spinner("looking for an event"));
                 let lesson = json!({ "type": name, "as": target, "wait": wait });
                 let learnt =
-                    context.api.call(Method::POST, &channel::route(&channel).then("learn"), lesson).await?;
+                    context.api.call(Method::POST, &Route::channel(&channel).then("learn"), lesson).await?;
                 drop(waiting);
                 context.show(&learnt, report)
             }

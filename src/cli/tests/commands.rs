@@ -11,6 +11,11 @@ fn program() -> Command {
     program
 }
 
+/// Without `--help`, which all have.
+fn arguments(command: &Command) -> impl Iterator<Item = &Arg> {
+    command.get_arguments().filter(|argument| argument.get_id() != "help")
+}
+
 /// A fact a line, so that one more choice or spelling is an addition.
 fn facts(argument: &Arg) -> Vec<String> {
     let name = match argument.get_long() {
@@ -40,8 +45,7 @@ fn list(command: &Command, inherited: &[&Arg], into: &mut Vec<String>) {
     let name = command.get_bin_name().unwrap_or(command.get_name());
     into.push(name.to_owned());
     into.extend(command.get_all_aliases().map(|alias| format!("{name} is also {alias}")));
-    let own =
-        man::arguments(command).filter(|one| inherited.iter().all(|other| other.get_id() != one.get_id()));
+    let own = arguments(command).filter(|one| inherited.iter().all(|other| other.get_id() != one.get_id()));
     into.extend(own.flat_map(facts).map(|fact| format!("{name}: {fact}")));
     let global: Vec<_> = command.get_arguments().filter(|argument| argument.is_global_set()).collect();
     for below in command.get_subcommands().filter(|below| below.get_name() != "help") {
@@ -61,7 +65,7 @@ fn commands_keep_their_promises() {
 #[test]
 fn every_argument_is_explained() {
     for command in man::leaves(&program()) {
-        for argument in man::arguments(command) {
+        for argument in arguments(command) {
             assert!(argument.get_help().is_some(), "{:?} {argument}", command.get_bin_name());
         }
     }
@@ -70,7 +74,7 @@ fn every_argument_is_explained() {
 #[test]
 fn the_packaged_manual_page_is_the_one_that_the_program_prints() {
     let (file, page) =
-        (concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/cosnotify.1"), man::page(Cli::command()));
+        (concat!(env!("CARGO_MANIFEST_DIR"), "/packaging/cosnotify.1"), man::page(Cli::command()).unwrap());
     assert!(page.is_ascii(), "not every roff reads other letters");
     if is_updating() {
         std::fs::write(file, &page).unwrap();

@@ -7,7 +7,7 @@ use crate::orb::{CallError, ExceptionKind};
 
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// What is being given up is probably dead, and is not waited for.
-pub(super) const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+pub(super) const DISCONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 /// The pause before an event is offered again to a channel that was full, or rejected it.
 pub(super) const REOFFER_PAUSE: Duration = Duration::from_millis(100);
 

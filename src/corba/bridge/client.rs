@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tracing::warn;
 
-use crate::broker::{Channel, ChannelState, ClientRequest, Error, Session, SessionInfo};
+use crate::broker::{Channel, ClientRequest, Error, Session, SessionInfo};
 use crate::model::{EventType, Flow, Group, QosName, Setting, Side, Subscription, Uid};
 
 /// How often the other service may reject one event before that becomes a dead letter.
@@ -58,11 +58,7 @@ impl Client {
             Some(count) => warn!(channel, client, count, cause, "events did not cross a bridge"),
             None => warn!(channel, client, cause, "events may not have crossed a bridge"),
         }
-        let report = |state: &mut ChannelState, now| {
-            state.report_gap(publisher, count, now);
-            Ok(())
-        };
-        self.channel.change(report).await
+        self.channel.report_gap(publisher, count).await
     }
 }
 

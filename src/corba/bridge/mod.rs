@@ -19,7 +19,7 @@ use siphasher::sip::SipHasher24;
 use tokio::time::{sleep, timeout};
 use tracing::{debug, info, warn};
 
-use self::calls::{FAREWELL_TIMEOUT, is_gone};
+use self::calls::{DISCONNECT_TIMEOUT, is_gone};
 use self::client::{Client, ended};
 use self::foreign::Foreign;
 use self::link::{Guests, Link, Receiver, Sender};
@@ -206,7 +206,7 @@ impl Bridge {
         let key = |reference| iiop_profiles(reference).next().map(|profile| profile.key);
         let is_other_channel = key(&record.channel) != key(&channel);
         if is_other_channel {
-            timeout(FAREWELL_TIMEOUT, corba.close_link(&self.name, record.channel.clone())).await.ok();
+            timeout(DISCONNECT_TIMEOUT, corba.close_link(&self.name, record.channel.clone())).await.ok();
         }
         if !is_ours {
             let proxies = self.foreign.attach(corba, channel, record).await?;

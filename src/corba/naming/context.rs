@@ -8,7 +8,7 @@ use super::{Name, context_object};
 use crate::access::{Right, Scope};
 use crate::broker::Error;
 use crate::corba::Corba;
-use crate::corba::dispatch::{Outcome, Visitor};
+use crate::corba::dispatch::{Caller, Outcome};
 use crate::corba::faults::{no_such_object, no_such_operation, omg};
 use crate::corba::interface::Interface;
 use crate::corba::key::Object;
@@ -43,7 +43,7 @@ impl Corba {
     }
 }
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn naming_context(&self, context: u64, call: &mut Call<'_>) -> Outcome {
         match call.operation {
             "resolve" => self.resolve(context, &Name::read(&mut call.args)?, call).await?,

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::directory::Tree;
 use super::name::{Component, write_components};
 use crate::cdr::{self, Writer};
-use crate::corba::dispatch::{Outcome, Visitor};
+use crate::corba::dispatch::{Caller, Outcome};
 use crate::corba::faults::{no_such_object, no_such_operation};
 use crate::corba::interface::Interface;
 use crate::corba::key::{Object, fresh_id};
@@ -59,7 +59,7 @@ impl Cursor {
     }
 }
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub(super) fn list_bindings(&self, tree: &Tree, context: u64, call: &mut Call<'_>) -> Outcome {
         let mut cursor = Cursor { context, last: None };
         write_sequence(&mut call.out, cursor.advance(tree, call.args.u32()?), write_binding)?;

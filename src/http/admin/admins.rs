@@ -7,9 +7,9 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::clients::Role;
 use super::names::{SIDES, admin_id};
-use super::operator::{Result, Target};
+use super::operator::{Resource, Result};
 use super::page::{Page, Paging};
-use crate::broker::ChannelState;
+use crate::broker::Inspection;
 use crate::http::error::ApiError;
 use crate::http::request::Query;
 use crate::model::{Operator, Uid};
@@ -28,8 +28,8 @@ pub(super) struct AdminView {
 }
 
 impl AdminView {
-    fn of(state: &ChannelState, uid: Uid) -> Option<Self> {
-        let admin = state.admin(uid).ok()?;
+    fn of(view: Inspection<'_>, uid: Uid) -> Option<Self> {
+        let admin = view.admin(uid).ok()?;
         Some(Self {
             id: admin_id(admin.side, admin.id),
             role: admin.side.into(),
@@ -37,7 +37,7 @@ impl AdminView {
             owner: admin.owner.clone(),
             operator: operator_name(admin.operator),
             filters: admin.rules.filters.len(),
-            clients: state.proxy_uids_of(uid).len(),
+            clients: view.proxies_of(uid).ok()?.count(),
         })
     }
 }
@@ -57,33 +57,33 @@ pub(super) struct Selection {
 #[utoipa::path(get, path = "/v1/channels/{channel}/admins", operation_id = "list_admins",
     params(Selection, Paging), responses((status = 200, body = Page<AdminView>)))]
 pub(super) async fn list(
-    Target { channel, .. }: Target,
+    Resource { channel, .. }: Resource,
     Query(Selection { role }): Query<Selection>,
     Query(paging): Query<Paging>,
 ) -> Json<Page<AdminView>> {
     let sides = SIDES.into_iter().filter(|&side| role.is_none_or(|role| role == side.into()));
     let uids: Vec<_> =
-        channel.read(|state, _| sides.flat_map(|side| state.admins(side)).map(|admin| admin.uid).collect());
-    Json(paging.of(uids, |uid| channel.read(|state, _| AdminView::of(state, uid))))
+        channel.inspect(|view| sides.flat_map(|side| view.admins(side)).map(|admin| admin.uid).collect());
+    Json(paging.of(uids, |uid| channel.inspect(|view| AdminView::of(view, uid))))
 }
 
 /// One admin.
 #[utoipa::path(get, path = "/v1/channels/{channel}/admins/{admin}", operation_id = "show_admin",
     responses((status = 200, body = AdminView)))]
-pub(super) async fn show(Target { channel, object, .. }: Target) -> Result<Json<AdminView>> {
-    Ok(Json(channel.read(|state, _| AdminView::of(state, object.uid)).ok_or(crate::broker::Error::Gone)?))
+pub(super) async fn show(Resource { channel, object, .. }: Resource) -> Result<Json<AdminView>> {
+    Ok(Json(channel.inspect(|view| AdminView::of(view, object.uid)).ok_or(crate::broker::Error::Gone)?))
 }
 
 /// Destroys an admin with its clients.
 #[utoipa::path(delete, path = "/v1/channels/{channel}/admins/{admin}", operation_id = "destroy_admin",
     responses((status = 204)))]
-pub(super) async fn destroy(target: Target) -> Result<StatusCode> {
-    let (channel, uid) = (&target.channel, target.object.uid);
+pub(super) async fn destroy(resource: Resource) -> Result<StatusCode> {
+    let (channel, uid) = (&resource.channel, resource.object.uid);
     let destruction = async {
-        if channel.read(|state, _| state.admin(uid).map(|admin| admin.id))? == 0 {
+        if channel.inspect(|view| view.admin(uid).map(|admin| admin.id))? == 0 {
             return Err(ApiError::bad_request("a default admin goes only with its channel"));
         }
-        Ok(channel.destroy_admin(uid).await?)
+        Ok(channel.administer().destroy_admin(uid).await?)
     };
-    target.change("destroy_admin", "", destruction).await.map(|()| StatusCode::NO_CONTENT)
+    resource.change("destroy_admin", "", destruction).await.map(|()| StatusCode::NO_CONTENT)
 }

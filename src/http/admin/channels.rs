@@ -9,14 +9,14 @@ use utoipa::{IntoParams, ToSchema};
 
 use super::figures::{EventCounts, timestamp};
 use super::nodes::{admin_url, own_name};
-use super::operator::{Action, Operator, Result, Target};
+use super::operator::{Action, Operator, Resource, Result};
 use super::page::{Page, Paging, Search};
 use super::status::Load;
 use crate::access::{Capped, Right, Scope};
 use crate::broker::{Channel, NewChannel};
 use crate::http::error::ApiError;
 use crate::http::request::{JsonBody, Query};
-use crate::http::terms::Properties;
+use crate::http::settings::Properties;
 use crate::model::written::ChannelSettings;
 use crate::model::{ChannelId, QosName};
 
@@ -48,12 +48,12 @@ struct LocalChannel {
 
 impl ChannelView {
     fn of(channel: &Channel) -> Self {
-        let local = channel.read(|state, now| {
-            let (record, status) = (state.record(), state.status(now));
+        let local = channel.inspect(|view| {
+            let (record, status) = (view.channel(), view.status());
             LocalChannel {
                 owner: record.owner.clone(),
                 created: timestamp(record.created),
-                stores: match state.is_stored() {
+                stores: match view.is_stored() {
                     true if record.qos.is_on(QosName::EventReliability) => "events",
                     true => "clients",
                     false => "nothing",
@@ -106,8 +106,8 @@ pub(super) async fn list(
 /// One channel.
 #[utoipa::path(get, path = "/v1/channels/{channel}", operation_id = "show_channel",
     responses((status = 200, body = ChannelView)))]
-pub(super) async fn show(target: Target) -> Json<ChannelView> {
-    Json(ChannelView::of(&target.channel))
+pub(super) async fn show(resource: Resource) -> Json<ChannelView> {
+    Json(ChannelView::of(&resource.channel))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -162,28 +162,28 @@ pub(super) struct NewName {
 #[utoipa::path(put, path = "/v1/channels/{channel}/name", operation_id = "name_channel", request_body = NewName,
     responses((status = 200, body = ChannelView)))]
 pub(super) async fn give_name(
-    target: Target,
+    resource: Resource,
     JsonBody(NewName { name }): JsonBody<NewName>,
 ) -> Result<Json<ChannelView>> {
     let change = async {
         // Rights go by name, so the channel would otherwise gain the clients of a name that is not the caller's.
-        target.operator.check(Right::Administer, Scope::channel(&name))?;
+        resource.operator.check(Right::Administer, Scope::channel(&name))?;
         check_not_a_number(&name)?;
-        match target.channel.give_name(&name).await? {
+        match resource.channel.give_name(&name).await? {
             own if own == name => Ok(()),
             own => Err(ApiError::bad_request(format!(
                 "the channel has the name {own:?}, and its clients rely on that"
             ))),
         }
     };
-    target.change("name_channel", &name, change).await?;
-    Ok(Json(ChannelView::of(&target.channel)))
+    resource.change("name_channel", &name, change).await?;
+    Ok(Json(ChannelView::of(&resource.channel)))
 }
 
 /// Destroys a channel with its clients, events and dead letters.
 #[utoipa::path(delete, path = "/v1/channels/{channel}", operation_id = "destroy_channel",
     responses((status = 204)))]
-pub(super) async fn destroy(target: Target) -> Result<StatusCode> {
-    target.change("destroy_channel", "", async { Ok(target.channel.destroy().await?) }).await?;
+pub(super) async fn destroy(resource: Resource) -> Result<StatusCode> {
+    resource.change("destroy_channel", "", async { Ok(resource.channel.destroy().await?) }).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -8,9 +8,9 @@ use utoipa::{IntoParams, ToSchema};
 use super::events::{HeldEvent, MAX_PAGE_BYTES};
 use super::figures::timestamp;
 use super::names::{client_id, find_client, with_hint};
-use super::operator::{Result, Target};
+use super::operator::{Resource, Result};
 use super::page::{Page, Paging, check_choice};
-use crate::broker::{Channel, ChannelState, Error, Recipient, Replayed};
+use crate::broker::{Channel, Error, Inspection, Recipient, Replayed};
 use crate::http::error::ApiError;
 use crate::http::request::{JsonBody, Path, Query};
 use crate::model::{DeadLetter, DropReason, Side};
@@ -61,17 +61,17 @@ impl Selection {
 #[utoipa::path(get, path = "/v1/channels/{channel}/dead-letters", operation_id = "list_dead_letters",
     params(Selection, Paging), responses((status = 200, body = Page<LetterView>)))]
 pub(super) async fn list(
-    target: Target,
+    resource: Resource,
     Query(selection): Query<Selection>,
     Query(paging): Query<Paging>,
 ) -> Result<Json<Page<LetterView>>> {
     let with_contents = selection.contents.unwrap_or(true);
     if with_contents {
-        target.check_reads_events()?;
+        resource.check_reads_events()?;
     }
     check_choice("reason", selection.reason.as_deref(), &DropReason::ALL.map(DropReason::name))?;
-    let (total, letters) = target.channel.read(|state, _| {
-        let from = |id| state.dead_letter_records(id).filter(|record| selection.includes(record));
+    let (total, letters) = resource.channel.inspect(|view| {
+        let from = |id| view.dead_letter_records(id).filter(|record| selection.includes(record));
         let letters = from(paging.start()).flat_map(|record| record.each(paging.start()));
         (from(0).map(DeadLetter::count).sum(), letters.take(paging.limit() + 1).collect::<Vec<_>>())
     });
@@ -82,7 +82,7 @@ pub(super) async fn list(
             break;
         }
         let held = if with_contents {
-            HeldEvent::at(&target.channel, letter.position, &mut read).await?
+            HeldEvent::at(&resource.channel, letter.position, &mut read).await?
         } else {
             None
         };
@@ -92,8 +92,8 @@ pub(super) async fn list(
     Ok(Json(page))
 }
 
-pub(super) fn find(state: &ChannelState, id: u64) -> Result<DeadLetter> {
-    state.dead_letter(id).ok_or_else(|| with_hint(Error::NoSuchDeadLetter(id).into(), "dead-letter list"))
+pub(super) fn find(view: Inspection<'_>, id: u64) -> Result<DeadLetter> {
+    view.dead_letter(id).ok_or_else(|| with_hint(Error::NoSuchDeadLetter(id).into(), "dead-letter list"))
 }
 
 #[derive(Deserialize)]
@@ -104,10 +104,10 @@ pub(super) struct Which {
 /// One dead letter.
 #[utoipa::path(get, path = "/v1/channels/{channel}/dead-letters/{id}", operation_id = "show_dead_letter",
     responses((status = 200, body = LetterView)))]
-pub(super) async fn show(target: Target, Path(Which { id }): Path<Which>) -> Result<Json<LetterView>> {
-    target.check_reads_events()?;
-    let letter = target.channel.read(|state, _| find(state, id))?;
-    let held = HeldEvent::at(&target.channel, letter.position, &mut Vec::new()).await?;
+pub(super) async fn show(resource: Resource, Path(Which { id }): Path<Which>) -> Result<Json<LetterView>> {
+    resource.check_reads_events()?;
+    let letter = resource.channel.inspect(|view| find(view, id))?;
+    let held = HeldEvent::at(&resource.channel, letter.position, &mut Vec::new()).await?;
     Ok(Json(LetterView::of(letter, held)))
 }
 
@@ -128,7 +128,7 @@ impl Letters {
         if self.ids.len() > MAX_IDS {
             return Err(ApiError::bad_request(format!("one request takes at most {MAX_IDS} dead letters")));
         }
-        channel.read(|state, _| self.ids.iter().try_for_each(|&id| find(state, id).map(drop)))
+        channel.inspect(|view| self.ids.iter().try_for_each(|&id| find(view, id).map(drop)))
     }
 
     fn summary(&self) -> String {
@@ -155,10 +155,10 @@ pub(super) struct ReplayOutcome {
 #[utoipa::path(post, path = "/v1/channels/{channel}/dead-letters/replay", operation_id = "replay_dead_letters",
     request_body = Letters, responses((status = 200, body = ReplayOutcome)))]
 pub(super) async fn replay(
-    target: Target,
+    resource: Resource,
     JsonBody(letters): JsonBody<Letters>,
 ) -> Result<Json<ReplayOutcome>> {
-    let channel = &target.channel;
+    let channel = &resource.channel;
     let change = async {
         letters.check(channel)?;
         let to = match (letters.to.as_deref(), letters.to_everybody) {
@@ -175,28 +175,20 @@ pub(super) async fn replay(
         }
     };
     let Replayed { replayed, no_consumer, no_room, unreadable } =
-        target.change("replay_dead_letters", letters.summary(), change).await?;
+        resource.change("replay_dead_letters", letters.summary(), change).await?;
     Ok(Json(ReplayOutcome { replayed, no_consumer, no_room, unreadable }))
 }
 
 /// Forgets dead letters for good.
 #[utoipa::path(post, path = "/v1/channels/{channel}/dead-letters/discard",
     operation_id = "discard_dead_letters", request_body = Letters, responses((status = 204)))]
-pub(super) async fn discard(target: Target, JsonBody(letters): JsonBody<Letters>) -> Result<StatusCode> {
+pub(super) async fn discard(resource: Resource, JsonBody(letters): JsonBody<Letters>) -> Result<StatusCode> {
     let change = async {
         if letters.to.is_some() || letters.to_everybody {
             return Err(ApiError::bad_request("only a replay takes `to` or `to_everybody`"));
         }
-        letters.check(&target.channel)?;
-        let stored = target.channel.change(|state, _| {
-            for &id in &letters.ids {
-                // An id may be given twice.
-                state.remove_dead_letter(id).ok();
-            }
-            state.checkpoint_now();
-            Ok(())
-        });
-        Ok(stored.await?)
+        letters.check(&resource.channel)?;
+        Ok(resource.channel.administer().discard_dead_letters(&letters.ids).await?)
     };
-    target.change("discard_dead_letters", letters.summary(), change).await.map(|()| StatusCode::NO_CONTENT)
+    resource.change("discard_dead_letters", letters.summary(), change).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -59,7 +59,7 @@ impl HeldEvent {
     /// `None` if it has gone meanwhile. `read` is kept from one call to the next.
     pub async fn at(channel: &Channel, position: Position, read: &mut Loaded) -> Result<Option<Self>> {
         let event = channel.fetch_along(position, read).await?;
-        let (logged, now) = channel.read(|state, now| (state.logged(position), now));
+        let (logged, now) = channel.inspect(|view| (view.logged(position), view.now));
         Ok(event.zip(logged).map(|(event, logged)| Self {
             position,
             arrived: timestamp(now.utc_of(logged.arrival)),

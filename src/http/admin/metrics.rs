@@ -15,7 +15,7 @@ use super::operator::{Operator, Result};
 use super::status::Load;
 use super::{Admin, ServiceStatus};
 use crate::access::{Right, Scope};
-use crate::broker::{ChannelState, Counters, LatencyHistogram};
+use crate::broker::{Counters, LatencyHistogram};
 use crate::http::error::ApiError;
 use crate::model::{DropReason, Reason};
 
@@ -75,7 +75,7 @@ impl Snapshot {
     fn take(admin: &Admin) -> Self {
         let (broker, mut snapshot) = (&admin.broker, Self::default());
         let channels = broker.channels();
-        let statuses: Vec<_> = channels.iter().map(|channel| channel.read(ChannelState::status)).collect();
+        let statuses: Vec<_> = channels.iter().map(|channel| channel.status()).collect();
         let (counters, delivery) = broker.totals();
         snapshot.add_traffic("", &[(Vec::new(), counters, Load::of(&statuses))]);
         let labelled = channels.iter().zip(&statuses).take(MAX_LABELLED_CHANNELS).map(|(channel, status)| {

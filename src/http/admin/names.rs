@@ -1,7 +1,7 @@
 //! How admins and clients are named: `c0` is consumer admin 0, and `s2.7` proxy 7 of supplier admin 2.
 
 use super::operator::Result;
-use crate::broker::{Channel, ChannelState, Named};
+use crate::broker::{Channel, Inspection, Named};
 use crate::http::error::ApiError;
 use crate::model::{AdminId, ProxyId, Side, Uid};
 
@@ -25,23 +25,23 @@ pub(super) fn client_id(side: Side, admin: AdminId, proxy: ProxyId) -> String {
     format!("{}.{proxy}", admin_id(side, admin))
 }
 
-fn admin_with_id(state: &ChannelState, id: &str) -> Option<Uid> {
-    SIDES.into_iter().find_map(|side| state.find_admin(side, id.strip_prefix(letter(side))?.parse().ok()?))
+fn admin_with_id(view: Inspection<'_>, id: &str) -> Option<Uid> {
+    SIDES.into_iter().find_map(|side| view.find_admin(side, id.strip_prefix(letter(side))?.parse().ok()?))
 }
 
-fn client_with_id(state: &ChannelState, id: &str) -> Option<Uid> {
+fn client_with_id(view: Inspection<'_>, id: &str) -> Option<Uid> {
     let (admin, proxy) = id.split_once('.')?;
-    Some(state.find_proxy(admin_with_id(state, admin)?, proxy.parse().ok()?).ok()??.uid)
+    Some(view.find_proxy(admin_with_id(view, admin)?, proxy.parse().ok()?).ok()??.uid)
 }
 
 pub(super) fn find_admin(channel: &Channel, key: &str) -> Result<Object> {
-    let describe = |state: &ChannelState, uid| state.admin(uid).ok().map(|one| admin_id(one.side, one.id));
+    let describe = |view: Inspection<'_>, uid| view.admin(uid).ok().map(|one| admin_id(one.side, one.id));
     find(channel, Named::Admin, key, admin_with_id, describe)
 }
 
 pub(super) fn find_client(channel: &Channel, key: &str) -> Result<Object> {
-    let describe = |state: &ChannelState, uid| {
-        state.proxy_record(uid).ok().map(|one| client_id(one.kind.side(), one.admin, one.id))
+    let describe = |view: Inspection<'_>, uid| {
+        view.proxy(uid).ok().map(|one| client_id(one.kind.side(), one.admin, one.id))
     };
     find(channel, Named::Proxy, key, client_with_id, describe)
 }
@@ -51,13 +51,13 @@ fn find(
     channel: &Channel,
     kind: Named,
     key: &str,
-    with_id: fn(&ChannelState, &str) -> Option<Uid>,
-    id_of: impl Fn(&ChannelState, Uid) -> Option<String>,
+    with_id: fn(Inspection<'_>, &str) -> Option<Uid>,
+    id_of: impl Fn(Inspection<'_>, Uid) -> Option<String>,
 ) -> Result<Object> {
-    let mut found = channel.read(|state, _| {
-        let named = || SIDES.iter().filter_map(|&side| state.find_named(kind, side, key)).collect();
-        let uids: Vec<_> = with_id(state, key).map_or_else(named, |uid| vec![uid]);
-        uids.into_iter().map(|uid| Object { uid, id: id_of(state, uid) }).collect::<Vec<_>>()
+    let mut found = channel.inspect(|view| {
+        let named = || SIDES.iter().filter_map(|&side| view.find_named(kind, side, key)).collect();
+        let uids: Vec<_> = with_id(view, key).map_or_else(named, |uid| vec![uid]);
+        uids.into_iter().map(|uid| Object { uid, id: id_of(view, uid) }).collect::<Vec<_>>()
     });
     if found.len() > 1 {
         let ids: Vec<_> = found.into_iter().filter_map(|one| one.id).collect();

@@ -102,7 +102,7 @@ impl Drop for Audit<'_> {
 }
 
 /// The channel, admin or client that a request's path names, and that the caller may observe.
-pub(super) struct Target {
+pub(super) struct Resource {
     pub operator: Operator,
     pub channel: Channel,
     pub object: Object,
@@ -115,7 +115,7 @@ struct Address {
     client: Option<String>,
 }
 
-impl FromRequestParts<Admin> for Target {
+impl FromRequestParts<Admin> for Resource {
     type Rejection = ApiError;
 
     async fn from_request_parts(request: &mut Parts, state: &Admin) -> Result<Self> {
@@ -131,7 +131,7 @@ impl FromRequestParts<Admin> for Target {
     }
 }
 
-impl Target {
+impl Resource {
     /// Events' contents are for those who could subscribe to them, so that a monitor's token shows none.
     pub fn check_reads_events(&self) -> Result<()> {
         self.operator.check(Right::Subscribe, Scope::channel(&self.channel.label()))

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::operator::{Result, Target};
-use crate::broker::{ChannelState, Error};
+use super::operator::{Resource, Result};
+use crate::broker::Reach;
 use crate::http::request::JsonBody;
-use crate::http::terms::Properties;
+use crate::http::settings::Properties;
 use crate::model::written::ChannelSettings;
-use crate::model::{Domain, Level, Qos, QosContext, QosName, QosValue, Uid};
+use crate::model::{Domain, Level, Qos, QosName, QosValue};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct PropertyView {
@@ -59,17 +59,17 @@ impl PropertyView {
     }
 }
 
-fn describe(state: &ChannelState, object: Uid) -> std::result::Result<Vec<PropertyView>, Error> {
-    let (qos, level) = (state.qos(object)?, state.level_of(object)?);
+fn describe(qos: &Qos, level: Level) -> Json<Vec<PropertyView>> {
     let limits = qos.list(Level::Limits).filter(|_| level == Level::Channel);
-    Ok(qos.list(level).chain(limits).map(|property| PropertyView::of(qos, level, property)).collect())
+    Json(qos.list(level).chain(limits).map(|property| PropertyView::of(qos, level, property)).collect())
 }
 
 /// The values in force. A channel's include its admin properties.
 #[utoipa::path(get, path = "/v1/channels/{channel}/qos", operation_id = "get_qos",
     responses((status = 200, body = [PropertyView])))]
-pub(super) async fn show(target: Target) -> Result<Json<Vec<PropertyView>>> {
-    Ok(Json(target.channel.read(|state, _| describe(state, target.object.uid))?))
+pub(super) async fn show(resource: Resource) -> Result<Json<Vec<PropertyView>>> {
+    let uid = resource.object.uid;
+    resource.channel.inspect(|view| Ok(describe(view.qos(uid)?, view.level_of(uid)?)))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -85,30 +85,18 @@ pub(super) struct QosChange {
 #[utoipa::path(patch, path = "/v1/channels/{channel}/qos", operation_id = "set_qos", request_body = QosChange,
     responses((status = 200, body = [PropertyView])))]
 pub(super) async fn set(
-    target: Target,
+    resource: Resource,
     JsonBody(QosChange { qos, recursive }): JsonBody<QosChange>,
 ) -> Result<Json<Vec<PropertyView>>> {
-    let uid = target.object.uid;
+    let uid = resource.object.uid;
     let change = async {
-        let is_channel = uid == target.channel.uid();
-        let ChannelSettings { qos, admin_properties: limits } = match qos.settings()? {
-            settings if is_channel => ChannelSettings::of(settings),
+        let level = resource.channel.inspect(|view| view.level_of(uid))?;
+        let settings = match qos.settings()? {
+            settings if level == Level::Channel => ChannelSettings::of(settings),
             qos => ChannelSettings { qos, admin_properties: Vec::new() },
         };
-        let stored = target.channel.change(|state, now| {
-            // Checked first, so that a refusal of these does not come after the others are set.
-            state.qos(uid)?.merged(&limits, QosContext::at(Level::Limits)).map_err(Error::AdminProperties)?;
-            match recursive {
-                true => state.set_qos_recursively(uid, &qos, now)?,
-                false => state.set_qos(uid, &qos, now)?,
-            }
-            if !limits.is_empty() {
-                state.set_admin_properties(&limits)?;
-            }
-            // Now, since the new values may be the end of the client.
-            describe(state, uid)
-        });
-        Ok(stored.await?)
+        let reach = if recursive { Reach::AllBelow } else { Reach::None };
+        Ok(describe(&resource.channel.administer().configure(uid, &settings, reach).await?, level))
     };
-    target.change(if recursive { "set_qos_recursively" } else { "set_qos" }, &qos, change).await.map(Json)
+    resource.change(if recursive { "set_qos_recursively" } else { "set_qos" }, &qos, change).await
 }

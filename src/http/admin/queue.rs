@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 
 use super::events::{HeldEvent, MAX_PAGE_BYTES};
 use super::figures::seconds;
-use super::operator::{Result, Target};
+use super::operator::{Resource, Result};
 use super::page::{Page, Paging};
 use crate::http::error::ApiError;
 use crate::http::request::Query;
@@ -23,8 +23,8 @@ pub(super) struct QueuedView {
 }
 
 /// The length of the client's queue, if it has one.
-fn length(target: &Target) -> Result<u64> {
-    let status = target.channel.read(|state, now| state.proxy_status(target.object.uid, now))?;
+fn length(resource: &Resource) -> Result<u64> {
+    let status = resource.channel.proxy_status(resource.object.uid)?;
     if status.label.kind.side() == Side::Supplier {
         return Err(ApiError::bad_request("that client is a supplier, and only consumers have queues"));
     }
@@ -34,11 +34,14 @@ fn length(target: &Target) -> Result<u64> {
 /// What waits for a consumer, in the order of arrival. Nothing is taken. It needs the right to subscribe too.
 #[utoipa::path(get, path = "/v1/channels/{channel}/clients/{client}/queue", operation_id = "browse_queue",
     params(Paging), responses((status = 200, body = Page<QueuedView>)))]
-pub(super) async fn browse(target: Target, Query(paging): Query<Paging>) -> Result<Json<Page<QueuedView>>> {
-    target.check_reads_events()?;
-    let (channel, uid, total) = (&target.channel, target.object.uid, length(&target)?);
+pub(super) async fn browse(
+    resource: Resource,
+    Query(paging): Query<Paging>,
+) -> Result<Json<Page<QueuedView>>> {
+    resource.check_reads_events()?;
+    let (channel, uid, total) = (&resource.channel, resource.object.uid, length(&resource)?);
     let (mut page, mut bytes, mut read) = (Page { items: Vec::new(), total, next: None }, 0, Vec::new());
-    let queued = channel.read(|state, now| state.browse(uid, paging.start(), paging.limit() + 1, now))?;
+    let queued = channel.inspect(|view| view.browse(uid, paging.start(), paging.limit() + 1))?;
     for (index, one) in queued.into_iter().enumerate() {
         if index == paging.limit() || bytes > MAX_PAGE_BYTES {
             page.next = Some(one.position);
@@ -61,10 +64,10 @@ pub(super) struct Purged {
 /// Drops what is in a consumer's queue now, and counts it as `purged`. Events in flight stay.
 #[utoipa::path(delete, path = "/v1/channels/{channel}/clients/{client}/queue", operation_id = "purge_queue",
     responses((status = 200, body = Purged)))]
-pub(super) async fn purge(target: Target) -> Result<Json<Purged>> {
-    let detail = format!("{} events", length(&target)?);
-    let change = async { Ok(target.channel.purge(target.object.uid).await?) };
-    Ok(Json(Purged { purged: target.change("purge_queue", detail, change).await? }))
+pub(super) async fn purge(resource: Resource) -> Result<Json<Purged>> {
+    let detail = format!("{} events", length(&resource)?);
+    let change = async { Ok(resource.channel.administer().purge(resource.object.uid).await?) };
+    Ok(Json(Purged { purged: resource.change("purge_queue", detail, change).await? }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -77,12 +80,12 @@ pub(super) struct SkippedView {
 /// Moves the event that a consumer is being sent, or would be sent next, to the dead letters.
 #[utoipa::path(post, path = "/v1/channels/{channel}/clients/{client}/skip", operation_id = "skip_event",
     responses((status = 200, body = SkippedView)))]
-pub(super) async fn skip(target: Target) -> Result<Json<SkippedView>> {
-    let detail = format!("of {} events", length(&target)?);
+pub(super) async fn skip(resource: Resource) -> Result<Json<SkippedView>> {
+    let detail = format!("of {} events", length(&resource)?);
     let change = async {
-        let skipped = target.channel.change(|state, now| state.skip(target.object.uid, now)).await?;
+        let skipped = resource.channel.administer().skip(resource.object.uid).await?;
         skipped.ok_or_else(|| ApiError::not_found("no event is waiting for that client"))
     };
-    let skipped = target.change("skip_event", detail, change).await?;
+    let skipped = resource.change("skip_event", detail, change).await?;
     Ok(Json(SkippedView { bytes: skipped.bytes, dead_letter: skipped.dead_letter }))
 }

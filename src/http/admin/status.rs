@@ -11,7 +11,7 @@ use super::Admin;
 use super::figures::{EventCounts, seconds};
 use super::operator::{Operator, Result};
 use crate::access::{Right, Scope};
-use crate::broker::{Channel, ChannelState, ChannelStatus, Counters};
+use crate::broker::{Channel, ChannelStatus, Counters};
 use crate::model::Side;
 
 /// What one channel holds, or several together.
@@ -78,7 +78,7 @@ pub(super) async fn show(State(admin): State<Admin>, operator: Operator) -> Resu
     let broker = &operator.broker;
     let observed = operator.channels(None)?;
     let shortages = observed.iter().filter_map(Channel::disk_shortage);
-    let channels: Vec<_> = observed.iter().map(|one| one.read(ChannelState::status)).collect();
+    let channels: Vec<_> = observed.iter().map(|one| one.status()).collect();
     let (mut counters, mut teardowns) = (Counters::default(), BTreeMap::new());
     if operator.allows(Right::Observe, Scope::SERVICE) {
         counters = broker.totals().0;

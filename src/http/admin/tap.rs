@@ -15,7 +15,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::events::EventView;
 use super::figures::timestamp;
 use super::names::client_id;
-use super::operator::{Result, Target};
+use super::operator::{Resource, Result};
 use crate::access::{Right, Scope};
 use crate::broker::{Error, Tapped};
 use crate::filter::{Constraint, Subject};
@@ -43,7 +43,7 @@ pub(super) struct TappedView {
 }
 
 struct Tap {
-    target: Target,
+    resource: Resource,
     events: Receiver<Tapped>,
     wanted: Constraint,
 }
@@ -51,7 +51,7 @@ struct Tap {
 impl Tap {
     /// `None` once the channel, the service or the caller's right is gone.
     async fn next_line(&mut self) -> Option<String> {
-        let Self { target: Target { operator, channel, .. }, events, wanted } = self;
+        let Self { resource: Resource { operator, channel, .. }, events, wanted } = self;
         let label = channel.label();
         loop {
             let received = tokio::select! {
@@ -66,8 +66,8 @@ impl Tap {
                 Err(RecvError::Closed) => return None,
             };
             if wanted.matches(&Subject::new(&event, at)) {
-                let known = channel.read(|state, _| {
-                    let record = state.proxy_record(supplier).ok()?;
+                let known = channel.inspect(|view| {
+                    let record = view.proxy(supplier).ok()?;
                     Some((client_id(Side::Supplier, record.admin, record.id), record.name.clone()))
                 });
                 let (supplier, name) = known.unzip();
@@ -82,12 +82,12 @@ impl Tap {
 /// stop. Nobody waits for a slow reader: it gets `{"missed": N}`. It needs the right to subscribe too.
 #[utoipa::path(get, path = "/v1/channels/{channel}/tap", operation_id = "tap_channel", params(Selection),
     responses((status = 200, body = TappedView, content_type = "application/x-ndjson")))]
-pub(super) async fn tap(target: Target, Query(selection): Query<Selection>) -> Result<impl IntoResponse> {
-    target.check_reads_events()?;
+pub(super) async fn tap(resource: Resource, Query(selection): Query<Selection>) -> Result<impl IntoResponse> {
+    resource.check_reads_events()?;
     let types = selection.event_type.iter().map(|pattern| EventType::parse(pattern)).collect();
     let wanted = Constraint::compile(types, selection.filter.unwrap_or_default())
         .map_err(|cause| Error::InvalidConstraint { index: 0, cause })?;
-    let tap = Tap { events: target.channel.tap(), target, wanted };
+    let tap = Tap { events: resource.channel.tap(), resource, wanted };
     let lines = stream::unfold(tap, async |mut tap| Some((tap.next_line().await? + "\n", tap)));
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines.map(Ok::<_, Infallible>))))
 }

@@ -9,12 +9,12 @@ use super::clients::ClientDetail;
 use super::clients::control::subscriptions;
 use super::events::{EventRequest, EventView, MAX_PAGE_BYTES};
 use super::names::SIDES;
-use super::operator::{Result, Target};
+use super::operator::{Resource, Result};
 use crate::access::{Right, Scope};
-use crate::broker::{Batch, ChannelState, ClientRequest, Demand, Named, Session};
+use crate::broker::{Batch, ClientRequest, Demand, Session};
 use crate::http::error::ApiError;
 use crate::http::request::{JsonBody, Path};
-use crate::http::terms::SubscriptionRequest;
+use crate::http::settings::SubscriptionRequest;
 use crate::model::{Group, QosName, Reason, Setting, Sharing, Side, Storage, Subscription, TimeT};
 
 /// How long it outlives its last use.
@@ -34,7 +34,12 @@ impl Which {
         format!("test-{}", self.name)
     }
 
-    async fn open(&self, target: &Target, side: Side, wanted: Option<&[Subscription]>) -> Result<Session> {
+    async fn open(
+        &self,
+        resource: &Resource,
+        side: Side,
+        wanted: Option<&[Subscription]>,
+    ) -> Result<Session> {
         let request = ClientRequest {
             application: Some("test client".to_owned()),
             sharing: Sharing::Unordered,
@@ -43,9 +48,9 @@ impl Which {
                 .map(|_| Setting::new(QosName::MaxEventsPerConsumer, MAX_QUEUED))
                 .into_iter()
                 .collect(),
-            ..target.client_request(side, self.client_name())
+            ..resource.client_request(side, self.client_name())
         };
-        let (operator, label) = (&target.operator, target.channel.label());
+        let (operator, label) = (&resource.operator, resource.channel.label());
         Ok(operator
             .broker
             .admit(&operator.caller.principal, &label, Group::TRANSIENT, request, wanted)
@@ -67,14 +72,14 @@ pub(super) struct TestSubscriptions {
 #[utoipa::path(put, path = "/v1/channels/{channel}/test-clients/{name}", operation_id = "subscribe_test_client",
     request_body = TestSubscriptions, responses((status = 200, body = ClientDetail)))]
 pub(super) async fn subscribe(
-    target: Target,
+    resource: Resource,
     Path(which): Path<Which>,
     JsonBody(request): JsonBody<TestSubscriptions>,
 ) -> Result<Json<ClientDetail>> {
     let wanted = subscriptions(&request.subscriptions);
-    let opened = which.open(&target, Side::Consumer, Some(&wanted));
-    let uid = target.change("subscribe_test_client", which.client_name(), opened).await?.proxy();
-    ClientDetail::of(&target.channel, uid).map(Json)
+    let opened = which.open(&resource, Side::Consumer, Some(&wanted));
+    let uid = resource.change("subscribe_test_client", which.client_name(), opened).await?.proxy();
+    ClientDetail::of(&resource.channel, uid).map(Json)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -87,20 +92,16 @@ pub(super) struct Fetched {
 /// Takes and acknowledges up to 100 events from the test client's queue, without waiting.
 #[utoipa::path(post, path = "/v1/channels/{channel}/test-clients/{name}/fetch",
     operation_id = "fetch_for_test_client", responses((status = 200, body = [Fetched])))]
-pub(super) async fn fetch(target: Target, Path(which): Path<Which>) -> Result<Json<Vec<Fetched>>> {
-    target.operator.check(Right::Administer, Scope::channel(&target.channel.label()))?;
-    if target
-        .channel
-        .read(|state, _| state.find_named(Named::Proxy, Side::Consumer, &which.client_name()))
-        .is_none()
-    {
+pub(super) async fn fetch(resource: Resource, Path(which): Path<Which>) -> Result<Json<Vec<Fetched>>> {
+    resource.operator.check(Right::Administer, Scope::channel(&resource.channel.label()))?;
+    if resource.channel.find_client(Side::Consumer, &which.client_name()).is_none() {
         return Err(ApiError::not_found("the test client has gone, or has not subscribed yet"));
     }
-    let (session, mut batch) = (which.open(&target, Side::Consumer, None).await?, Batch::default());
+    let (session, mut batch) = (which.open(&resource, Side::Consumer, None).await?, Batch::default());
     session
         .try_take(Demand { events: Some(MAX_FETCHED), bytes: MAX_PAGE_BYTES, paced: false }, &mut batch)
         .await?;
-    session.with(ChannelState::acknowledge_all)?;
+    session.acknowledge_all()?;
     let fetched = batch.events.iter().map(|one| Fetched {
         source: one.source.name.clone(),
         sequence: one.sequence,
@@ -121,32 +122,29 @@ pub(super) struct TestEvent {
 #[utoipa::path(post, path = "/v1/channels/{channel}/test-clients/{name}/publish",
     operation_id = "publish_as_test_client", request_body = TestEvent, responses((status = 204)))]
 pub(super) async fn publish(
-    target: Target,
+    resource: Resource,
     Path(which): Path<Which>,
     JsonBody(TestEvent { event, guaranteed }): JsonBody<TestEvent>,
 ) -> Result<StatusCode> {
     let storage = guaranteed.map(|stored| if stored { Storage::Guaranteed } else { Storage::Volatile });
     let change = async {
-        let events = vec![event.encode(target.channel.broker())?];
-        let session = which.open(&target, Side::Supplier, None).await?;
+        let events = vec![event.encode(resource.channel.broker())?];
+        let session = which.open(&resource, Side::Supplier, None).await?;
         Ok(session.publish(events, storage, None).await?)
     };
-    target.change("publish_test_event", &event.event_type, change).await.map(|_| StatusCode::NO_CONTENT)
+    resource.change("publish_test_event", &event.event_type, change).await.map(|_| StatusCode::NO_CONTENT)
 }
 
 /// Destroys the test client now.
 #[utoipa::path(delete, path = "/v1/channels/{channel}/test-clients/{name}",
     operation_id = "destroy_test_client", responses((status = 204)))]
-pub(super) async fn destroy(target: Target, Path(which): Path<Which>) -> Result<StatusCode> {
+pub(super) async fn destroy(resource: Resource, Path(which): Path<Which>) -> Result<StatusCode> {
     let name = which.client_name();
     let change = async {
-        let stored = target.channel.change(|state, now| {
-            let uids = SIDES.map(|side| state.find_named(Named::Proxy, side, &name));
-            uids.into_iter()
-                .flatten()
-                .try_for_each(|uid| state.destroy_proxy(uid, Reason::ClientRequest, now))
-        });
-        Ok(stored.await?)
+        for uid in SIDES.into_iter().filter_map(|side| resource.channel.find_client(side, &name)) {
+            resource.channel.administer().destroy_proxy(uid, Reason::ClientRequest).await?;
+        }
+        Ok(())
     };
-    target.change("destroy_test_client", &name, change).await.map(|()| StatusCode::NO_CONTENT)
+    resource.change("destroy_test_client", &name, change).await.map(|()| StatusCode::NO_CONTENT)
 }

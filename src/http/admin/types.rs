@@ -10,7 +10,7 @@ use tokio::sync::broadcast::error::RecvError;
 use utoipa::{IntoParams, ToSchema};
 
 use super::names::with_hint;
-use super::operator::{Action, Operator, Result, Target};
+use super::operator::{Action, Operator, Resource, Result};
 use super::page::{Page, Paging};
 use crate::access::{Right, Scope};
 use crate::data;
@@ -143,18 +143,18 @@ pub(super) struct Lesson {
 /// Gives a type the shape of the newest such CORBA event that the channel holds, or else of the next one.
 #[utoipa::path(post, path = "/v1/channels/{channel}/learn", operation_id = "learn_type", request_body = Lesson,
     responses((status = 200, body = TypeView)))]
-pub(super) async fn learn(target: Target, JsonBody(lesson): JsonBody<Lesson>) -> Result<Json<TypeView>> {
-    let (operator, name) = (&target.operator, lesson.r#as.as_ref().unwrap_or(&lesson.r#type));
-    let detail = format!("from {:?} on the channel {:?}", lesson.r#type, target.channel.label());
+pub(super) async fn learn(resource: Resource, JsonBody(lesson): JsonBody<Lesson>) -> Result<Json<TypeView>> {
+    let (operator, name) = (&resource.operator, lesson.r#as.as_ref().unwrap_or(&lesson.r#type));
+    let detail = format!("from {:?} on the channel {:?}", lesson.r#type, resource.channel.label());
     let action =
         Action { name: "learn_type", object: Some(name), detail: Some(&detail), ..Action::default() };
     let change = async {
-        target.check_reads_events()?;
+        resource.check_reads_events()?;
         let checked =
             |name| DocumentType::new(EventType::parse(name)).checked().map_err(ApiError::bad_request);
         let (wanted, new) = (checked(&lesson.r#type)?.event_type, checked(name)?);
         let wait = duration("wait", lesson.wait.as_deref())?.unwrap_or(DEFAULT_WAIT);
-        let event = sample(&target, &wanted, wait).await?;
+        let event = sample(&resource, &wanted, wait).await?;
         let shape = data::learn_shape(&event, &[&operator.broker.idl().types, &Idl::standard().types]);
         let shape =
             shape.map_err(|cause| ApiError::bad_request(format!("the event gives no shape: {cause}")))?;
@@ -168,14 +168,13 @@ pub(super) async fn learn(target: Target, JsonBody(lesson): JsonBody<Lesson>) ->
     operator.change(action, change).await
 }
 
-async fn sample(target: &Target, wanted: &EventType, wait: Duration) -> Result<Event> {
-    let channel = &target.channel;
+async fn sample(resource: &Resource, wanted: &EventType, wait: Duration) -> Result<Event> {
+    let channel = &resource.channel;
     // JSON has none of the IDL types that are to be learnt.
     let is_sample = |event: &Event, supplier: Uid| {
         let names = crate::cdr::event_names(event);
         (&*names.domain, &*names.type_name) == (&*wanted.domain, &*wanted.name)
-            && !channel
-                .read(|state, _| state.proxy_record(supplier).is_ok_and(|proxy| proxy.kind.is_native()))
+            && !channel.inspect(|view| view.proxy(supplier).is_ok_and(|proxy| proxy.kind.is_native()))
     };
     // Opened first, so that no event slips by during the search.
     let mut tap = channel.tap();
@@ -191,7 +190,7 @@ async fn sample(target: &Target, wanted: &EventType, wait: Duration) -> Result<E
             }
         }
     };
-    let shutdown = &target.operator.caller.connection.shutdown;
+    let shutdown = &resource.operator.caller.connection.shutdown;
     let arrived = tokio::time::timeout(wait, shutdown.run_until_cancelled(arrival)).await;
     arrived.ok().flatten().unwrap_or_else(|| {
         let (wanted, wait) = (wanted.to_string(), humantime::format_duration(wait));

@@ -107,8 +107,8 @@ impl Site {
     }
 
     fn status(&self, client: &str) -> ProxyStatus {
-        self.broker.channels()[0].read(|state, now| {
-            state.proxy_status(state.find_named(Named::Proxy, Side::Consumer, client).unwrap(), now).unwrap()
+        self.broker.channels()[0].inspect(|view| {
+            view.proxy_status(view.find_named(Named::Proxy, Side::Consumer, client).unwrap()).unwrap()
         })
     }
 }

@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use super::output::Payload;
 use super::session::{End, Mailbox, NativeSession};
 use super::settings;
-use crate::broker::{self, Batch, Delivery, Demand, Loss};
-use crate::model::{self, Uid};
+use crate::broker::{self, Batch, Delivery, Demand};
+use crate::model::{self, Loss, Uid};
 use crate::native::wire::{
     Item, MAX_LIST, MAX_MESSAGE_BYTES, Reply, Request, Settlement, Source, Subscription,
 };
@@ -69,18 +69,18 @@ impl Consuming<'_> {
                 self.bytes = self.bytes.saturating_add_unsigned(bytes);
                 Ok(())
             }
-            Some(Request::Settle(verdicts)) => Ok(self.session.inner().with(|state, key, now| {
-                verdicts.into_iter().try_for_each(|verdict| match verdict {
-                    Settlement::Ack(position) => state.acknowledge(key, position, now),
-                    Settlement::AckThrough(position) => state.acknowledge_through(key, position, now),
-                    Settlement::Reject(position) => state.reject(key, position, now),
-                })
-            })?),
+            Some(Request::Settle(verdicts)) => {
+                Ok(self.session.inner().settle(verdicts.into_iter().map(|verdict| match verdict {
+                    Settlement::Ack(position) => broker::Settlement::Acknowledge(position),
+                    Settlement::AckThrough(position) => broker::Settlement::AcknowledgeThrough(position),
+                    Settlement::Reject(position) => broker::Settlement::Reject(position),
+                }))?)
+            }
             Some(Request::Watch(sources)) => {
                 let sources: Vec<_> =
                     sources.into_iter().take(MAX_WATCHED_SOURCES - self.watched).map(Uid).collect();
                 self.watched += sources.len();
-                Ok(self.session.inner().with(|state, key, now| state.watch_sources(key, sources, now))?)
+                Ok(self.session.inner().watch_sources(sources)?)
             }
             // Boxed, so that an idle session does not carry room for these.
             other => Box::pin(self.answer(other)).await,
@@ -147,9 +147,7 @@ impl Consuming<'_> {
                     items.push(Item::Event { source, sequence, position, guaranteed: stored, redelivered });
                 }
                 Err(cause) => {
-                    self.session
-                        .inner()
-                        .with(|state, key, now| state.drop_unencodable(key, position, &cause, now))?;
+                    self.session.inner().drop_unencodable(position, &cause)?;
                 }
             }
         }

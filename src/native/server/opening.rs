@@ -3,7 +3,7 @@
 use super::{Peer, settings};
 use crate::access::Right;
 use crate::broker::{self, Channel, ClientRequest, Error, NotAdmitted, SessionInfo};
-use crate::model::{self, Flow, Group, Level, QosName, Setting, Side, Storage, TimeT, Uid};
+use crate::model::{self, Flow, Group, Level, Qos, QosName, Setting, Side, Storage, TimeT};
 use crate::native::wire::{Failure, MAX_LIST, Open, Opened, Role, Sharing};
 
 /// A session, and what its user's right to it was judged on.
@@ -41,7 +41,7 @@ pub(super) async fn open(peer: &Peer<'_>, open: &Open) -> Result<(Admitted, Open
 
 fn describe(session: &broker::Session, side: Side, created: bool) -> broker::Result<Opened> {
     let channel = session.channel();
-    let persistent = Some(channel.read(|state, _| state.record().qos.is_on(QosName::EventReliability)));
+    let persistent = Some(channel.inspect(|view| view.channel().qos.is_on(QosName::EventReliability)));
     let mut opened = Opened { state: session.proxy().0, resumed: !created, persistent, ..Opened::default() };
     if side == Side::Consumer {
         opened.subscriptions = settings::subscriptions_of(session)?;
@@ -100,7 +100,7 @@ async fn open_publisher(
         && !matches!(open.role, Role::Publisher { returning_to, .. } if returning_to == Some(session.proxy().0))
     {
         // The state is an earlier publisher's. This one is a new source, and inherits only what was set for the id.
-        let inherited = own_qos(channel, session.proxy())?;
+        let inherited = own_qos(&session.qos()?);
         session.destroy_client().await?;
         let mut request = request(peer, open, false)?;
         let is_new = |old: &Setting| request.qos.iter().all(|new| new.name != old.name);
@@ -110,12 +110,9 @@ async fn open_publisher(
     Ok((session, created))
 }
 
-fn own_qos(channel: &Channel, proxy: Uid) -> broker::Result<Vec<Setting>> {
-    channel.read(|state, _| {
-        let qos = state.qos(proxy)?;
-        let own = qos.list(Level::Proxy).filter(|&(name, _)| qos.set_at(name) == Some(Level::Proxy));
-        Ok(own.map(|(name, value)| Setting::new(name, value.number())).collect())
-    })
+fn own_qos(qos: &Qos) -> Vec<Setting> {
+    let own = qos.list(Level::Proxy).filter(|&(name, _)| qos.set_at(name) == Some(Level::Proxy));
+    own.map(|(name, value)| Setting::new(name, value.number())).collect()
 }
 
 async fn open_consumer(

@@ -137,12 +137,10 @@ impl NativeSession<'_> {
         let refuse = |failure| Ok(Reply::Failed(failure));
         self.answer(match request {
             Some(Request::Sync) => Ok(Reply::Done),
-            Some(Request::GetQos) => {
-                session.channel().read(|state, _| state.qos(proxy).map(settings::to_wire)).map(Reply::Qos)
-            }
+            Some(Request::GetQos) => session.qos().map(|qos| Reply::Qos(settings::to_wire(&qos))),
             Some(Request::SetQos(list)) => match settings::from_wire(&list) {
                 Ok(list) => {
-                    let changed = session.channel().change(|state, now| state.set_qos(proxy, &list, now));
+                    let changed = session.channel().administer().set_qos(proxy, &list);
                     changed.await.map(|()| Reply::Done)
                 }
                 Err(refusal) => refuse(refusal),

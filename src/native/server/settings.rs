@@ -1,6 +1,6 @@
 //! QoS and subscriptions, between their form on the wire and the broker's.
 
-use crate::broker::{self, Error};
+use crate::broker;
 use crate::model::{self, EventType, Level, Offered, Qos, QosName, QosValue};
 use crate::native::wire::{self, Code, Failure, SettingValue, TypeName};
 
@@ -34,10 +34,7 @@ pub(super) fn from_wire(settings: &[wire::Setting]) -> Result<Vec<model::Setting
 }
 
 pub(super) fn subscriptions_of(session: &broker::Session) -> broker::Result<Vec<wire::Subscription>> {
-    session.channel().read(|state, _| {
-        let client = state.proxy_record(session.proxy())?.client.as_ref().ok_or(Error::WrongKind)?;
-        Ok(client.subscriptions.iter().take(wire::MAX_LIST).cloned().map(Into::into).collect())
-    })
+    Ok(session.subscriptions()?.into_iter().take(wire::MAX_LIST).map(Into::into).collect())
 }
 
 impl From<EventType> for TypeName {

@@ -1,14 +1,15 @@
 //! The calling end: a [`Remote`] for each object, over connections that one [`Client`] pools.
 
+mod callee;
 mod client;
 mod error;
 mod link;
 mod pool;
 mod remote;
 mod reply;
-mod target;
 mod turns;
 
+pub(crate) use callee::encoding_for;
 #[cfg(any(test, feature = "unstable-fuzzing"))]
 pub(crate) use client::Dial;
 pub(crate) use client::{Address, Client};
@@ -18,6 +19,5 @@ pub(super) use link::Link;
 pub(super) use pool::{IDLE_TIMEOUT, REAP_EVERY};
 pub(crate) use remote::Remote;
 pub(crate) use reply::Reply;
-pub(crate) use target::encoding_for;
 #[cfg(test)]
 pub(super) use turns::{MAX_TURNS, STANDSTILL};

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
+use super::callee::{Arguments, Callee};
 use super::reply::{Outcome, Reply};
-use super::target::{Arguments, Target};
 use super::{Address, CallError, Client};
 use crate::cdr::{self, Writer};
 use crate::model::ObjectRef;
@@ -22,8 +22,8 @@ pub(crate) struct Remote {
 }
 
 struct Places {
-    home: Arc<Target>,
-    forward: Option<Arc<Target>>,
+    home: Arc<Callee>,
+    forward: Option<Arc<Callee>>,
 }
 
 impl Remote {
@@ -32,7 +32,7 @@ impl Remote {
     }
 
     fn choosing(client: Client, reference: ObjectRef, uses_second_code_set: bool) -> Self {
-        let home = Arc::new(Target::new(&client, reference, uses_second_code_set));
+        let home = Arc::new(Callee::new(&client, reference, uses_second_code_set));
         Self { client, uses_second_code_set, places: Mutex::new(Places { home, forward: None }) }
     }
 
@@ -79,7 +79,7 @@ impl Remote {
                     continue;
                 }
                 Ok(Outcome::Forward { to, permanently }) => {
-                    target = Arc::new(Target::new(&self.client, to, self.uses_second_code_set));
+                    target = Arc::new(Callee::new(&self.client, to, self.uses_second_code_set));
                     // Only the home can give up its place for good.
                     forwarded |= !permanently;
                     if !forwarded {

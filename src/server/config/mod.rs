@@ -3,9 +3,9 @@
 
 mod check;
 mod cluster;
+mod compatibility;
 mod declarations;
 mod discovery;
-mod habits;
 mod problem;
 mod services;
 mod source;
@@ -17,8 +17,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use toml::Spanned;
 
+use compatibility::{CleanupTable, CompatibilityTable};
 use declarations::{ChannelTable, Properties, TypeTable};
-use habits::{CleanupTable, CompatibilityTable};
 pub(crate) use services::{ClientCertificates, ServiceTable, TlsTable};
 pub(crate) use source::{Sources, VARIABLE_PREFIX};
 use values::{Address, Interval, Size};
@@ -171,7 +171,7 @@ impl Config {
             can_store: self.store_location().is_some(),
             create_on_first_use: self.create_channels,
             membership: self.membership(endpoints),
-            habits: self.compatibility.habits(&self.cleanup),
+            compatibility: self.compatibility.compatibility(&self.cleanup),
         }
     }
 

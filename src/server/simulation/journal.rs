@@ -59,7 +59,7 @@ pub(super) struct SubscriptionId {
 }
 
 #[derive(Debug)]
-pub(super) enum Entry {
+pub(super) enum Observation {
     Offered(EventId),
     /// Sent again, with nothing by which the service could know it for a repeat.
     Resent(EventId),
@@ -84,7 +84,7 @@ pub(super) enum Seen {
 #[derive(Clone)]
 pub(super) struct Journal {
     pub began: Instant,
-    entries: Arc<Mutex<Vec<Entry>>>,
+    entries: Arc<Mutex<Vec<Observation>>>,
 }
 
 impl Journal {
@@ -92,7 +92,7 @@ impl Journal {
         Self { began: Instant::now(), entries: Arc::default() }
     }
 
-    pub fn record(&self, entry: Entry) {
+    pub fn record(&self, entry: Observation) {
         self.remark(&entry);
         self.entries.lock().push(entry);
     }
@@ -102,7 +102,7 @@ impl Journal {
         tracing::info!("{:.3} {what:?}", self.began.elapsed().as_secs_f64());
     }
 
-    pub fn entries(&self) -> MutexGuard<'_, Vec<Entry>> {
+    pub fn entries(&self) -> MutexGuard<'_, Vec<Observation>> {
         self.entries.lock()
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::journal::{Contents, Entry, EventId, Journal, Seen, SubscriptionId};
+use super::journal::{Contents, EventId, Journal, Observation, Seen, SubscriptionId};
 use super::plan::{BRIDGE_CLIENT, Client, Fault, Plan};
 
 #[derive(Debug, thiserror::Error)]
@@ -43,10 +43,10 @@ pub(super) fn judge(plan: &Plan, journal: &Journal) -> Result<(), Violation> {
     let (entries, mut facts) = (journal.entries(), Facts::default());
     for (time, entry) in entries.iter().enumerate() {
         match entry {
-            Entry::Offered(id) => _ = facts.offered.insert(*id, time),
-            Entry::Resent(id) => _ = facts.resent.insert(*id),
-            Entry::Accepted(id) => _ = facts.accepted.insert(*id),
-            Entry::Seen(id, seen) => facts.subscriptions.entry(*id).or_default().push((time, seen)),
+            Observation::Offered(id) => _ = facts.offered.insert(*id, time),
+            Observation::Resent(id) => _ = facts.resent.insert(*id),
+            Observation::Accepted(id) => _ = facts.accepted.insert(*id),
+            Observation::Seen(id, seen) => facts.subscriptions.entry(*id).or_default().push((time, seen)),
         }
     }
     if let Some(id) = facts.offered.keys().find(|id| plan.faults.is_empty() && !facts.accepted.contains(id)) {

@@ -9,12 +9,11 @@ use tokio::sync::{Mutex, Notify};
 use tokio::time::timeout;
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{AsyncMessage, Client, Row, Statement};
+use tokio_postgres_rustls::MakeRustlsConnect;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::error::was_rolled_back;
-use super::tls::Tls;
 use super::url::PostgresUrl;
-use crate::net::tls::ClientTls;
 use crate::store::{Result, StoreError};
 
 /// How long reaching a host and logging in may take, over all the hosts of the URL.
@@ -31,7 +30,7 @@ pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 #[derive(Clone)]
 pub(super) struct Connector {
     url: PostgresUrl,
-    tls: ClientTls,
+    tls: MakeRustlsConnect,
 }
 
 pub(super) struct Connection {
@@ -42,13 +41,13 @@ pub(super) struct Connection {
 
 impl Connector {
     pub fn new(url: &PostgresUrl) -> Result<Self> {
-        Ok(Self { url: url.clone(), tls: url.tls()? })
+        Ok(Self { url: url.clone(), tls: MakeRustlsConnect::new(url.tls()?.config()) })
     }
 
     /// `changes` is woken whenever the directory or the catalog changes.
     pub async fn connect(&self, changes: Option<Arc<Notify>>) -> Result<Connection> {
         let login = async {
-            let (client, mut socket) = self.url.config.connect(Tls(self.tls.clone())).await?;
+            let (client, mut socket) = self.url.config.connect(self.tls.clone()).await?;
             let listen = if changes.is_some() { "LISTEN cosnotify" } else { "" };
             let driver = AbortOnDropHandle::new(tokio::spawn(async move {
                 while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {

@@ -4,7 +4,6 @@ mod directory;
 mod error;
 mod link;
 mod schema;
-mod tls;
 mod url;
 
 use std::ops::Range;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 pub(in crate::cli) use self::session::SessionVerb;
 use super::api::Route;
 use super::context::{Consent, Context, Limit, spinner};
-use super::explain::Specimen;
+use super::explain::Sample;
 use super::qos::{Assignment, properties};
 use crate::cli::Failure;
 use crate::cli::output::field;
@@ -47,7 +47,7 @@ pub(in crate::cli) enum Verb {
         #[command(flatten)]
         which: Which,
         #[command(flatten)]
-        specimen: Specimen,
+        sample: Sample,
     },
 }
 
@@ -117,7 +117,7 @@ pub(in crate::cli) struct NewClient {
 }
 
 fn clients(channel: &str) -> Route {
-    super::channel::route(channel).then("clients")
+    Route::channel(channel).then("clients")
 }
 
 impl Which {
@@ -190,9 +190,7 @@ impl Verb {
                 };
                 context.done(&answer, &format!("skipped an event of {} bytes; {fate}", answer["bytes"]))
             }
-            Self::Explain { which, specimen } => {
-                specimen.explain(context, &which.route().then("explain")).await
-            }
+            Self::Explain { which, sample } => sample.explain(context, &which.route().then("explain")).await,
         }
     }
 }

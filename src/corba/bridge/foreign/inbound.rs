@@ -5,15 +5,15 @@ use std::sync::atomic::Ordering;
 use tokio::time::sleep;
 
 use crate::access::Right;
-use crate::broker::{Error, Submission};
+use crate::broker::Error;
 use crate::cdr::{self, StructuredEvent};
 use crate::corba::bridge::calls::REOFFER_PAUSE;
-use crate::corba::dispatch::{Outcome, Visitor};
+use crate::corba::dispatch::{Caller, Outcome};
 use crate::corba::faults::{no_such_object, no_such_operation};
 use crate::model::{Event, EventType, Shape, Uid, Value};
 use crate::orb::{Call, ExceptionKind};
 
-impl Visitor<'_> {
+impl Caller<'_> {
     pub async fn bridge_client(&self, uid: Uid, call: &mut Call<'_>) -> Outcome {
         match call.operation {
             "push_structured_event" => self.take_over_bridge(uid, call).await,
@@ -46,7 +46,7 @@ impl Visitor<'_> {
             return Ok(());
         }
         loop {
-            match channel.publish(Submission::by(publisher), vec![event.clone()]).await {
+            match channel.push(publisher, vec![event.clone()]).await {
                 Ok(_) => return Ok(()),
                 Err(Error::ShuttingDown | Error::Gone | Error::Ended(_)) => return Err(closed().into()),
                 Err(cause) if cause.is_temporary() => call.wait(sleep(REOFFER_PAUSE)).await?,

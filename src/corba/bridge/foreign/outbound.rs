@@ -8,7 +8,7 @@ use tracing::{info, warn};
 use super::proxies::Proxies;
 use super::role::Role;
 use super::state::Foreign;
-use crate::broker::{Batch, Delivery, Demand, Session};
+use crate::broker::{Batch, Delivery, Demand, Session, Settlement};
 use crate::cdr;
 use crate::corba::Corba;
 use crate::corba::bridge::calls::{CALL_TIMEOUT, REOFFER_PAUSE, is_gone};
@@ -23,7 +23,7 @@ struct Taken<'a>(&'a Session, Position);
 
 impl Drop for Taken<'_> {
     fn drop(&mut self) {
-        self.0.with(|state, key, now| state.give_back(key, self.1, now)).ok();
+        self.0.settle([Settlement::GiveBack(self.1)]).ok();
     }
 }
 
@@ -51,14 +51,12 @@ impl Foreign {
             let (taken, role) = (Taken(session, position), role_for(&event));
             let came_from_there = source.name.strip_prefix("bridge:") == Some(&self.name);
             let outcome = if came_from_there { Ok(()) } else { self.push(far, role, &event).await };
-            let answered = session.with(|state, key, now| match &outcome {
-                Ok(()) => state.acknowledge(key, position, now),
-                Err(CallError::Unencodable(cause)) => {
-                    state.drop_unencodable(key, position, &cause.to_string(), now)
-                }
-                Err(cause) if blames_the_event(cause) => state.reject(key, position, now),
+            let answered = match &outcome {
+                Ok(()) => session.settle([Settlement::Acknowledge(position)]),
+                Err(CallError::Unencodable(cause)) => session.drop_unencodable(position, &cause.to_string()),
+                Err(cause) if blames_the_event(cause) => session.settle([Settlement::Reject(position)]),
                 Err(_) => Ok(()),
-            });
+            };
             drop(taken);
             answered.map_err(|cause| cause.to_string())?;
             match outcome {

@@ -13,7 +13,7 @@ use super::role::{ROLES, Role};
 use super::state::Foreign;
 use crate::cdr::{self, Writer};
 use crate::corba::Corba;
-use crate::corba::bridge::calls::{CALL_TIMEOUT, FAREWELL_TIMEOUT, is_gone};
+use crate::corba::bridge::calls::{CALL_TIMEOUT, DISCONNECT_TIMEOUT, is_gone};
 use crate::corba::bridge::record::Record;
 use crate::corba::interface::Axes;
 use crate::corba::marshal::sole_reference;
@@ -259,7 +259,7 @@ async fn redirect(proxy: &Remote, consumer: &ObjectRef) -> bool {
 
 async fn disconnect(corba: &Corba, role: Role, proxy: ObjectRef) {
     let operation = role.axes().disconnect_operation(role.axes().side.opposite());
-    call_within(FAREWELL_TIMEOUT, &corba.client.remote(proxy), &operation, |_| Ok(())).await.ok();
+    call_within(DISCONNECT_TIMEOUT, &corba.client.remote(proxy), &operation, |_| Ok(())).await.ok();
 }
 
 /// omniNotify keeps a proxy whose consumer it has given up, and only `resume_connection` tells of that.

@@ -12,9 +12,9 @@ use super::receiver::Receiver;
 use super::sender::Sender;
 use super::wire::{Batch, Identity, Receipt};
 use crate::access::Right;
-use crate::broker::{Channel, Error, Named, Session};
+use crate::broker::{Channel, Error, Session};
 use crate::corba::bridge::client::Client;
-use crate::corba::dispatch::{Outcome, Target, Visitor};
+use crate::corba::dispatch::{Caller, Outcome, Target};
 use crate::corba::faults::no_such_operation;
 use crate::model::{ChannelId, ObjectRef, Reason, Side, Uid};
 use crate::orb::{Call, ExceptionKind, read_object};
@@ -61,7 +61,7 @@ impl Guests {
     }
 }
 
-impl Visitor<'_> {
+impl Caller<'_> {
     /// The operations of `Cosnotify::BridgeHost`.
     pub async fn bridge_host(&self, channel: &Channel, call: &mut Call<'_>) -> Outcome {
         self.require_sight(channel)?;
@@ -117,8 +117,7 @@ impl Visitor<'_> {
     /// The standard proxy that the bridge had here before both services knew this interface.
     fn old_proxy(&self, channel: &Channel, reference: &ObjectRef) -> Outcome<Option<Uid>> {
         let object = self.corba.references.recognise(reference).filter(|one| one.channel == channel.id());
-        let uid =
-            object.map(|one| one.uid).filter(|&uid| channel.read(|state, _| state.proxy_record(uid).is_ok()));
+        let uid = object.map(|one| one.uid).filter(|&uid| channel.inspect(|view| view.proxy(uid).is_ok()));
         if let Some(uid) = uid {
             self.require_control(&Target { channel: channel.clone(), uid }, Side::Consumer)?;
         }
@@ -167,7 +166,7 @@ impl Visitor<'_> {
 }
 
 fn find(client: &Client, side: Side) -> Option<Uid> {
-    client.channel.read(|state, _| state.find_named(Named::Proxy, side, &client.id))
+    client.channel.find_client(side, &client.id)
 }
 
 fn is_open(session: &Session) -> bool {
@@ -191,14 +190,14 @@ async fn receiver_in<'a>(slot: &'a mut Option<Receiver>, client: &Client) -> Res
 }
 
 async fn destroy(channel: &Channel, proxy: Uid) -> Result<(), Error> {
-    channel.change(|state, now| state.destroy_proxy(proxy, Reason::ClientRequest, now)).await
+    channel.administer().destroy_proxy(proxy, Reason::ClientRequest).await
 }
 
 /// Waits until a proxy has delivered all that it had, or else has long failed to. Tells whether it is empty.
 async fn await_handover(channel: &Channel, proxy: Uid) -> Outcome<bool> {
     let began = Instant::now();
     loop {
-        let status = channel.read(|state, now| state.proxy_status(proxy, now))?;
+        let status = channel.proxy_status(proxy)?;
         if status.queued + status.in_flight == 0 {
             return Ok(true);
         } else if began.elapsed() < HANDOVER_WAIT {
@@ -215,8 +214,8 @@ async fn await_handover(channel: &Channel, proxy: Uid) -> Outcome<bool> {
 /// user and addresses, and they are destroyed unless they call again.
 async fn retire_predecessors(client: &Client) {
     let stem = |id: &str| id.rsplit_once('@').map(|(stem, _)| stem.to_owned());
-    let old: Vec<Uid> = client.channel.read(|state, _| {
-        let records = state.all_proxy_uids().into_iter().filter_map(|uid| state.proxy_record(uid).ok());
+    let old: Vec<Uid> = client.channel.inspect(|view| {
+        let records = view.all_proxies().into_iter().filter_map(|uid| view.proxy(uid).ok());
         let predecessors = records.filter(|record| {
             let application = record.client.as_ref().and_then(|one| one.application.as_deref());
             record.name.as_deref().is_some_and(|id| id != client.id && stem(id) == stem(&client.id))
@@ -235,10 +234,7 @@ async fn retire_predecessors(client: &Client) {
     client.channel.broker().spawn(async move {
         sleep(3 * IDLE_INTERVAL).await;
         for uid in old {
-            if channel
-                .read(|state, now| state.proxy_status(uid, now))
-                .is_ok_and(|one| one.sessions.is_empty())
-            {
+            if channel.proxy_status(uid).is_ok_and(|one| one.sessions.is_empty()) {
                 destroy(&channel, uid).await.ok();
             }
         }

@@ -6,7 +6,7 @@
 use futures_util::FutureExt;
 
 use super::wire::{Batch, Numbered, Receipt};
-use crate::broker::{Error, Numbering, Session, Submission};
+use crate::broker::{Error, Numbering, Session};
 use crate::corba::bridge::client::Client;
 
 pub(in crate::corba::bridge) struct Receiver {
@@ -45,8 +45,8 @@ enum Verdict {
 impl Receiver {
     pub async fn open(client: &Client) -> Result<Self, Error> {
         let mut session = client.open_publisher(None).await?;
-        let application = session.with(|state, key, _| {
-            Ok(state.proxy_record(key.proxy)?.client.as_ref().and_then(|client| client.application.clone()))
+        let application = client.channel.inspect(|view| {
+            view.proxy(session.proxy()).map(|proxy| proxy.client.as_ref()?.application.clone())
         })?;
         if application.is_none() {
             session = client.open_publisher(Some(client.application.clone())).await?;
@@ -130,8 +130,7 @@ impl Receiver {
                 Some(Numbering { first, requires: 0 })
             }
         };
-        let submission = Submission { numbering, ..Submission::by(self.session.proxy()) };
-        self.client.channel.publish(submission, run.iter().map(|one| one.event.clone()).collect()).await?;
+        self.session.publish(run.iter().map(|one| one.event.clone()).collect(), None, numbering).await?;
         if !last.is_number_lasting {
             self.passing_mark = last.number;
         }
@@ -139,7 +138,7 @@ impl Receiver {
     }
 
     fn mark(&self) -> Result<u64, Error> {
-        self.session.with(|state, key, _| state.highest_number(key.proxy))
+        self.session.highest_number()
     }
 
     /// From now on no number is a repeat of an earlier one.

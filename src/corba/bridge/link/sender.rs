@@ -7,7 +7,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
 use super::wire::{Batch, MAX_BATCH_EVENTS, Numbered, Receipt};
-use crate::broker::{self, Delivery, Demand, Error, Session};
+use crate::broker::{self, Delivery, Demand, Error, Session, Settlement};
 use crate::corba::bridge::calls::REOFFER_PAUSE;
 use crate::corba::bridge::client::Client;
 use crate::corba::key::fresh_id;
@@ -65,7 +65,7 @@ impl Sender {
         // The first goes at once, so that the other side learns which queue this is.
         let patience = if self.serial == 0 { Duration::ZERO } else { QUIET_INTERVAL };
         let taken = timeout(patience, self.take(max_message_bytes)).await.unwrap_or(Ok(Vec::new()))?;
-        let is_queue_stored = self.session.with(|state, key, now| state.proxy_status(key.proxy, now))?.stored;
+        let is_queue_stored = self.session.channel().proxy_status(self.session.proxy())?.stored;
         self.in_flight.extend(taken.iter().map(|one| one.position));
         self.serial += 1;
         let numbered = |Delivery { position, event, stored, redelivered, .. }| Numbered {
@@ -90,7 +90,7 @@ impl Sender {
         let qos =
             [Setting::new(QosName::OrderPolicy, FIFO_ORDER), Setting::new(QosName::StartTimeSupported, 0)];
         let proxy = self.session.proxy();
-        self.session.channel().change(|state, now| state.set_qos(proxy, &qos, now)).await?;
+        self.session.channel().administer().set_qos(proxy, &qos).await?;
         self.has_order = true;
         Ok(())
     }
@@ -113,11 +113,10 @@ impl Sender {
                 if one.source.name == self.client_id && (self.lost > 0 || self.may_have_lost) {
                     self.passed_over.push(one.position);
                 } else if one.source.name == self.client_id {
-                    self.session.with(|state, key, now| state.acknowledge(key, one.position, now))?;
+                    self.session.settle([Settlement::Acknowledge(one.position)])?;
                 } else if one.event.bytes().len() > room {
                     let cause = "it is larger than the other service's max_message_size";
-                    self.session
-                        .with(|state, key, now| state.drop_unencodable(key, one.position, cause, now))?;
+                    self.session.drop_unencodable(one.position, cause)?;
                 } else {
                     crossing.push(one);
                 }
@@ -135,11 +134,9 @@ impl Sender {
         }
         (self.lost, self.may_have_lost) = (0, false);
         let taken = self.in_flight.len().min(receipt.taken as usize);
-        self.session.with(|state, key, now| {
-            state.confirm_losses(key, u64::MAX, now)?;
-            let mut done = self.in_flight.drain(..taken).chain(self.passed_over.drain(..));
-            done.try_for_each(|position| state.acknowledge(key, position, now))
-        })?;
+        self.session.confirm_losses(u64::MAX)?;
+        let done = self.in_flight.drain(..taken).chain(self.passed_over.drain(..));
+        self.session.settle(done.map(Settlement::Acknowledge))?;
         let (client, cause) = (&self.client_id, &receipt.refusal);
         let Some(&refused) = self.in_flight.first() else {
             if taken > 0 && std::mem::take(&mut self.is_held_up) {
@@ -153,7 +150,7 @@ impl Sender {
         if receipt.is_refusal_final {
             self.in_flight.remove(0);
             self.give_back()?;
-            self.session.with(|state, key, now| state.reject(key, refused, now))?;
+            self.session.settle([Settlement::Reject(refused)])?;
         }
         self.give_back()?;
         sleep(REOFFER_PAUSE).await;
@@ -161,8 +158,6 @@ impl Sender {
     }
 
     pub fn give_back(&mut self) -> Result<(), Error> {
-        self.session.with(|state, key, now| {
-            self.in_flight.drain(..).rev().try_for_each(|position| state.give_back(key, position, now))
-        })
+        self.session.settle(self.in_flight.drain(..).rev().map(Settlement::GiveBack))
     }
 }

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::ClientDetail;
-use crate::broker::{ClientRequest, Error, Named, SessionKey};
+use crate::broker::{ClientRequest, Error};
 use crate::http::admin::names::with_hint;
-use crate::http::admin::operator::{Result, Target};
+use crate::http::admin::operator::{Resource, Result};
 use crate::http::error::ApiError;
 use crate::http::request::JsonBody;
-use crate::http::terms::{Properties, SubscriptionRequest};
+use crate::http::settings::{Properties, SubscriptionRequest};
 use crate::model::written::SharingName;
 use crate::model::{Flow, Group, LifeCycle, Reason, Side, Subscription};
 
@@ -21,7 +21,7 @@ pub(in crate::http::admin) fn subscriptions(requests: &[SubscriptionRequest]) ->
     if requests.is_empty() { &everything[..] } else { requests }.iter().map(Subscription::from).collect()
 }
 
-impl Target {
+impl Resource {
     /// Begins a request for a client whose session is this call.
     pub(in crate::http::admin) fn client_request(&self, side: Side, name: String) -> ClientRequest {
         let session = self.operator.caller.session_info(Flow::Pull);
@@ -47,9 +47,9 @@ pub(in crate::http::admin) struct NewClient {
 }
 
 impl NewClient {
-    fn request(&self, target: &Target) -> Result<(ClientRequest, &str)> {
+    fn request(&self, resource: &Resource) -> Result<(ClientRequest, &str)> {
         let group = self.group.as_deref().unwrap_or(Group::DURABLE);
-        let known = target.operator.broker.group(group).ok_or_else(|| Error::NoSuchGroup(group.into()));
+        let known = resource.operator.broker.group(group).ok_or_else(|| Error::NoSuchGroup(group.into()));
         if known.map_err(|error| with_hint(error.into(), "group list"))?.life_cycle
             != LifeCycle::ExplicitDestroy
         {
@@ -57,15 +57,11 @@ impl NewClient {
                 "clients of the group {group:?} exist only while connected"
             )));
         }
-        if target
-            .channel
-            .read(|state, _| state.find_named(Named::Proxy, Side::Consumer, &self.name))
-            .is_some()
-        {
+        if resource.channel.find_client(Side::Consumer, &self.name).is_some() {
             return Err(Error::NameTaken(self.name.clone()).into());
         }
         let sharing = self.sharing.into();
-        let request = target.client_request(Side::Consumer, self.name.clone());
+        let request = resource.client_request(Side::Consumer, self.name.clone());
         Ok((
             ClientRequest { owner: self.owner.clone(), sharing, qos: self.qos.settings()?, ..request },
             group,
@@ -77,29 +73,28 @@ impl NewClient {
 #[utoipa::path(post, path = "/v1/channels/{channel}/clients", operation_id = "create_client",
     request_body = NewClient, responses((status = 201, body = ClientDetail)))]
 pub(in crate::http::admin) async fn create(
-    target: Target,
+    resource: Resource,
     JsonBody(new): JsonBody<NewClient>,
 ) -> Result<(StatusCode, Json<ClientDetail>)> {
     let creation = async {
-        let (request, group) = new.request(&target)?;
-        target.channel.check_can_keep(request.side, group)?;
+        let (request, group) = new.request(&resource)?;
+        resource.channel.check_can_keep(request.side, group)?;
         let (session, _) =
-            target.channel.open_client(request, group, Some(&subscriptions(&new.subscriptions))).await?;
+            resource.channel.open_client(request, group, Some(&subscriptions(&new.subscriptions))).await?;
         session.close().await?;
         Ok(session.proxy())
     };
-    let uid = target.change("create_client", &new.name, creation).await?;
-    Ok((StatusCode::CREATED, Json(ClientDetail::of(&target.channel, uid)?)))
+    let uid = resource.change("create_client", &new.name, creation).await?;
+    Ok((StatusCode::CREATED, Json(ClientDetail::of(&resource.channel, uid)?)))
 }
 
 /// Destroys a client with its queue, whatever its life cycle.
 #[utoipa::path(delete, path = "/v1/channels/{channel}/clients/{client}", operation_id = "destroy_client",
     responses((status = 204)))]
-pub(in crate::http::admin) async fn destroy(target: Target) -> Result<StatusCode> {
-    let (channel, uid) = (&target.channel, target.object.uid);
-    let change =
-        async { Ok(channel.change(|state, now| state.destroy_proxy(uid, Reason::Operator, now)).await?) };
-    target.change("destroy_client", "", change).await.map(|()| StatusCode::NO_CONTENT)
+pub(in crate::http::admin) async fn destroy(resource: Resource) -> Result<StatusCode> {
+    let (channel, uid) = (&resource.channel, resource.object.uid);
+    let change = async { Ok(channel.administer().destroy_proxy(uid, Reason::Operator).await?) };
+    resource.change("destroy_client", "", change).await.map(|()| StatusCode::NO_CONTENT)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -113,42 +108,31 @@ pub(in crate::http::admin) struct Disconnected {
 /// Destroys a CORBA proxy, or ends every session of a native client, whose life cycle then decides.
 #[utoipa::path(post, path = "/v1/channels/{channel}/clients/{client}/disconnect",
     operation_id = "disconnect_client", responses((status = 200, body = Disconnected)))]
-pub(in crate::http::admin) async fn disconnect(target: Target) -> Result<Json<Disconnected>> {
-    let proxy = target.object.uid;
+pub(in crate::http::admin) async fn disconnect(resource: Resource) -> Result<Json<Disconnected>> {
+    let proxy = resource.object.uid;
     let change = async {
-        let stored = target.channel.change(|state, now| {
-            let sessions = state.proxy_status(proxy, now)?.sessions;
-            let client = state.proxy_record(proxy)?.client.as_ref();
-            if client.is_some_and(|client| client.life_cycle == LifeCycle::ExplicitDestroy) {
-                sessions
-                    .iter()
-                    .try_for_each(|one| state.disconnect_session(SessionKey { proxy, id: one.id }, now))?;
-            } else {
-                state.destroy_proxy(proxy, Reason::Operator, now)?;
-            }
-            Ok(Disconnected { sessions: sessions.len(), destroyed: !state.exists(proxy) })
-        });
-        Ok(stored.await?)
+        let outcome = resource.channel.administer().disconnect(proxy).await?;
+        Ok(Disconnected { sessions: outcome.sessions, destroyed: outcome.destroyed })
     };
-    target.change("disconnect_client", "", change).await.map(Json)
+    resource.change("disconnect_client", "", change).await.map(Json)
 }
 
 /// Stops delivery to a consumer, whose queue goes on filling, or the polling of a pull supplier.
 #[utoipa::path(post, path = "/v1/channels/{channel}/clients/{client}/suspend", operation_id = "suspend_client",
     responses((status = 204)))]
-pub(in crate::http::admin) async fn suspend(target: Target) -> Result<StatusCode> {
-    target.change("suspend_client", "", set_suspended(&target, true)).await
+pub(in crate::http::admin) async fn suspend(resource: Resource) -> Result<StatusCode> {
+    resource.change("suspend_client", "", set_suspended(&resource, true)).await
 }
 
 /// Ends a suspension, whoever began it.
 #[utoipa::path(post, path = "/v1/channels/{channel}/clients/{client}/resume", operation_id = "resume_client",
     responses((status = 204)))]
-pub(in crate::http::admin) async fn resume(target: Target) -> Result<StatusCode> {
-    target.change("resume_client", "", set_suspended(&target, false)).await
+pub(in crate::http::admin) async fn resume(resource: Resource) -> Result<StatusCode> {
+    resource.change("resume_client", "", set_suspended(&resource, false)).await
 }
 
-async fn set_suspended(target: &Target, suspended: bool) -> Result<StatusCode> {
-    match target.channel.change(|state, now| state.set_suspended(target.object.uid, suspended, now)).await {
+async fn set_suspended(resource: &Resource, suspended: bool) -> Result<StatusCode> {
+    match resource.channel.administer().set_suspended(resource.object.uid, suspended).await {
         Ok(()) | Err(Error::AlreadySuspended | Error::AlreadyActive) => Ok(StatusCode::NO_CONTENT),
         Err(Error::WrongKind) => Err(ApiError::bad_request("a supplier that calls in cannot be suspended")),
         Err(error) => Err(error.into()),

@@ -105,13 +105,12 @@ pub(super) async fn scan<'a>(
     mut visit: impl FnMut(&'a Channel, &ProxyRecord, &ProxyStatus),
 ) {
     for channel in channels {
-        let mut uids = channel.read(|state, _| state.all_proxy_uids());
+        let mut uids = channel.inspect(|view| view.all_proxies());
         uids.sort();
         for step in uids.chunks(SCAN_STEP) {
-            channel.read(|state, now| {
+            channel.inspect(|view| {
                 for &uid in step {
-                    if let (Ok(record), Ok(status)) = (state.proxy_record(uid), state.proxy_status(uid, now))
-                    {
+                    if let (Ok(record), Ok(status)) = (view.proxy(uid), view.proxy_status(uid)) {
                         visit(channel, record, &status);
                     }
                 }
@@ -138,8 +137,7 @@ pub(in crate::http::admin) async fn list(
     .await;
     found.sort_by_key(|(rank, ..)| *rank);
     Ok(Json(paging.of(found, |(_, channel, uid)| {
-        channel.read(|state, now| {
-            Some(ClientView::of(state, state.proxy_record(uid).ok()?, state.proxy_status(uid, now).ok()?))
-        })
+        channel
+            .inspect(|view| Some(ClientView::of(view, view.proxy(uid).ok()?, view.proxy_status(uid).ok()?)))
     })))
 }

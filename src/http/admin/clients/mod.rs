@@ -11,8 +11,8 @@ use utoipa::ToSchema;
 
 use self::sessions::SessionView;
 pub(super) use self::view::{ClientView, Role};
-use super::explain::{FilterView, describe_gate, traps};
-use super::operator::{Result, Target};
+use super::explain::{FilterView, describe_selector, warnings};
+use super::operator::{Resource, Result};
 use crate::broker::Channel;
 use crate::model::{Side, Uid};
 
@@ -34,20 +34,19 @@ pub(super) struct ClientDetail {
 
 impl ClientDetail {
     pub fn of(channel: &Channel, uid: Uid) -> Result<Self> {
-        channel.read(|state, now| {
-            let (record, status, gate) =
-                (state.proxy_record(uid)?, state.proxy_status(uid, now)?, state.gate(uid)?);
+        channel.inspect(|view| {
+            let (record, status, selector) = (view.proxy(uid)?, view.proxy_status(uid)?, view.selector(uid)?);
             let offers = record.rules.types.listed().filter(|_| record.kind.side() == Side::Supplier);
             Ok(Self {
                 open_sessions: status
                     .sessions
                     .iter()
-                    .map(|one| SessionView::of(state, &status, one))
+                    .map(|one| SessionView::of(view, &status, one))
                     .collect(),
                 offers: offers.take(MAX_OFFERS_SHOWN).map(ToString::to_string).collect(),
-                rules: describe_gate(&gate, None),
-                warnings: traps::of_client(state, record, &gate),
-                summary: ClientView::of(state, record, status),
+                rules: describe_selector(&selector, None),
+                warnings: warnings::of_client(view, record, &selector),
+                summary: ClientView::of(view, record, status),
             })
         })
     }
@@ -56,6 +55,6 @@ impl ClientDetail {
 /// One client, with its sessions, subscriptions and filters.
 #[utoipa::path(get, path = "/v1/channels/{channel}/clients/{client}", operation_id = "show_client",
     responses((status = 200, body = ClientDetail)))]
-pub(super) async fn show(target: Target) -> Result<Json<ClientDetail>> {
-    ClientDetail::of(&target.channel, target.object.uid).map(Json)
+pub(super) async fn show(resource: Resource) -> Result<Json<ClientDetail>> {
+    ClientDetail::of(&resource.channel, resource.object.uid).map(Json)
 }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::list::{mentions, scan};
-use crate::broker::{ChannelState, Error, ProxyStatus, SessionKey, SessionStatus};
+use crate::broker::{Error, Inspection, ProxyStatus, SessionStatus};
 use crate::http::admin::figures::seconds;
 use crate::http::admin::names::{client_id, with_hint};
-use crate::http::admin::operator::{Operator, Result, Target};
+use crate::http::admin::operator::{Operator, Resource, Result};
 use crate::http::admin::page::{Page, Paging, Search};
 use crate::http::error::ApiError;
 use crate::http::request::{Path, Query};
@@ -35,13 +35,13 @@ pub(in crate::http::admin) struct SessionView {
 
 impl SessionView {
     pub fn of(
-        state: &ChannelState,
+        view: Inspection<'_>,
         ProxyStatus { label, .. }: &ProxyStatus,
         session: &SessionStatus,
     ) -> Self {
         Self {
             channel: label.channel,
-            channel_name: state.record().name.clone(),
+            channel_name: view.channel().name.clone(),
             client: client_id(label.kind.side(), label.admin, label.proxy),
             client_name: label.name.clone(),
             id: session.id,
@@ -82,9 +82,9 @@ pub(in crate::http::admin) async fn list(
     })
     .await;
     Ok(Json(paging.of(found, |(channel, uid, id)| {
-        channel.read(|state, now| {
-            let status = state.proxy_status(uid, now).ok()?;
-            Some(SessionView::of(state, &status, status.sessions.iter().find(|one| one.id == id)?))
+        channel.inspect(|view| {
+            let status = view.proxy_status(uid).ok()?;
+            Some(SessionView::of(view, &status, status.sessions.iter().find(|one| one.id == id)?))
         })
     })))
 }
@@ -98,12 +98,11 @@ pub(in crate::http::admin) struct Which {
 #[utoipa::path(delete, path = "/v1/channels/{channel}/clients/{client}/sessions/{session}",
     operation_id = "disconnect_session", responses((status = 204)))]
 pub(in crate::http::admin) async fn disconnect(
-    target: Target,
+    resource: Resource,
     Path(Which { session }): Path<Which>,
 ) -> Result<StatusCode> {
-    let key = SessionKey { proxy: target.object.uid, id: session };
     let change = async {
-        match target.channel.change(|state, now| state.disconnect_session(key, now)).await {
+        match resource.channel.administer().disconnect_session(resource.object.uid, session).await {
             Err(Error::Gone | Error::WrongKind) => Err(with_hint(
                 ApiError::not_found(format!("the client has no session {session}")),
                 "session list",
@@ -111,5 +110,5 @@ pub(in crate::http::admin) async fn disconnect(
             other => Ok(other?),
         }
     };
-    target.change("disconnect_session", session, change).await.map(|()| StatusCode::NO_CONTENT)
+    resource.change("disconnect_session", session, change).await.map(|()| StatusCode::NO_CONTENT)
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::broker::{ChannelState, ProxyStatus};
+use crate::broker::{Inspection, ProxyStatus};
 use crate::http::admin::figures::{EventCounts, seconds, timestamp};
 use crate::http::admin::names::{admin_id, client_id};
 use crate::model::written::{LifeCycleName, SharingName};
@@ -106,15 +106,15 @@ struct Countdown {
 }
 
 impl ClientView {
-    pub fn of(state: &ChannelState, record: &ProxyRecord, status: ProxyStatus) -> Self {
+    pub fn of(view: Inspection<'_>, record: &ProxyRecord, status: ProxyStatus) -> Self {
         let (side, client) = (record.kind.side(), record.client.as_ref());
         let subscriptions = client.map_or(0, |client| {
             let selective = client.subscriptions.iter();
             selective.filter(|one| !one.event_type.is_wildcard() || !one.expression.is_empty()).count()
         });
         Self {
-            channel: state.record().id,
-            channel_name: state.record().name.clone(),
+            channel: view.channel().id,
+            channel_name: view.channel().name.clone(),
             id: client_id(side, record.admin, record.id),
             admin: admin_id(side, record.admin),
             role: side.into(),
@@ -146,7 +146,7 @@ impl ClientView {
                 likely_cause: outage.likely_cause,
             }),
             teardown: status
-                .doom
+                .teardown
                 .map(|(left, why)| Countdown { left_seconds: seconds(left), reason: why.name() }),
             events: status.counters.into(),
         }

@@ -1,7 +1,7 @@
 //! Why a client would or would not get an event.
 
 mod rules;
-pub(super) mod traps;
+pub(super) mod warnings;
 
 use std::time::Duration;
 
@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast::error::RecvError;
 use utoipa::ToSchema;
 
-pub(super) use self::rules::{FilterView, describe_gate};
+pub(super) use self::rules::{FilterView, describe_selector};
 use self::rules::{Holder, Trial};
 use super::admins::operator_name;
 use super::dead_letters;
 use super::events::{EventRequest, EventView};
 use super::figures::seconds;
-use super::operator::{Result, Target};
-use crate::broker::{Error, Gate, Mapped, Verdict, long_work_if};
+use super::operator::{Resource, Result};
+use crate::broker::{Error, Mapped, Selector, Verdict, long_work_if};
 use crate::filter::Subject;
 use crate::http::error::{ApiError, Code};
 use crate::http::request::JsonBody;
@@ -31,7 +31,7 @@ const MAX_QUESTIONS: usize = 8;
 /// The event to explain. One that was really sent keeps IDL types that JSON lacks, such as enums and unions.
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Specimen {
+pub(super) enum Sample {
     Event(Box<EventRequest>),
     /// One that the channel holds for any consumer.
     Position(u64),
@@ -40,20 +40,20 @@ pub(super) enum Specimen {
     Next(String),
 }
 
-impl Specimen {
-    async fn event(self, target: &Target) -> Result<Event> {
-        let channel = &target.channel;
+impl Sample {
+    async fn event(self, resource: &Resource) -> Result<Event> {
+        let channel = &resource.channel;
         if !matches!(self, Self::Event(_)) {
-            target.check_reads_events()?;
+            resource.check_reads_events()?;
         }
         let position = match self {
             Self::Event(request) => {
                 let event = request.encode(channel.broker())?;
                 return Ok(channel.broker().as_published(event));
             }
-            Self::Next(pattern) => return next(target, &EventType::parse(&pattern)).await,
+            Self::Next(pattern) => return next(resource, &EventType::parse(&pattern)).await,
             Self::Position(position) => position,
-            Self::DeadLetter(id) => channel.read(|state, _| dead_letters::find(state, id))?.position,
+            Self::DeadLetter(id) => channel.inspect(|view| dead_letters::find(view, id))?.position,
         };
         let gone =
             format!("the channel holds no event at {position}; `cosnotify client browse` shows a queue");
@@ -61,8 +61,8 @@ impl Specimen {
     }
 }
 
-async fn next(target: &Target, pattern: &EventType) -> Result<Event> {
-    let mut tap = target.channel.tap();
+async fn next(resource: &Resource, pattern: &EventType) -> Result<Event> {
+    let mut tap = resource.channel.tap();
     let arrival = async {
         loop {
             let event = match tap.recv().await {
@@ -76,7 +76,7 @@ async fn next(target: &Target, pattern: &EventType) -> Result<Event> {
             }
         }
     };
-    let shutdown = &target.operator.caller.connection.shutdown;
+    let shutdown = &resource.operator.caller.connection.shutdown;
     let arrived = tokio::time::timeout(NEXT_PATIENCE, shutdown.run_until_cancelled(arrival)).await;
     arrived.ok().flatten().unwrap_or_else(|| {
         let message = format!("no such event reached the channel in {} s", NEXT_PATIENCE.as_secs());
@@ -102,25 +102,26 @@ pub(super) struct Explained {
 
 /// Takes an event through a client's subscriptions and filters as they stand, and delivers nothing.
 #[utoipa::path(post, path = "/v1/channels/{channel}/clients/{client}/explain", operation_id = "explain",
-    request_body = Specimen, responses((status = 200, body = Explained)))]
+    request_body = Sample, responses((status = 200, body = Explained)))]
 pub(super) async fn explain(
-    target: Target,
-    JsonBody(specimen): JsonBody<Specimen>,
+    resource: Resource,
+    JsonBody(sample): JsonBody<Sample>,
 ) -> Result<Json<Explained>> {
-    let (channel, uid, event) = (&target.channel, target.object.uid, specimen.event(&target).await?);
-    let (record, gate, mut warnings, now) = channel.read(|state, now| {
-        let (record, gate) = (state.proxy_record(uid)?, state.gate(uid)?);
-        let mut warnings = traps::of_client(state, record, &gate);
-        warnings.extend(traps::of_the_moment(record, &state.proxy_status(uid, now)?, &state.status(now)));
-        Ok::<_, Error>((record.clone(), gate, warnings, now.utc))
+    let (channel, uid, event) = (&resource.channel, resource.object.uid, sample.event(&resource).await?);
+    let (record, selector, mut warnings, now) = channel.inspect(|view| {
+        let (record, selector) = (view.proxy(uid)?, view.selector(uid)?);
+        let mut warnings = warnings::of_client(view, record, &selector);
+        warnings.extend(warnings::of_the_moment(record, &view.proxy_status(uid)?, &view.status()));
+        Ok::<_, Error>((record.clone(), selector, warnings, view.now.utc))
     })?;
     let mut answers = Vec::new();
     let mapped = loop {
-        let question = match channel.broker().run_filters(&event, |subject| gate.judge(&subject, &answers)) {
-            Verdict::Pass(mapped) => break Some(mapped),
-            Verdict::Reject => break None,
-            Verdict::Ask(question) => question,
-        };
+        let question =
+            match channel.broker().run_filters(&event, |subject| selector.evaluate(&subject, &answers)) {
+                Verdict::Pass(mapped) => break Some(mapped),
+                Verdict::Reject => break None,
+                Verdict::Ask(question) => question,
+            };
         let answer = match answers.len() < MAX_QUESTIONS {
             true => channel.ask_filter(&question, &event).await.map_err(|failure| failure.name),
             false => Err("there are too many to ask".to_owned()),
@@ -133,10 +134,10 @@ pub(super) async fn explain(
         answers.push((question, answer.unwrap_or_default()));
     };
     let rules = long_work_if(true, || {
-        describe_gate(&gate, Some(Trial { subject: &Subject::new(&event, now), answers: &answers }))
+        describe_selector(&selector, Some(Trial { subject: &Subject::new(&event, now), answers: &answers }))
     });
-    warnings.extend(traps::of_encoding(&record, &event));
-    warnings.extend(traps::of_event(&record, &event, &rules, mapped.is_some(), now));
+    warnings.extend(warnings::of_encoding(&record, &event));
+    warnings.extend(warnings::of_event(&record, &event, &rules, mapped.is_some(), now));
     let (passes, Mapped { priority, lifetime }) =
         (mapped.is_some() && record.connected, mapped.unwrap_or_default());
     let outcome = match (record.kind.side(), passes) {
@@ -145,11 +146,12 @@ pub(super) async fn explain(
         (Side::Supplier, true) => "This event would go on into the channel",
         (Side::Supplier, false) => "This event would be stopped at the client's proxy",
     };
-    let cause = if record.connected { cause(&gate, &rules, passes) } else { "its proxy is not connected" };
+    let cause =
+        if record.connected { cause(&selector, &rules, passes) } else { "its proxy is not connected" };
     Ok(Json(Explained {
         passes,
         summary: format!("{outcome}: {cause}."),
-        operator: operator_name(gate.operator),
+        operator: operator_name(selector.operator),
         rules,
         priority,
         lifetime_seconds: lifetime.map(seconds),
@@ -158,7 +160,7 @@ pub(super) async fn explain(
     }))
 }
 
-fn cause(gate: &Gate, rules: &[FilterView], passes: bool) -> &'static str {
+fn cause(selector: &Selector, rules: &[FilterView], passes: bool) -> &'static str {
     // `None` where there are no such rules, or none was asked.
     let verdict =
         |holder| rules.iter().filter(|one| one.holder == holder).filter_map(|one| one.matched).max();
@@ -171,7 +173,9 @@ fn cause(gate: &Gate, rules: &[FilterView], passes: bool) -> &'static str {
         (true, Some(true), Some(true)) => "filters on both its admin and its proxy match",
         (true, Some(true), _) => "a filter on its admin matches",
         (true, _, Some(true)) => "a filter on its proxy matches",
-        _ if gate.operator == Operator::Or && gate.admin_filters.len() + gate.own_filters.len() > 0 => {
+        _ if selector.operator == Operator::Or
+            && selector.admin_filters.len() + selector.own_filters.len() > 0 =>
+        {
             "under OR, the side without filters passes everything"
         }
         _ if subscribed == Some(true) => "one of its subscriptions matches",

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::broker::{Answer, Gate, Held, Question};
+use crate::broker::{Answer, Held, Question, Selector};
 use crate::filter::{Constraint, Explanation, Subject};
 use crate::model::written::pattern_text;
 
@@ -59,17 +59,20 @@ struct Describer<'a> {
     room: usize,
 }
 
-pub(in crate::http::admin) fn describe_gate(gate: &Gate, trial: Option<Trial<'_>>) -> Vec<FilterView> {
+pub(in crate::http::admin) fn describe_selector(
+    selector: &Selector,
+    trial: Option<Trial<'_>>,
+) -> Vec<FilterView> {
     let mut describer = Describer { trial, room: MAX_CONSTRAINTS };
     let mut views = Vec::new();
-    if let Some(wanted) = &gate.subscriptions {
+    if let Some(wanted) = &selector.subscriptions {
         views.push(describer.list(Holder::Subscriptions, "Subscriptions".to_owned(), wanted.0.iter()));
     }
     for (holder, place, filters) in [
-        (Holder::Admin, "on the admin", Vec::from_iter(&gate.admin_filters)),
-        (Holder::Proxy, "on the proxy", Vec::from_iter(&gate.own_filters)),
-        (Holder::PriorityMapping, "that sets the priority", Vec::from_iter(&gate.priority_filter)),
-        (Holder::LifetimeMapping, "that sets the lifetime", Vec::from_iter(&gate.lifetime_filter)),
+        (Holder::Admin, "on the admin", Vec::from_iter(&selector.admin_filters)),
+        (Holder::Proxy, "on the proxy", Vec::from_iter(&selector.own_filters)),
+        (Holder::PriorityMapping, "that sets the priority", Vec::from_iter(&selector.priority_filter)),
+        (Holder::LifetimeMapping, "that sets the lifetime", Vec::from_iter(&selector.lifetime_filter)),
     ] {
         views.extend(filters.into_iter().map(|held| describer.filter(holder, place, held)));
     }

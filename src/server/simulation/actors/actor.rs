@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::{sleep, sleep_until};
 
-use crate::server::simulation::journal::{Contents, Entry, EventId, Journal, Seen, SubscriptionId};
+use crate::server::simulation::journal::{Contents, EventId, Journal, Observation, Seen, SubscriptionId};
 use crate::server::simulation::network::Network;
 use crate::server::simulation::plan::{Client, Plan};
 
@@ -33,7 +33,7 @@ pub(super) struct Subscription(SubscriptionId, Journal);
 
 impl Subscription {
     pub fn saw(&self, seen: Seen) {
-        self.1.record(Entry::Seen(self.0, seen));
+        self.1.record(Observation::Seen(self.0, seen));
     }
 }
 
@@ -66,16 +66,16 @@ impl Actor {
             (EventId { publisher: self.index, number: self.count }, *self.client().events.get(self.count)?);
         self.count += 1;
         sleep_until(self.journal.began + event.at).await;
-        self.journal.record(Entry::Offered(id));
+        self.journal.record(Observation::Offered(id));
         Some(Offer { id, contents: Contents::of(&self.plan, id), is_volatile: event.is_volatile })
     }
 
     pub(super) fn resent(&self, offer: &Offer) {
-        self.journal.record(Entry::Resent(offer.id));
+        self.journal.record(Observation::Resent(offer.id));
     }
 
     pub(super) fn accepted(&self, offer: &Offer) {
-        self.journal.record(Entry::Accepted(offer.id));
+        self.journal.record(Observation::Accepted(offer.id));
     }
 
     pub(super) fn new_subscription(&mut self) -> Subscription {

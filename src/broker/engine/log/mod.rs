@@ -1,0 +1,262 @@
+//! A channel's events. Each is here once, for as long as a queue, a session or a dead letter holds it.
+
+mod disk;
+mod page;
+mod pins;
+mod spill;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use roaring::RoaringTreemap;
+
+use self::page::{Page, State};
+use self::pins::Pins;
+pub(crate) use self::spill::Read;
+use crate::broker::types::Usage;
+use crate::model::{Body, Event, Moment, Now, PAGE_POSITIONS, PageNumber, Position, Source, Utc};
+
+/// A page takes no more events once it has this much, which bounds one read from the store.
+const PAGE_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Default)]
+pub(super) struct Log {
+    /// Each event is looked up several times, and the pages' order is seldom needed.
+    pages: HashMap<PageNumber, Page>,
+    order: BTreeSet<PageNumber>,
+    next: Position,
+    open_page_bytes: usize,
+    pins: Pins,
+    /// The held events that are on disk.
+    pub stored: RoaringTreemap,
+    /// Pages with events that are both in memory and on disk, the longest there first.
+    resident: BTreeMap<u64, PageNumber>,
+    residence_clock: u64,
+    /// No earlier page has a volatile event that is in memory alone.
+    unspilled_from: PageNumber,
+    /// Pages whose stored events are being consumed out of order.
+    scattered: BTreeSet<PageNumber>,
+    /// Pages that may be worth rewriting, and those that a failed commit left in an unknown state.
+    touched: BTreeSet<PageNumber>,
+    suspect: BTreeSet<PageNumber>,
+    pub usage: Usage,
+}
+
+/// An event on its way in.
+pub(super) struct Arrival<'a> {
+    pub position: Position,
+    pub source: &'a Arc<Source>,
+    pub sequence: u64,
+    pub at: Now,
+    /// `None` for one that stays on disk.
+    pub event: Option<Event>,
+    /// What it takes on disk, if it is stored.
+    pub stored_bytes: Option<u64>,
+    pub holders: u32,
+}
+
+/// What the log knows of one event.
+pub(super) struct LogEntry<'a> {
+    /// `None` while it is on disk alone.
+    pub event: Option<&'a Event>,
+    pub source: &'a Arc<Source>,
+    pub sequence: u64,
+    /// For an event on disk alone, the arrival of the first in its page.
+    pub arrival: Moment,
+    /// Its arrival by the wall clock; 0 while it is on disk alone.
+    pub time: Utc,
+    /// For an event on disk alone, the average of its page.
+    pub bytes: u64,
+    pub stored: bool,
+}
+
+/// What a holder let go of.
+#[derive(Clone, Copy)]
+pub(super) struct Released {
+    /// An estimate, for an event on disk alone.
+    pub bytes: u64,
+    pub stored: bool,
+    pub arrival: Moment,
+}
+
+pub(super) fn page_of(position: Position) -> PageNumber {
+    position / PAGE_POSITIONS
+}
+
+impl Log {
+    pub fn is_empty(&self) -> bool {
+        self.pages.is_empty()
+    }
+
+    /// No event has this position yet, or a later one.
+    pub fn head(&self) -> Position {
+        self.next
+    }
+
+    /// Goes on in a fresh page at or beyond `position`.
+    pub fn skip_to(&mut self, position: Position) {
+        self.next = self.next.max(position).next_multiple_of(PAGE_POSITIONS);
+    }
+
+    pub fn allocate(&mut self, bytes: usize) -> Position {
+        if self.open_page_bytes >= PAGE_BYTES {
+            self.skip_to(self.next);
+        }
+        if self.next.is_multiple_of(PAGE_POSITIONS) {
+            self.open_page_bytes = 0;
+        }
+        self.open_page_bytes += bytes;
+        self.next += 1;
+        self.next - 1
+    }
+
+    /// Positions must rise. An event that nobody holds stays only if it is pinned.
+    #[inline]
+    pub fn append(&mut self, arrival: Arrival<'_>) {
+        let Arrival { position, source, sequence, at, event, stored_bytes, holders } = arrival;
+        let number = page_of(position);
+        let page = match self.pages.get_mut(&number) {
+            Some(page) => page,
+            None => {
+                let previous = self.order.last().and_then(|last| self.pages.get(last));
+                let page =
+                    previous.map_or_else(|| Page::new(at.moment), |previous| previous.successor(at.moment));
+                self.order.insert(number);
+                self.usage.bookkeeping += page.bookkeeping();
+                self.pages.entry(number).or_insert(page)
+            }
+        };
+        if let Some(bytes) = stored_bytes {
+            page.disk.events += 1;
+            page.disk.bytes += bytes;
+        }
+        if holders == 0 && !self.pins.contains(position) {
+            self.touched.insert(number);
+            return;
+        }
+        let before = page.bookkeeping();
+        let state = if stored_bytes.is_some() { State::Stored } else { State::Volatile };
+        let index = page.push(position as u8, source, sequence, state, holders);
+        self.usage.bookkeeping += page.bookkeeping() - before;
+        if let Some(bytes) = stored_bytes {
+            page.disk.kept_events += 1;
+            page.disk.kept_bytes += bytes;
+            self.usage.stored += bytes;
+        }
+        if holders == 0 {
+            self.usage.dead += 1;
+            return;
+        }
+        self.usage.events += 1;
+        if stored_bytes.is_some() {
+            self.stored.insert(position);
+        }
+        if let Some(event) = event {
+            let body = Body { event, arrival: at };
+            self.usage.memory += body.bytes();
+            page.set_body(index, body);
+            if stored_bytes.is_some() && page.resident_since.is_none() {
+                self.mark_resident(number);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, position: Position) -> Option<LogEntry<'_>> {
+        let page = self.pages.get(&page_of(position))?;
+        let index = page.find(position as u8)?;
+        let ((source, sequence), (bytes, arrival)) = (page.origin(index), page.size_and_arrival(index));
+        Some(LogEntry {
+            event: page.body(index).map(|body| &body.event),
+            source,
+            sequence,
+            arrival,
+            time: page.body(index).map_or(Utc(0), |body| body.arrival.utc),
+            bytes,
+            stored: page.slots[index].state == State::Stored,
+        })
+    }
+
+    pub fn oldest_held(&self) -> Option<Position> {
+        self.order.iter().find_map(|number| {
+            let held = self.pages[number].slots.iter().find(|slot| slot.holders > 0)?;
+            Some(number * PAGE_POSITIONS + u64::from(held.offset))
+        })
+    }
+
+    /// Lets go of one hold on an event.
+    #[inline]
+    pub fn release(&mut self, position: Position) -> Option<Released> {
+        let number = page_of(position);
+        let page = self.pages.get_mut(&number)?;
+        let index = page.find(position as u8)?;
+        let stored = page.slots[index].state == State::Stored;
+        let (bytes, arrival) = page.size_and_arrival(index);
+        page.slots[index].holders = page.slots[index].holders.checked_sub(1)?;
+        if page.slots[index].holders > 0 {
+            return Some(Released { bytes, stored, arrival });
+        }
+        self.usage.events -= 1;
+        self.usage.memory -= page.take_body(index).map_or(0, |body| body.bytes());
+        if !stored && page.is_crowded() && page.spilled.is_empty() {
+            page.free(index);
+            return Some(Released { bytes, stored, arrival });
+        }
+        if !page.spilled.is_empty() {
+            self.release_spilled(position);
+        }
+        if stored && self.stored.remove(position) && self.pins.contains(position) {
+            self.usage.dead += 1;
+        } else {
+            self.free(number, index, bytes);
+        }
+        Some(Released { bytes, stored, arrival })
+    }
+
+    /// Keeps a stored event on disk whether or not it is held.
+    pub fn pin(&mut self, position: Position) {
+        self.pins.add(position);
+    }
+
+    pub fn unpin(&mut self, position: Position) {
+        if self.pins.remove(position)
+            && let Some(page) = self.pages.get(&page_of(position))
+            && let Some(index) = page.find(position as u8).filter(|&at| page.slots[at].holders == 0)
+        {
+            self.usage.dead -= 1;
+            self.free(page_of(position), index, page.size_and_arrival(index).0);
+        }
+    }
+
+    /// `bytes` may be an estimate.
+    fn free(&mut self, number: PageNumber, index: usize, bytes: u64) {
+        let Some(page) = self.pages.get_mut(&number) else { return };
+        if page.free(index) == State::Stored {
+            page.disk.kept_events -= 1;
+            let share = if page.disk.kept_events == 0 { u64::MAX } else { bytes }.min(page.disk.kept_bytes);
+            page.disk.kept_bytes -= share;
+            self.usage.stored -= share;
+            self.touched.insert(number);
+        }
+        if page.live == 0 && page.disk.events == 0 {
+            self.remove_page(number);
+        } else {
+            self.usage.bookkeeping -= page.bookkeeping();
+            page.squeeze();
+            self.usage.bookkeeping += page.bookkeeping();
+        }
+    }
+
+    fn remove_page(&mut self, number: PageNumber) {
+        if let Some(page) = self.pages.remove(&number) {
+            self.order.remove(&number);
+            self.scattered.remove(&number);
+            self.usage.bookkeeping -= page.bookkeeping();
+            page.resident_since.and_then(|since| self.resident.remove(&since));
+            if self.pages.len() < self.pages.capacity() / 8 {
+                self.pages.shrink_to_fit();
+            }
+        }
+    }
+}
