@@ -21,6 +21,7 @@ const REASONS = {
   delivery_failed: ["bad", "A call failed under BestEffort"],
   reconnects_exhausted: ["bad", "It stayed away beyond its limits"],
   ping_failed: ["bad", "A probe found it dead"],
+  access_denied: ["bad", "The access rules forbid calling it"],
   object_not_exist: ["bad", "Its object no longer exists"],
   inactivity: ["warn", "No event for MaxInactivityInterval"],
   never_connected: ["warn", "Nobody connected to the proxy"],

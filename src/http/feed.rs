@@ -23,7 +23,8 @@ use crate::model::Position;
 
 const CHUNK_EVENTS: usize = 256;
 /// The most that stays unconfirmed. It is more than sockets hold, and less than a session may have in flight.
-const WINDOW: Amount = Amount { events: 60_000, bytes: 16 << 20 };
+const WINDOW_EVENTS: usize = 60_000;
+const WINDOW_BYTES: usize = 16 << 20;
 /// How long a message stays unconfirmed: for an EventSource, for another reader, and while the service stops.
 const RECONNECT_AFTER: Duration = Duration::from_secs(30);
 const PRESUME_AFTER: Duration = Duration::from_secs(300);
@@ -126,10 +127,10 @@ impl Feed {
         match self.confirmation() {
             Confirmation::Presumption => self.presume()?,
             // Such a reader would otherwise wait for ever, once the session has all that it may have in flight.
-            _ if self.written.events >= WINDOW.events && !self.reader.consumer.acknowledges() => {
+            _ if self.written.events >= WINDOW_EVENTS && !self.reader.consumer.acknowledges() => {
                 return self.reconnect();
             }
-            Confirmation::Reconnection if self.written.bytes >= WINDOW.bytes || self.is_overdue() => {
+            Confirmation::Reconnection if self.written.bytes >= WINDOW_BYTES || self.is_overdue() => {
                 return self.reconnect();
             }
             _ => {}
@@ -183,8 +184,8 @@ impl Feed {
     /// Acknowledges what has left the window.
     fn presume(&mut self) -> Result<(), ApiError> {
         while let Some(&Mark { cursor, written, .. }) = self.unconfirmed.front()
-            && (self.written.events - written.events >= WINDOW.events
-                || self.written.bytes - written.bytes >= WINDOW.bytes
+            && (self.written.events - written.events >= WINDOW_EVENTS
+                || self.written.bytes - written.bytes >= WINDOW_BYTES
                 || self.is_overdue())
         {
             self.unconfirmed.pop_front();
@@ -245,8 +246,8 @@ impl Feed {
     fn mark(&mut self) {
         let mark = Mark { cursor: self.cursor, written: self.written, at: Instant::now() };
         if let Some(before) = self.unconfirmed.iter().nth_back(1)
-            && mark.written.events - before.written.events < WINDOW.events / 100
-            && mark.written.bytes - before.written.bytes < WINDOW.bytes / 100
+            && mark.written.events - before.written.events < WINDOW_EVENTS / 100
+            && mark.written.bytes - before.written.bytes < WINDOW_BYTES / 100
             && mark.at - before.at < PRESUME_AFTER / 100
         {
             self.unconfirmed.pop_back();

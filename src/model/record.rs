@@ -251,7 +251,7 @@ pub(crate) struct Progress {
     /// The part of that which it has been sent already.
     pub sent: RoaringTreemap,
     /// Its remote filters have passed what it has to get from before this position.
-    pub judged_before: Option<Position>,
+    pub evaluated_before: Option<Position>,
     /// The priorities and deadlines that its remote mapping filters have given.
     pub remapped: BTreeMap<Position, (i16, Option<Utc>)>,
     /// The notices that it has yet to read.

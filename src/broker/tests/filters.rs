@@ -90,11 +90,11 @@ async fn an_idle_limit_destroys_only_filters_that_nothing_holds() {
 
 /// It passes multiples of 3, and takes a whole budget to say so.
 fn costly_filter() -> Held {
-    let event_qos: Vec<_> = (0..10_000).map(|number| format!("'tag-{number}' ~ $event_name")).collect();
+    let terms: Vec<_> = (0..10_000).map(|number| format!("'tag-{number}' ~ $event_name")).collect();
     Held::Local(filter(
         1,
         None,
-        vec![constraint(&format!("$n % 3 == 0 and (TRUE or {})", event_qos.join(" or ")))],
+        vec![constraint(&format!("$n % 3 == 0 and (TRUE or {})", terms.join(" or ")))],
     ))
 }
 

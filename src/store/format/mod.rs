@@ -1,4 +1,4 @@
-//! The stored format, which docs/storage.md describes. What a release has written must stay readable.
+//! The stored format, which docs/stored-format.md describes. What a release has written must stay readable.
 
 mod catalog;
 mod chunk;

@@ -73,7 +73,7 @@ fields! {
     MappedValue { any: Bytes, integer: Option<i128> }
     Progress {
         horizon: u64, outstanding: RoaringTreemap, sent: RoaringTreemap;
-        1 => judged_before: Option<u64>,
+        1 => evaluated_before: Option<u64>,
         3 => remapped: BTreeMap<u64, (i16, Option<Utc>)>,
         5 => losses: Vec<Loss>,
         7 => lost: Vec<(DropReason, u64)>,
@@ -92,7 +92,6 @@ fields! {
     }
 }
 
-/// The side, then the flow and style of a CORBA proxy.
 impl Field for IpAddr {
     fn put(&self, out: &mut Vec<u8>) {
         self.to_string().put(out);
@@ -103,6 +102,7 @@ impl Field for IpAddr {
     }
 }
 
+/// The side, then the flow and style of a CORBA proxy.
 impl Field for ProxyKind {
     fn put(&self, out: &mut Vec<u8>) {
         match *self {

@@ -9,6 +9,7 @@ use crate::broker::engine::Report;
 use crate::broker::types::{Error, Result};
 use crate::model::{Moment, Now, QosName, TimeT};
 
+const SHARE_PERCENT: u64 = 80;
 /// The part of a channel's limit, in per cent, at which it warns, and below which it would warn again.
 const WARN_PERCENT: u64 = 75;
 const CALM_PERCENT: u64 = 50;
@@ -37,7 +38,7 @@ impl ChannelState {
 
     /// The most that the channel may have on a disk with so much room left.
     pub(super) fn disk_limit(&self, room: Option<u64>) -> u64 {
-        let share = room.map(|room| room.saturating_add(self.common.log.usage.disk()) / 5 * 4);
+        let share = room.map(|room| room.saturating_add(self.common.log.usage.disk()) / 100 * SHARE_PERCENT);
         self.quota().min(share.unwrap_or(u64::MAX))
     }
 

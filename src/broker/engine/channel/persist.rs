@@ -187,7 +187,7 @@ impl ChannelState {
             horizon,
             outstanding,
             sent,
-            judged_before: Some(consumer.queue.next_unevaluated().map_or(horizon, |item| item.position)),
+            evaluated_before: Some(consumer.queue.next_unevaluated().map_or(horizon, |item| item.position)),
             remapped: consumer.remapped.clone(),
             losses: proxy.unread_losses().cloned().collect(),
             lost: lost.collect(),

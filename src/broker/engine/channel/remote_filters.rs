@@ -29,7 +29,7 @@ impl ChannelState {
         outcome.ok()?.inspect_err(|&reason| self.remove_proxy(uid, reason, now)).ok()
     }
 
-    /// Admits that event on the given event_qos or, with `None`, drops it as filtered.
+    /// Admits that event with what its mapping filters gave or, with `None`, drops it as filtered.
     pub fn evaluated(
         &mut self,
         uid: Uid,

@@ -229,7 +229,7 @@ impl Queue {
         self.unevaluated.first_key_value().map(|(&position, &priority)| self.aside.item(position, priority))
     }
 
-    /// Admits an event that awaited a verdict, on the event_qos that its mapping filters gave.
+    /// Admits an event that awaited a verdict, with the priority and deadline that its mapping filters gave.
     pub fn admit(&mut self, item: QueueItem) {
         let Some(provisional) = self.unevaluated.remove(&item.position) else { return };
         self.aside.remove(item.position, provisional);

@@ -25,7 +25,7 @@ fn admin_and_proxy_filters_combine_by_the_operator() {
         (Or, true, None, Some("$n == 3"), vec![3]),
         (Or, true, None, None, vec![1, 2, 3, 4]),
     ] {
-        let mut rig = Rig::with_habits(
+        let mut rig = Rig::with_compatibility(
             &[],
             Compatibility { ignore_unfiltered_under_or: lenient, ..Compatibility::default() },
         );

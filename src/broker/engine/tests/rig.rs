@@ -106,10 +106,10 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(qos: &[(QosName, i128)]) -> Self {
-        Self::with_habits(qos, Compatibility::default())
+        Self::with_compatibility(qos, Compatibility::default())
     }
 
-    pub fn with_habits(qos: &[(QosName, i128)], compatibility: Compatibility) -> Self {
+    pub fn with_compatibility(qos: &[(QosName, i128)], compatibility: Compatibility) -> Self {
         let now = Now { moment: Moment(1 << 58), utc: Utc::UNIX_EPOCH };
         let (limits, qos): (Vec<_>, Vec<_>) = qos.iter().partition(|(one, _)| one.allowed_at(Level::Limits));
         let qos = Qos::default().merged(&settings(&qos), QosContext::at(Level::Channel)).unwrap();

@@ -115,3 +115,12 @@ fn without_a_disk_even_events_in_flight_give_way_and_their_consumer_is_told() {
     let losses = rig.take_as(session.key, EVERYTHING).unwrap().losses;
     assert_eq!((losses[0].first, losses[0].last, rig.status(session.key.proxy).in_flight), (1, 4, 6));
 }
+
+#[test]
+fn a_channel_may_fill_its_share_of_the_disk_and_no_more() {
+    let mut rig = Rig::new(DURABLE);
+    let (_consumer, supplier) = (rig.attach(PUSH_CONSUMER, &[]), rig.attach(PUSH_SUPPLIER, &[]));
+    rig.pressure.disk_room = Some(100 * size());
+    assert!(matches!(rig.submit(Submission::by(supplier), events(100..181)), Err(Error::DiskFull(_))));
+    rig.send(supplier, events(100..180));
+}

@@ -270,7 +270,7 @@ fn an_event_that_is_refused_too_often_goes_alone_and_the_rest_arrive() {
 #[test]
 fn idle_limits_clear_away_unconnected_proxies_and_then_empty_admins() {
     let limit = Some(TimeT::from_secs(1));
-    let mut rig = Rig::with_habits(
+    let mut rig = Rig::with_compatibility(
         &[],
         Compatibility {
             unconnected_proxy_limit: limit,
