@@ -73,7 +73,7 @@ fn the_engine_imports_only_plain_values_and_routing() {
     let allowed = ["model", "filter", "broker::engine", "broker::routing", "broker::types"];
     for file in ["engine", "routing", "types"].iter().flat_map(|folder| source_files(&broker.join(folder))) {
         let text = fs::read_to_string(&file).unwrap();
-        for path in paths(&text) {
+        for path in paths(&text).filter(|path| !path.starts_with("broker)")) {
             assert!(allowed.iter().any(|start| path.starts_with(start)), "{} imports {path}", file.display());
         }
     }

@@ -17,6 +17,8 @@ use crate::model::{Any, Field, Kind, Property, TimeT, TypeCode, TypeId, Utc, Val
 
 /// Deeper values are given their type, so that the look at them is not repeated at every level.
 const MAX_INFERRED_DEPTH: usize = 8;
+/// Anys within more anys than this could not be published again, and their types would defeat JSON parsers.
+const MAX_TYPED_DEPTH: usize = 32;
 
 /// How 64-bit integers are written. JavaScript rounds a number beyond 2^53.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -37,6 +39,7 @@ struct Printer {
     integers: Integers,
     /// The bytes that types may still take. One TypeCode can serve any number of values.
     room_for_types: Option<usize>,
+    depth: usize,
 }
 
 /// The type that the standard gives to a property of the variable header.
@@ -54,7 +57,7 @@ pub(super) fn envelope(
     integers: Integers,
     bytes: usize,
 ) -> Result<Map<String, Json>, Error> {
-    let mut printer = Printer { integers, room_for_types: Some(max_expanded_bytes(bytes)) };
+    let mut printer = Printer { integers, depth: 0, room_for_types: Some(max_expanded_bytes(bytes)) };
     let mut parts = Parts::default();
     parts.add("type", (event.event_type.to_string().into(), None));
     if !event.name.is_empty() {
@@ -81,22 +84,26 @@ pub(super) fn envelope(
 /// One value as JSON.
 #[cfg(feature = "server")]
 pub(super) fn value_to_json(any: &Any) -> Result<Json, Error> {
-    Ok(Printer { integers: Integers::Numbers, room_for_types: None }.whole(any)?.0)
+    Ok(Printer { integers: Integers::Numbers, depth: 0, room_for_types: None }.whole(any)?.0)
 }
 
 #[derive(Default)]
 struct Parts {
     values: Map<String, Json>,
     types: Map<String, Json>,
+    repeats: usize,
 }
 
 impl Parts {
-    /// Of several with one name, filters see the first.
+    /// A name that repeats gets a number. Filters see the first, which keeps the name.
     fn add(&mut self, name: &str, (value, types): Shown) {
-        if let serde_json::map::Entry::Vacant(entry) = self.values.entry(name) {
-            entry.insert(value);
-            self.types.extend(types.map(|types| (name.to_owned(), types)));
+        let mut key = name.to_owned();
+        while self.values.contains_key(&key) {
+            self.repeats += 1;
+            key = format!("{name}#{}", self.repeats + 1);
         }
+        self.types.extend(types.map(|types| (key.clone(), types)));
+        self.values.insert(key, value);
     }
 
     fn finish(self) -> Shown {
@@ -148,7 +155,10 @@ impl Printer {
     }
 
     fn with_type(&mut self, any: &Any) -> Result<Shown, Error> {
+        self.depth += 1;
+        self.room_for_types = self.room_for_types.filter(|_| self.depth <= MAX_TYPED_DEPTH);
         let (value, inner) = self.whole(any)?;
+        self.depth -= 1;
         let text = self.text_of(&any.ty);
         Ok((value, Some(if let Some(inner) = inner { vec![text, inner].into() } else { text })))
     }

@@ -24,8 +24,6 @@ mod json_values;
 mod learn;
 #[cfg(feature = "server")]
 mod scalars;
-#[cfg(all(test, feature = "server"))]
-mod shape_tests;
 #[cfg(feature = "server")]
 mod shapes;
 mod sharing;

@@ -166,11 +166,12 @@ fn with_no_descriptor_at_all_nothing_is_lost_and_everything_resumes() {
     assert_calm(&service);
 
     prlimit(Some(service.pid()), Resource::Nofile, usual).unwrap();
-    assert_eq!(reader.peer.reply(pull).1.last_number(), 1);
     newcomer.push(&supplier, &[large_event(refused)]).unwrap();
+    let mut pushed_to = Peer::accept(&listener);
+    (5..=refused).for_each(|number| assert_eq!(pushed_to.serve_one().1.last_number(), number));
+    assert_eq!(reader.peer.reply(pull).1.last_number(), 1);
     (2..=refused).for_each(|number| assert_eq!(next_number(&mut reader, &puller), number));
     assert_eq!(reader.pull(&puller), 0);
-    assert_eq!(Peer::accept(&listener).serve_one().1.last_number(), 5);
     assert!(!service.log().contains("peer failed"), "{}", service.log());
     drop(listener);
     assert_sound_store(service);

@@ -96,7 +96,8 @@ fn a_backlog_larger_than_the_cap_spills_at_the_ceiling_and_is_whole() {
     (0..FLOOD_MIB).for_each(|_| corba.push(&supplier, &event).unwrap());
     let status = site.admin().get("/v1/status").json(200);
     assert!((ceiling / 2..=ceiling).contains(&status["memory_bytes"].as_u64().unwrap()), "{status}");
-    assert_eq!((&status["backlog"], &status["events"]["lost"]), (&json!(FLOOD_MIB), &json!(0)));
+    let plant = site.admin().get("/v1/channels/plant").json(200);
+    assert_eq!((&plant["backlog"], &plant["events"]["lost"]), (&json!(FLOOD_MIB), &json!(0)));
     let pulled = site.http("http").get(&format!("{session}/events?limit=1")).json(200);
     assert_eq!(pulled["events"][0]["sequence"], 1);
 }

@@ -94,7 +94,7 @@ fn a_bad_value_is_reported_with_its_line_and_what_was_sent() {
         ),
         (
             "plant",
-            "{\"n\":3}\n{\"n\":\"\\u0000\"}",
+            "{\"n\":3}\n{\"n\":\"x\\u0000\"}",
             2,
             "line 2: the data cannot be published: field n: CORBA text cannot hold a NUL character; 1 event sent",
         ),

@@ -12,7 +12,8 @@ fn user(name: &str, token: &Token, grant: &str) -> String {
 /// A body that each operation would accept, so that nothing but rights can refuse it.
 fn body_for(id: &str) -> &'static str {
     match id {
-        "create_channel" | "create_client" => r#"{"name": "new"}"#,
+        "learn_type" => r#"{"type": "Plant/Alarm"}"#,
+        "create_channel" | "create_client" | "name_channel" => r#"{"name": "new"}"#,
         "replay_dead_letters" | "discard_dead_letters" => r#"{"ids": []}"#,
         "explain" | "publish_as_test_client" => r#"{"event": {"data": {}}}"#,
         "declare_group" => r#"{"life_cycle": "explicit_destroy"}"#,

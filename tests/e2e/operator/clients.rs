@@ -67,7 +67,7 @@ fn clients_are_found_and_sorted() {
     assert_eq!(names("--all"), ["picky", "tight", "Greedy", "idle"]);
     assert_eq!(names("alarms --admin c0 --sort queued"), ["Greedy", "tight", "picky"]);
     assert_eq!(names("--sort lost -n 1"), ["tight"]);
-    assert_eq!(names("--sort attention -n 2"), ["idle", "Greedy"]);
+    assert_eq!(names("--sort attention --all"), ["Greedy", "tight", "picky", "idle"]);
     assert_eq!(names("--state suspended"), ["idle"]);
     assert_eq!(names("--search gREE"), ["Greedy"]);
 }

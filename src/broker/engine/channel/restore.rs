@@ -73,7 +73,8 @@ impl Restoring {
             let progress = progress.remove(&uid).unwrap_or_default();
             channel.common.log.skip_to(progress.horizon);
             channel.restore_losses(uid, &progress);
-            let unevaluated = match (channel.filters_at(uid)?.has_remote_filter(), progress.evaluated_before) {
+            let unevaluated = match (channel.filters_at(uid)?.has_remote_filter(), progress.evaluated_before)
+            {
                 (true, first) => first.unwrap_or(0)..Position::MAX,
                 (false, first) => first.unwrap_or(progress.horizon)..progress.horizon,
             };

@@ -50,7 +50,8 @@ fn a_proxy_refuses_what_its_state_does_not_allow() {
 
 #[test]
 fn a_second_connect_can_replace_the_peer_and_loses_nothing() {
-    let mut rig = Rig::with_compatibility(&[], Compatibility { allow_reconnect: true, ..Compatibility::default() });
+    let mut rig =
+        Rig::with_compatibility(&[], Compatibility { allow_reconnect: true, ..Compatibility::default() });
     let (consumer, supplier) = (rig.attach(PUSH_CONSUMER, &[]), rig.attach(PUSH_SUPPLIER, &[]));
     rig.send(supplier, events(1..=2));
     let (old, _) = (rig.drivers[&consumer].clone(), rig.push(consumer));

@@ -153,7 +153,7 @@ fn a_pull_is_capped_by_the_batch_size_only_if_a_client_set_it() {
 }
 
 #[test]
-fn under_taos_habits_batches_go_at_once_and_timeouts_only_order() {
+fn as_under_tao_batches_go_at_once_and_timeouts_only_order() {
     let mut rig = Rig::with_compatibility(
         &[],
         Compatibility { eager_batches: true, timeout_expires: false, ..Compatibility::default() },

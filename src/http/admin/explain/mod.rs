@@ -128,8 +128,9 @@ pub(super) async fn explain(
         };
         if let Err(cause) = &answer {
             let peer = &question.filter.address;
-            warnings
-                .push(format!("The filter at {peer} gave no answer ({cause}). A real event would wait for one."));
+            warnings.push(format!(
+                "The filter at {peer} gave no answer ({cause}). A real event would wait for one."
+            ));
         }
         answers.push((question, answer.unwrap_or_default()));
     };

@@ -1,3 +1,6 @@
+#[cfg(feature = "server")]
+mod shapes;
+
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 

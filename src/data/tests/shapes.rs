@@ -2,10 +2,10 @@ use proptest::prelude::*;
 use serde::Serialize;
 use serde_json::{Value as JsonValue, json};
 
-use super::view::View;
-use super::*;
 use crate::cdr::tests::arbitrary::{Generator, seeded};
 use crate::cdr::{self, StructuredEvent, Writer};
+use crate::data::view::View;
+use crate::data::*;
 use crate::idl::Idl;
 use crate::model::{
     Any, Encoding, Event, EventShape, EventType, Kind, Property, Shape, TimeT, TypeCode, TypeId, TypeName,
@@ -347,4 +347,12 @@ proptest! {
         let fitted = shapes_of(shape).event_from_json(HEADER, &data).map(drop);
         prop_assert_eq!(fitted, Ok(()), "{}", data);
     }
+}
+
+#[test]
+fn fields_that_repeat_a_name_are_all_shown() {
+    let data =
+        [("a", 1_i64), ("a#2", 2), ("a", 3), ("a", 4)].map(|(name, n)| crate::model::Property::new(name, n));
+    let event = StructuredEvent { data: data.into(), ..StructuredEvent::default() }.encode().unwrap();
+    assert_eq!(printed(&event, Integers::Numbers)["data"], json!({"a": 1, "a#2": 2, "a#3": 3, "a#4": 4}));
 }
