@@ -65,8 +65,7 @@ impl Corba {
     pub(super) fn statistic_names(&self) -> Vec<String> {
         let own = OF_FACTORY.map(|name| format!("{}/{name}", self.settings.factory_name));
         let of_channels = self.broker.channels().into_iter().flat_map(|channel| {
-            let (path, of_queues) =
-                (self.path_of(&channel), channel.inspect(|view| queue_statistics::names(view)));
+            let (path, of_queues) = (self.path_of(&channel), channel.inspect(queue_statistics::names));
             OF_CHANNEL
                 .map(String::from)
                 .into_iter()

@@ -6,6 +6,8 @@ use super::lexer::{Class, Cursor, Token};
 use super::{MAX_IDL_NESTING, Result};
 use crate::model::TypeId;
 
+type Lookup<'a> = dyn Fn(&mut Cursor) -> Result<Constant> + 'a;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Constant {
     Integer(i128),
@@ -29,7 +31,7 @@ const LOGICAL_LEVELS: [usize; 4] = [0, 1, 5, 6];
 struct Evaluator<'a> {
     cursor: &'a mut Cursor,
     /// Reads a name, and gives its value. The preprocessor has none.
-    named: Option<&'a dyn Fn(&mut Cursor) -> Result<Constant>>,
+    named: Option<&'a Lookup<'a>>,
     /// The largest value of the unsigned type that is wanted, which `~` depends on.
     unsigned_max: Option<i128>,
     depth: usize,

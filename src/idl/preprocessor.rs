@@ -92,7 +92,8 @@ impl Preprocessor<'_> {
             let is_active = conditions.last().is_none_or(|condition| condition.is_active);
             match part {
                 [_, name, operands @ ..] if is_directive(first) => {
-                    if !self.condition(name, operands, &mut conditions, is_active)? && is_active {
+                    let was_condition = self.condition(name, operands, &mut conditions, is_active)?;
+                    if !was_condition && is_active {
                         self.directive(name, operands, folder)?;
                     }
                 }

@@ -21,7 +21,7 @@ source.addEventListener("loss", (message) => losses.push(JSON.parse(message.data
 
 
 class Relay:
-    """Stands between the browser and the service. It can swallow what the service sends, and cut connections."""
+    """Stands between the browser and the service. It can swallow answers, and cut connections."""
 
     def __init__(self, target):
         self._target, self._links = target, []

@@ -44,7 +44,9 @@ class Site:
 
     def attempt(self, line, text=""):
         command = [os.environ["COSNOTIFY"], *line.split()]
-        return subprocess.run(command, env=self.variables, input=text, capture_output=True, text=True, timeout=90)
+        return subprocess.run(
+            command, env=self.variables, input=text, capture_output=True, text=True, timeout=90
+        )
 
     def run(self, line, text=""):
         done = self.attempt(line, text)

@@ -87,17 +87,20 @@ def test_remote_verdicts_combine_by_the_admins_operator(channel, operator, passe
     assert consumer.settle(len(passed)) == passed
 
 
-def test_a_failure_is_no_match(channel):
+def test_unsupported_data_is_no_match_and_a_failure_ends_a_best_effort_proxy(channel):
     def fussy(body):
         if body == 0:
             raise Filter.UnsupportedFilterableData()
-        if body == 1:
+        if body == 2:
             raise CORBA.TRANSIENT()
         return True
 
     consumer = push_consumer(channel, filters=[Remote(fussy)._this()])
-    push_supplier(channel).send(0, 1, 2)
-    assert (consumer.settle(1), is_gone(consumer.proxy)) == ([2], False)
+    supplier = push_supplier(channel)
+    supplier.send(0, 1)
+    assert (consumer.settle(1), is_gone(consumer.proxy)) == ([1], False)
+    supplier.send(2)
+    assert eventually(lambda: is_gone(consumer.proxy), 20)
 
 
 def test_a_slow_filter_delays_only_its_holder(channel):

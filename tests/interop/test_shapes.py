@@ -24,6 +24,7 @@ EXAMPLE = ROOT / "examples" / "leaving-corba"
 @pytest.fixture
 def service(tmp_path):
     with Operated(tmp_path) as running:
+        running.channel()  # So that the next is 1, as in the guide.
         yield running
 
 
@@ -139,14 +140,14 @@ def test_the_configuration_declares_shapes_and_explain_uses_them(tmp_path):
     )
     (tmp_path / "elsewhere").mkdir()
     with Operated(tmp_path / "elsewhere", "--config", tmp_path / "site.toml") as service:
-        channel = service.channel()
+        _, channel = service.channel(), service.channel()
         consumer = push_consumer(channel, filters=[new_filter(channel, "$severity == MAJOR")])
         example = service.json("type", "show", "Plant/Alarm")["example"]
         assert list(example) == ["severity", "place", "note"]
         assert json.loads(service.run("type", "show", "Plant/Alarm", "--schema"))["required"] == list(example)
 
         def explain(**changes):
-            client = service.json("client", "list", "--channel", "1")[0]["id"]
+            client = service.json("client", "list", "1")[0]["id"]
             data = json.dumps(example | changes)
             return service.json("client", "explain", "1", client, "--type", "Plant/Alarm", data)
 

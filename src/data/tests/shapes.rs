@@ -314,7 +314,7 @@ fn random_event(seed: u64) -> Event {
     };
     let header = vec![Property::new("Priority", 3_i16), Property::new("own", any())];
     let data = (0..seed % 3).map(|index| Property::new(format!("f{index}"), any())).collect();
-    let body = if seed % 5 == 0 { Any::NULL } else { any() };
+    let body = if seed.is_multiple_of(5) { Any::NULL } else { any() };
     StructuredEvent { event_type: EventType::new("Plant", "Alarm"), name: "n".into(), header, data, body }
         .encode()
         .unwrap()

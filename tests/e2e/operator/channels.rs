@@ -64,8 +64,8 @@ fn qos_is_set_at_each_level_and_reaches_existing_children_only_when_asked() {
     site.0.restart();
     assert_eq!(interval(&site, "alarms --client archive"), json!(["3ms", 30_000, "client"]));
     assert_eq!(interval(&site, "alarms"), json!(["500ms", 5_000_000, "channel"]));
-    site.run("qos set alarms -r ReconnectInterval=18446744073709551615");
-    assert_eq!(interval(&site, "alarms --client archive")[1], u64::MAX);
+    site.run("qos set alarms -r ReconnectInterval=50000years");
+    assert_eq!(interval(&site, "alarms --client archive")[0], "50000years");
     site.0.wait_for_log(&[
         "action=set_qos channel=0 channel_name=alarms object=c0.1",
         "ReconnectInterval=3ms",

@@ -20,7 +20,10 @@ fn volatile(supplier: Uid) -> Submission {
     Submission { storage: Some(Storage::Volatile), ..Submission::by(supplier) }
 }
 
-fn next_batch(rig: &mut Rig) -> (Vec<(DropReason, u64)>, Vec<(u64, bool)>) {
+/// Each with its count.
+type Notices = Vec<(DropReason, u64)>;
+
+fn next_batch(rig: &mut Rig) -> (Notices, Vec<(u64, bool)>) {
     let key = open(rig);
     let Batch { losses, mut events, .. } = rig.take_as(key, EVERYTHING).unwrap();
     events.extend(rig.take_as(key, EVERYTHING).unwrap().events);

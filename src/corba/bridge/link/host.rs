@@ -27,7 +27,9 @@ const HANDOVER_CHECK: Duration = Duration::from_millis(10);
 
 /// The bridges that have called lately, by channel and client id.
 #[derive(Clone, Default)]
-pub(in crate::corba::bridge) struct Guests(Arc<Mutex<HashMap<(ChannelId, String), Arc<Guest>>>>);
+pub(in crate::corba::bridge) struct Guests(Arc<Mutex<HashMap<GuestId, Arc<Guest>>>>);
+
+type GuestId = (ChannelId, String);
 
 struct Guest {
     sender: tokio::sync::Mutex<Option<Sender>>,
