@@ -33,9 +33,9 @@ def test_json_reaches_every_kind_of_consumer_in_its_idl_types(tmp_path, spawn, d
             assert consumer.stdout.readline() == "connected\n", name
         lines = "\n".join(json.dumps(alarm(number), separators=",:") for number in range(3))
         if door == "shell":
-            service.run("publish", "1", "--type", "Plant/Alarm", text=lines)
+            service.run("publish", "0", "--type", "Plant/Alarm", text=lines)
         else:
-            assert service.post("/channels/1/events?type=Plant/Alarm", lines).get("accepted") == 3
+            assert service.post("/channels/0/events?type=Plant/Alarm", lines).get("accepted") == 3
         for name, consumer in consumers.items():
             assert consumer.wait(20) == 0, (name, service.log())
             assert consumer.stdout.read().splitlines() == EXPECTED, name

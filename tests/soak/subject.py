@@ -89,13 +89,13 @@ class Subject(Child):
         }
 
     def stored(self):
-        """What the store holds apart from dead space, going by a backup. docs/storage.md has its layout."""
+        """What the store holds apart from dead space, going by a backup. See docs/stored-format.md."""
         backup, objects, event_bytes = io.BytesIO(self._ask_admin("/v1/backup")), 0, 0
 
         def field():
             return backup.read(int.from_bytes(backup.read(4), "little"))
 
-        assert backup.readline() + backup.read(1) == b"cosnotify backup\n\x01"
+        assert backup.readline() + backup.read(1) == b"cosnotify backup\n\x02"
         while key := field():
             value = field()
             if key[0] == 1 and key[5] in CHUNK_PARTS:
