@@ -29,13 +29,6 @@ print(json.dumps({id: omniORB.cdrMarshal(CORBA.TC_TypeCode, one, 1).hex() for id
 """
 
 
-def with_object_id(part):
-    """omniORBpy leaves the id of CORBA::Object empty. The standard and omniORB for C++ give it."""
-    if part == [14, b"", b"Object"]:
-        return [14, b"IDL:omg.org/CORBA/Object:1.0", b"Object"]
-    return type(part)(map(with_object_id, part)) if isinstance(part, list | tuple) else part
-
-
 def theirs(file, folder):
     """omniORB's TypeCodes by repository id, or None if omniidl refuses the file."""
     stubs = ["omniidl", "-bpython", "-Wbinline", "-Wbstdout", "-Wbno_package", *INCLUDES, file]
@@ -45,7 +38,7 @@ def theirs(file, folder):
         return None
     (folder / "stubs.py").write_bytes(made.stdout)
     printed = subprocess.check_output([sys.executable, "-c", MARSHAL_ALL, folder / "stubs.py"])
-    return {id: with_object_id(outline(bytes.fromhex(text))) for id, text in json.loads(printed).items()}
+    return {id: outline(bytes.fromhex(text)) for id, text in json.loads(printed).items()}
 
 
 def ours(*arguments):

@@ -153,7 +153,7 @@ def test_the_configuration_declares_shapes_and_explain_uses_them(tmp_path):
 
         assert [explain(severity=label)["passes"] for label in ("MINOR", "MAJOR")] == [False, True]
         assert explain(severity="MAJOR", note="é")["warnings"] == []
-        assert "not in Latin-1" in explain(severity="MAJOR", note="世")["warnings"][0]
+        assert "code set cannot carry" in explain(severity="MAJOR", note="世")["warnings"][0]
 
         good, bad = (
             example | {"severity": "MAJOR", "place": {"antenna": n, "azimuth": 0}} for n in (1, 70000)

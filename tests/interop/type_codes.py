@@ -4,7 +4,8 @@ import struct
 
 STRUCT, UNION, ENUM, STRING, SEQUENCE, ARRAY, ALIAS, EXCEPTION = range(15, 23)
 WSTRING, FIXED, VALUE, VALUE_BOX, INDIRECTION = 27, 28, 29, 30, 0xFFFFFFFF
-ONLY_NAMED = {14, 31, 32, 33}
+INTERFACE, LOCAL_INTERFACE = 14, 33
+ONLY_NAMED = {INTERFACE, 31, 32, LOCAL_INTERFACE}
 LABELS = {2: "h", 3: "i", 4: "H", 5: "I", 8: "B", 9: "B", 10: "B", ENUM: "I", 23: "q", 24: "Q"}
 
 
@@ -73,6 +74,9 @@ class Reader:
             self._cases(node)
         else:
             assert kind in ONLY_NAMED
+            # Unlike omniORB for C++, omniORBpy has no local interfaces, and no id for Object.
+            node[0] = INTERFACE if kind == LOCAL_INTERFACE else kind
+            node[1] = node[1] or b"IDL:omg.org/CORBA/Object:1.0"
 
     def _cases(self, node):
         discriminator = self.type_code()
