@@ -21,7 +21,7 @@ function row({ name, text, value, kind, choices, set_on, settable }) {
           choices.map((choice) => [choice, choice]),
           text,
         )
-      : h("input", { name, value: text, required: true });
+      : h("input", { name, value: text, required: kind !== "text" });
   control.toggleAttribute("disabled", !settable);
   const ticks = kind === "duration" && value !== 0 && ` · ${JSON.stringify(value)} × 100 ns`;
   const note = h("small", {}, Reflect.get(ORIGINS, set_on), ticks);

@@ -118,7 +118,7 @@ impl Administration<'_> {
     }
 
     pub async fn set_admin_properties(self, settings: &[Setting]) -> Result<()> {
-        self.0.change(|state, _| state.set_admin_properties(settings)).await
+        self.0.change(|state, now| state.set_admin_properties(settings, now)).await
     }
 
     /// Sets QoS and a channel's admin properties, all or none. Returns the object's new values.
@@ -138,7 +138,7 @@ impl Administration<'_> {
                 state.pass_qos_to_proxies(object, properties, now)?;
             }
             if !admin_properties.is_empty() {
-                state.set_admin_properties(admin_properties)?;
+                state.set_admin_properties(admin_properties, now)?;
             }
             // Now, since the new values may be the end of a client.
             state.qos(object).cloned()

@@ -38,10 +38,8 @@ impl Channel {
         let known = |name| self.read(|state, _| state.find_named(Named::Proxy, request.side, name));
         let is_new_consumer =
             request.side == Side::Consumer && request.name.as_deref().and_then(known).is_none();
-        let allowed: Option<Vec<_>> = self.broker().group(group).filter(|_| is_new_consumer).map(|group| {
-            let to_all_of = |event_type| Subscription { event_type, expression: String::new() };
-            group.subscribe.iter().cloned().map(to_all_of).collect()
-        });
+        let allowed =
+            self.broker().group(group).filter(|_| is_new_consumer).map(|group| group.all_subscriptions());
         request.owner = principal.user().map(str::to_owned);
         let subscriptions = subscriptions.or(allowed.as_deref());
         self.check_can_keep(request.side, group)?;

@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use super::{Batch, Session};
+use super::{Batch, Channel, Session};
 use crate::model::ChannelId;
 
 /// What a session may take however full the buffers are.
@@ -105,9 +105,15 @@ impl Buffers {
 impl Session {
     /// Charges a batch that has just been taken. The front end then keeps none of its events.
     pub fn charge(&self, batch: &Batch) -> Charge {
-        let (buffers, channel) = (self.channel().broker().0.buffers.clone(), self.channel().id());
-        let mut charge = Charge { buffers, channel, bytes: 0, id: None };
-        charge.resize(batch.events.iter().map(|delivery| delivery.event.bytes().len()).sum());
+        self.channel().charge(batch.events.iter().map(|delivery| delivery.event.bytes().len()).sum())
+    }
+}
+
+impl Channel {
+    pub(super) fn charge(&self, bytes: usize) -> Charge {
+        let mut charge =
+            Charge { buffers: self.broker().0.buffers.clone(), channel: self.id(), bytes: 0, id: None };
+        charge.resize(bytes);
         charge
     }
 }

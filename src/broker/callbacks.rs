@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::clock::bounded;
 use super::loading::REREAD_PAUSE;
-use super::routing::{Answer, Mapped, Question, Verdict};
+use super::routing::{Answer, Mapped, Question, Selector, Verdict};
 use super::{Broker, Channel, Failure};
 use crate::model::{Event, HeaderQos, Peer, ProxyKind, Side, TimeT, Uid};
 
@@ -89,13 +89,28 @@ impl Channel {
         proxy: Uid,
         event: &Event,
     ) -> Result<Option<(Mapped, HeaderQos)>, (Peer, Failure)> {
-        let found = self.read(|state, _| state.selector(proxy).ok().zip(state.callback_timeout(proxy).ok()));
-        let Some((selector, timeout)) = found else { return Ok(None) };
+        let Some((selector, timeout)) = self.selector_of(proxy) else { return Ok(None) };
+        let mapped = self.pass_through(proxy, &selector, timeout, event).await?;
+        Ok(mapped.map(|mapped| (mapped, crate::cdr::header_qos(event))))
+    }
+
+    /// With the time that a remote filter in it has to answer.
+    pub(super) fn selector_of(&self, proxy: Uid) -> Option<(Selector, TimeT)> {
+        self.read(|state, _| state.selector(proxy).ok().zip(state.callback_timeout(proxy).ok()))
+    }
+
+    pub(super) async fn pass_through(
+        &self,
+        proxy: Uid,
+        selector: &Selector,
+        timeout: TimeT,
+        event: &Event,
+    ) -> Result<Option<Mapped>, (Peer, Failure)> {
         let mut answers = Vec::new();
         loop {
             let question =
                 match self.broker().run_filters(event, |subject| selector.evaluate(&subject, &answers)) {
-                    Verdict::Pass(mapped) => return Ok(Some((mapped, crate::cdr::header_qos(event)))),
+                    Verdict::Pass(mapped) => return Ok(Some(mapped)),
                     Verdict::Reject => return Ok(None),
                     Verdict::Ask(question) => question,
                 };

@@ -271,13 +271,14 @@ impl Channel {
                     drop(broker.spawn(self.clone().ping(proxy, peer, timeout)))
                 }
                 Effect::Evaluate(proxy) => drop(broker.spawn(self.clone().evaluate_backlog(proxy))),
+                Effect::CatchUp(proxy, delay) => drop(broker.spawn(self.clone().catch_up(proxy, delay))),
                 Effect::Update(proxy) => {
                     pending.callbacks.push(broker.spawn(self.clone().send_updates(proxy)))
                 }
                 Effect::DisconnectCallback(kind, peer) => {
                     pending.callbacks.push(broker.spawn(broker.clone().disconnect(kind, peer)))
                 }
-                Effect::Report(report) => broker.0.reports.record(*report),
+                Effect::Report(report) => broker.report(*report),
             }
         }
         if effects.commit {

@@ -19,12 +19,26 @@ impl Clock {
     }
 
     pub fn now(&self) -> Now {
-        Now { moment: self.moment(), utc: SystemTime::now().into() }
+        Now { moment: self.moment(), utc: system_time().into() }
     }
 
     pub fn moment(&self) -> Moment {
         ORIGIN + self.0.elapsed().into()
     }
+}
+
+#[cfg(not(test))]
+fn system_time() -> SystemTime {
+    SystemTime::now()
+}
+
+/// The time of day runs with a test's clock.
+#[cfg(test)]
+fn system_time() -> SystemTime {
+    static BEGAN: std::sync::LazyLock<(SystemTime, std::time::Instant)> =
+        std::sync::LazyLock::new(|| (SystemTime::now(), std::time::Instant::now()));
+    let (now, (time, instant)) = (Instant::now().into_std(), *BEGAN);
+    time + now.saturating_duration_since(instant) - instant.saturating_duration_since(now)
 }
 
 /// An interval that is safe to add to the present.

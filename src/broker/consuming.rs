@@ -31,7 +31,7 @@ impl Session {
         Ok(())
     }
 
-    /// Like [`Self::take`], but it waits only for the store and for memory. Returns whether the batch has anything in it.
+    /// Like [`Self::take`], but it waits only for the store, for memory and for the past. Returns whether the batch has anything in it.
     pub async fn try_take(&self, demand: Demand, batch: &mut Batch) -> Result<bool> {
         batch.clear();
         self.under_lease().await?;
@@ -55,6 +55,7 @@ impl Session {
             match taken? {
                 Ok(Take::Ready) => return Ok(true),
                 Ok(Take::Empty) => return Ok(false),
+                Ok(Take::Past) => self.signal.wake.notified().await,
                 Ok(Take::Again) => tokio::task::yield_now().await,
                 Ok(Take::Load(position)) => loaded = Some(Box::pin(self.load(position)).await?),
                 Err(size) => Box::pin(buffers.make_room(channel, size)).await,
@@ -173,6 +174,11 @@ impl Session {
     /// Has it take its events in flight and its unconfirmed loss notices again.
     pub fn rewind(&self) -> Result<()> {
         self.with(ChannelState::rewind)
+    }
+
+    /// No event that its client has yet to be given lies before this position.
+    pub fn first_unsent(&self) -> Result<Position> {
+        self.with(|state, key, _| state.first_unsent(key.proxy))
     }
 
     /// How many events it has in flight.

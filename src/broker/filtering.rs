@@ -102,7 +102,10 @@ impl Channel {
 
     fn refresh<'a>(&self, mut router: RwLockWriteGuard<'a, Router>) -> RwLockReadGuard<'a, Router> {
         self.0.routes.stale.store(false, Ordering::Release);
-        let stale = self.update(|state, _| state.take_stale_routes());
+        let stale = self.update(|state, _| {
+            (router.revision, router.state_rule) = state.past_rules();
+            state.take_stale_routes()
+        });
         long_work_if(stale.len() > ROUTES_AT_ONCE, || {
             for proxies in stale.chunks(ROUTES_AT_ONCE) {
                 let routes: Vec<_> =
@@ -152,11 +155,11 @@ impl Channel {
             let subject = Subject::new(&one.event, now).within(budget);
             let passes =
                 selector.is_none_or(|selector| matches!(selector.evaluate(&subject, &[]), Verdict::Pass(_)));
-            let targets = passes.then(|| router.route(&subject, batch));
+            let (targets, state) = passes.then(|| router.place(&subject, batch)).unzip();
             if budget.is_exceeded() {
                 break;
             }
-            one.targets = targets;
+            (one.targets, one.state) = (targets, state.flatten());
             *done += 1;
             if budget.spent() >= enough {
                 break;

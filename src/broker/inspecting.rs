@@ -25,6 +25,10 @@ impl Channel {
         self.read(ChannelState::status)
     }
 
+    pub fn keeps_history(&self) -> bool {
+        self.read(|state, _| state.record().qos.keeps_history())
+    }
+
     pub fn proxy_status(&self, proxy: Uid) -> Result<ProxyStatus> {
         self.read(|state, now| state.proxy_status(proxy, now))
     }
@@ -125,6 +129,11 @@ impl<'a> Inspection<'a> {
     /// Up to `limit` of a consumer's queued events from position `from` on, oldest first.
     pub fn browse(self, consumer: Uid, from: Position, limit: usize) -> Result<Vec<QueuedEvent>> {
         self.state.browse(consumer, from, limit, self.now)
+    }
+
+    /// Whether the history still has all that came from this position on.
+    pub fn history_reaches(self, position: Position) -> bool {
+        self.state.history_reaches(position)
     }
 
     pub fn logged(self, position: Position) -> Option<LoggedEvent> {

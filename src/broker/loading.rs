@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use tokio::sync::SemaphorePermit;
 use tokio::task::spawn_blocking;
 use tracing::{error, warn};
 
 use super::engine::Read;
 use super::{Channel, Error, Result};
-use crate::model::{Body, Event, PageNumber, Position, Uid};
+use crate::model::{Body, Event, PageNumber, Position, SpillRead, StoredEvent, Uid};
 use crate::store::StoreError;
 
 /// The pause before events that could not be read are tried again.
@@ -55,35 +56,40 @@ impl Channel {
     }
 
     async fn load(&self, consumer: Option<Uid>, wanted: Position) -> Result<Loaded> {
-        let gauge = &self.broker().0.memory;
-        self.wait_for_memory().await;
-        let _turn = gauge.reads.acquire().await;
-        let loaded =
-            match (self.update(|state, now| state.plan_read(consumer, wanted, now)), &gauge.spill_file) {
-                (Read::Store(page), _) => self.read_page(page).await?,
-                (Read::SpillFile(reads), Some(file)) => {
-                    let file = file.clone();
-                    let read = spawn_blocking(move || file.read(reads))
-                        .await
-                        .unwrap_or_else(|error| Err(error.into()));
-                    read.map_err(|cause| Error::Store(format!("the spill file cannot be read: {cause}")))?
-                }
-                (Read::SpillFile(_), None) => Vec::new(),
-            };
+        let _turn = self.turn_to_read().await;
+        let loaded = match self.update(|state, now| state.plan_read(consumer, wanted, now)) {
+            Read::Store(page) => {
+                let (events, now) = (self.read_stored(page).await?, self.broker().now());
+                events.into_iter().map(|stored| stored.into_body(now)).collect()
+            }
+            Read::SpillFile(reads) => self.read_spilled(reads).await?,
+        };
         self.update(|state, _| state.install(loaded.iter().cloned()));
         Ok(loaded)
     }
 
+    /// Waits until there is memory for a read from the disk.
+    pub(super) async fn turn_to_read(&self) -> Option<SemaphorePermit<'_>> {
+        self.wait_for_memory().await;
+        self.broker().0.memory.reads.acquire().await.ok()
+    }
+
+    pub(super) async fn read_spilled(&self, reads: Vec<SpillRead>) -> Result<Loaded> {
+        let Some(file) = self.broker().0.memory.spill_file.clone().filter(|_| !reads.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        let read = spawn_blocking(move || file.read(reads)).await.unwrap_or_else(|error| Err(error.into()));
+        read.map_err(|cause| Error::Store(format!("the spill file cannot be read: {cause}")))
+    }
+
     /// A damaged page reads as empty, so that its events are counted as unreadable and hold up no others.
-    async fn read_page(&self, page: PageNumber) -> Result<Loaded> {
-        let events = match self.broker().store().load_page(self.id(), page).await {
+    pub(super) async fn read_stored(&self, page: PageNumber) -> Result<Vec<StoredEvent>> {
+        match self.broker().store().load_page(self.id(), page).await {
             Err(cause @ StoreError::Damaged(_)) => {
                 error!(channel = self.id(), page, %cause, "a stored event is lost");
-                Vec::new()
+                Ok(Vec::new())
             }
-            read => read?,
-        };
-        let now = self.broker().now();
-        Ok(events.into_iter().map(|stored| stored.into_body(now)).collect())
+            read => Ok(read?),
+        }
     }
 }

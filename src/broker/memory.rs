@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
@@ -36,6 +36,7 @@ pub(super) struct Gauge {
     threshold: AtomicUsize,
     is_short: Notify,
     relieved: Notify,
+    is_shedding: AtomicBool,
     pub reads: Semaphore,
     pub spill_file: Option<Arc<SpillFile>>,
     /// Why the spill file could not be written, if it could not.
@@ -44,9 +45,19 @@ pub(super) struct Gauge {
 
 impl Gauge {
     pub fn new(spill_file: Option<Arc<SpillFile>>) -> Arc<Self> {
-        let (totals, holders, threshold, is_short, relieved, spill_failure) = Default::default();
+        let (totals, holders, threshold, is_short, relieved, is_shedding, spill_failure) = Default::default();
         let reads = Semaphore::new(READS_AT_ONCE);
-        Arc::new(Self { totals, holders, threshold, is_short, relieved, reads, spill_file, spill_failure })
+        Arc::new(Self {
+            totals,
+            holders,
+            threshold,
+            is_short,
+            relieved,
+            is_shedding,
+            reads,
+            spill_file,
+            spill_failure,
+        })
     }
 }
 
@@ -171,12 +182,22 @@ impl Broker {
             while self.excess(13) > 0 && channel.spill(self.excess(13).min(STEP_BYTES)).await {
                 relieved = true;
             }
+            if self.excess(15) > 0
+                && channel.update(|state, now| {
+                    state.keeps_volatile()
+                        && state.shed_history(STEP_BYTES.min(self.sixteenths(1)) as u64, "max_memory", now)
+                })
+            {
+                tokio::task::yield_now().await;
+                return true;
+            }
             if self.excess(16) > 0 && bytes >= most_that_may_lose / 2 && channel.may_lose_events() {
                 most_that_may_lose = most_that_may_lose.max(bytes);
                 // A part at a time, so that consumers which hold about as much lose about as much.
                 let step = self.sixteenths(1).div_ceil(2).min(STEP_BYTES) as u64;
                 if channel.0.memory_held.load(Relaxed) > 0
-                    && channel.update(|state, now| state.shed_volatile(step, now))
+                    && channel
+                        .update(|state, now| state.shed_volatile(step, now) || state.shed_volatile_state())
                 {
                     tokio::task::yield_now().await;
                     return true;
@@ -194,6 +215,24 @@ impl Broker {
             disk_filling: free.is_some_and(|free| free < DISK_WARNING),
             disk_room: free.map(|free| free.saturating_sub(DISK_FLOOR)),
             replaying: false,
+        }
+    }
+
+    /// A channel has been refused disk space, so the longest history of all gives some up.
+    pub(super) async fn shed_longest_history(self) {
+        let lengths =
+            self.channels().into_iter().map(|channel| (channel.status().past.history_bytes, channel));
+        if let Some((bytes @ 1.., channel)) = lengths.max_by_key(|(bytes, _)| *bytes) {
+            channel.update(|state, now| {
+                state.shed_history((bytes / 8).clamp(1, STEP_BYTES as u64), "disk", now)
+            });
+        }
+        self.0.memory.is_shedding.store(false, Relaxed);
+    }
+
+    pub(super) fn note_disk_refusal(&self) {
+        if !self.0.memory.is_shedding.swap(true, Relaxed) {
+            self.spawn(self.clone().shed_longest_history());
         }
     }
 

@@ -5,12 +5,13 @@
 //! | Role | Through | File |
 //! |---|---|---|
 //! | Publishing | [`Channel::push`], or a publisher's [`Session`] | `publishing` |
-//! | Consuming | A consumer's [`Session`] | `consuming` |
+//! | Consuming | A consumer's [`Session`], or a [`PastReader`] | `consuming`, `past` |
 //! | Administering | [`Channel::administer`] | `administering` |
 //! | Inspecting | [`Channel::inspect`] | `inspecting` |
 
 mod administering;
 mod admission;
+mod affairs;
 mod buffers;
 mod callbacks;
 mod catalog;
@@ -27,6 +28,7 @@ mod filters;
 mod inspecting;
 mod loading;
 mod memory;
+mod past;
 mod peers;
 mod publishing;
 mod registry;
@@ -49,6 +51,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::administering::{FilterSource, Reach};
 pub(crate) use self::admission::NotAdmitted;
+pub(crate) use self::affairs::Action;
 pub(crate) use self::buffers::Charge;
 pub(crate) use self::channel::Channel;
 pub(crate) use self::cluster::Membership;
@@ -58,6 +61,7 @@ pub(crate) use self::engine::queue::{Queue, QueueItem};
 pub(crate) use self::filters::NewFilter;
 pub(crate) use self::inspecting::Inspection;
 pub(crate) use self::loading::Loaded;
+pub(crate) use self::past::{Continuation, PastBatch, PastRange, PastReader};
 pub(crate) use self::peers::{Creator, Link, Peers, Pushed};
 pub(crate) use self::publishing::{Publishing, Tapped};
 pub(crate) use self::registry::NewChannel;
@@ -121,6 +125,7 @@ struct Shared {
     memory: Arc<memory::Gauge>,
     buffers: Arc<buffers::Buffers>,
     reports: reports::Reports,
+    affairs: affairs::Affairs,
     /// Suppliers are refused, so that the queues can empty.
     draining: SetOnce<()>,
     stopped: CancellationToken,
@@ -133,6 +138,11 @@ impl Broker {
     pub async fn open(store: Store, options: Options, runtime: Handle) -> Result<Self> {
         let broker = Self(Arc::new(Shared {
             catalog: catalog::Catalog::load(&store).await?,
+            affairs: affairs::Affairs::load(
+                &store,
+                options.membership.as_ref().map_or("", |one| &one.node.name),
+            )
+            .await?,
             cluster: cluster::Cluster::new(&store, options.membership.as_ref())?,
             buffers: buffers::Buffers::new(options.max_memory),
             memory: memory::Gauge::new(options.spill_dir.clone().map(SpillFile::in_dir)),
@@ -157,6 +167,7 @@ impl Broker {
         broker.spawn(broker.clone().commit_forever());
         broker.spawn(broker.clone().keep_under_ceiling());
         broker.spawn(broker.clone().reap_filters());
+        broker.spawn(broker.clone().store_affairs_forever());
         Ok(broker)
     }
 

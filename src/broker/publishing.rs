@@ -182,7 +182,7 @@ impl Channel {
                 let (mut header, guaranteed) =
                     (crate::cdr::header_qos(&event), storage == Some(Storage::Guaranteed));
                 header.best_effort |= storage == Some(Storage::Volatile);
-                batch.events.push(RoutedEvent { event, header, guaranteed, targets: None });
+                batch.events.push(RoutedEvent::new(event, header, guaranteed));
             }
             Ok(batch)
         })
@@ -211,6 +211,9 @@ impl Channel {
             Break(published) => published,
             Continue(not_yet) => return Continue(not_yet),
         };
+        if matches!(result, Err(Error::DiskFull(_))) {
+            self.broker().note_disk_refusal();
+        }
         if let (Some(tap), Ok(receipt)) = (tap, &result) {
             for event in tapped.into_iter().skip(receipt.duplicates) {
                 tap.send(Tapped { event, supplier: submission.supplier, at }).ok();
@@ -255,8 +258,9 @@ impl Channel {
             let unreachable =
                 |(filter, failure): (Peer, Failure)| Error::FilterUnreachable(filter.address, failure.name);
             if self.evaluate(supplier, &one.event).await.map_err(unreachable)?.is_some() {
-                let route = |subject: Subject<'_>| self.router().route(&subject, &mut routed);
-                one.targets = Some(self.broker().run_filters(&one.event, route));
+                let route = |subject: Subject<'_>| self.router().place(&subject, &mut routed);
+                let (targets, state) = self.broker().run_filters(&one.event, route);
+                (one.targets, one.state) = (Some(targets), state);
             }
             routed.events.push(one);
         }

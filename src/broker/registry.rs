@@ -7,6 +7,7 @@ use tracing::info;
 
 use super::channel::DISCONNECT_WAIT;
 use super::engine::{ChannelState, Restoring};
+use super::routing::{StateRule, check_start};
 use super::{Broker, Channel, Error, Named, Result};
 use crate::model::{
     ChannelId, ChannelRecord, Event, Level, Qos, QosContext, QosName, Setting, Uid, UidSource,
@@ -192,7 +193,11 @@ impl Broker {
             base.put(QosName::EventReliability, 0, None);
         }
         let qos = base.merged(&request.qos, at(Level::Channel)).map_err(Error::Qos)?;
-        qos.merged(&request.admin_properties, at(Level::Limits)).map_err(Error::AdminProperties)
+        StateRule::of(&qos).map_err(Error::Qos)?;
+        let qos = qos.merged(&request.admin_properties, at(Level::Limits)).map_err(Error::AdminProperties)?;
+        StateRule::of(&qos).map_err(Error::AdminProperties)?;
+        check_start(&request.qos, &qos, &qos).map_err(Error::Qos)?;
+        Ok(qos)
     }
 
     fn register(&self, state: ChannelState, epoch: u64) -> Channel {
@@ -279,7 +284,7 @@ impl Channel {
     pub(super) async fn apply(&self, request: &NewChannel) -> Result<()> {
         let changed = self.change(|state, now| {
             state.set_qos(self.uid(), &request.qos, now)?;
-            state.set_admin_properties(&request.admin_properties)
+            state.set_admin_properties(&request.admin_properties, now)
         });
         changed.await
     }
@@ -325,7 +330,7 @@ impl Channel {
             }
             tokio::task::yield_now().await;
         }
-        Ok(None)
+        self.newest_in_history(wanted).await
     }
 
     /// Destroys the channel with all that is in it, and waits a little for the disconnect callbacks.

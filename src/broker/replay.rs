@@ -121,6 +121,6 @@ impl Channel {
         };
         // Its StopTime may be why it is here.
         let header = HeaderQos { stop: None, ..crate::cdr::header_qos(&event) };
-        Ok(Some(RoutedEvent { event, header, guaranteed: true, targets: Some(targets) }))
+        Ok(Some(RoutedEvent { targets: Some(targets), ..RoutedEvent::new(event, header, true) }))
     }
 }

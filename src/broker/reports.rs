@@ -1,6 +1,6 @@
-//! Writes the engine's reports to the log, and remembers recent teardowns.
+//! Writes the engine's reports to the log, and counts teardowns.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -10,19 +10,11 @@ use super::engine::Report;
 use super::{Broker, Counters, LatencyHistogram, Teardown};
 use crate::model::Reason;
 
-const REMEMBERED_TEARDOWNS: usize = 10_000;
-
 #[derive(Default)]
 pub(super) struct Reports {
-    teardowns: Mutex<Teardowns>,
+    teardowns: Mutex<BTreeMap<Reason, u64>>,
     /// What destroyed channels had counted, so that the service's totals never fall.
     pub retired: Mutex<(Counters, LatencyHistogram)>,
-}
-
-#[derive(Default)]
-struct Teardowns {
-    recent: VecDeque<Teardown>,
-    by_reason: BTreeMap<Reason, u64>,
 }
 
 /// Logs a line about a proxy, with the fields that name it first.
@@ -40,8 +32,8 @@ macro_rules! log_proxy {
     };
 }
 
-impl Reports {
-    pub fn record(&self, report: Report) {
+impl Broker {
+    pub(super) fn report(&self, report: Report) {
         match report {
             Report::Destroyed(teardown) => self.record_teardown(teardown),
             Report::SessionEnded { proxy, reason } => {
@@ -98,6 +90,19 @@ impl Reports {
             Report::DeadLettersForgotten { channel, total } => {
                 warn!(channel, total, "the oldest dead letters are giving way to new events on the disk");
             }
+            Report::PastMissing { proxy, cause } => {
+                log_proxy!(warn, proxy, "a consumer misses a part of the past", cause)
+            }
+            Report::PastShed { channel, what, limit } => {
+                warn!(channel, what, limit, "the oldest events that a channel remembers are giving way");
+            }
+            Report::Keyless { channel, total } => {
+                warn!(
+                    channel,
+                    total,
+                    "events are not kept as state: they lack a part of the StateKey, or the state is full"
+                );
+            }
             Report::EmptyAdminDestroyed { channel, side, admin } => {
                 info!(
                     channel,
@@ -123,22 +128,13 @@ impl Reports {
             last_error,
             discarded
         );
-        let mut teardowns = self.teardowns.lock();
-        *teardowns.by_reason.entry(*reason).or_default() += 1;
-        teardowns.recent.truncate(REMEMBERED_TEARDOWNS - 1);
-        teardowns.recent.push_front(teardown);
-    }
-}
-
-impl Broker {
-    /// Looks at the most recent teardowns, the newest first.
-    pub fn teardowns<T>(&self, look: impl FnOnce(&VecDeque<Teardown>) -> T) -> T {
-        look(&self.0.reports.teardowns.lock().recent)
+        *self.0.reports.teardowns.lock().entry(*reason).or_default() += 1;
+        self.note_teardown(teardown);
     }
 
     /// All teardowns since the service started.
     pub fn teardown_counts(&self) -> BTreeMap<Reason, u64> {
-        self.0.reports.teardowns.lock().by_reason.clone()
+        self.0.reports.teardowns.lock().clone()
     }
 
     /// The counts and delivery latencies of all channels since the service started, destroyed ones too.

@@ -13,6 +13,8 @@ const DRAIN_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 /// How long the last commit may take.
 const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(10);
 
+const AFFAIRS_TIMEOUT: Duration = Duration::from_secs(1);
+
 impl Broker {
     pub fn is_draining(&self) -> bool {
         self.0.draining.initialized()
@@ -49,6 +51,7 @@ impl Broker {
             error!(%cause, "the last commit failed, so some events may be delivered again");
         }
         self.release();
+        timeout(AFFAIRS_TIMEOUT, self.store_affairs()).await.ok();
         if let Some(cluster) = &self.0.cluster {
             cluster.leave().await;
         }

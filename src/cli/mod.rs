@@ -15,6 +15,7 @@ mod man;
 mod node;
 mod operator;
 mod output;
+mod period;
 mod runtime;
 mod serve;
 mod store;
@@ -30,6 +31,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use failure::{Exit, Failure, usage_failure};
+
+use crate::model::StartFrom;
 
 /// An OMG CORBA Notification Service with durable queues, proxy clean-up and a native protocol.
 #[derive(Parser)]
@@ -47,6 +50,10 @@ enum Command {
     Publish(events::publish::Arguments),
     /// Print a channel's events as JSON, one a line
     Subscribe(events::subscribe::Arguments),
+    /// Print the events that a channel has kept from a period
+    History(events::past::History),
+    /// Print a channel's current state: the newest event of each key
+    State(events::past::Reading),
     #[command(flatten)]
     Operator(operator::Command),
     /// Check a configuration file, or print an example
@@ -83,6 +90,8 @@ impl Command {
             Self::Serve(arguments) => arguments.run(),
             Self::Publish(arguments) => arguments.run(),
             Self::Subscribe(arguments) => arguments.run(),
+            Self::History(arguments) => arguments.run(),
+            Self::State(reading) => reading.run(StartFrom::State, StartFrom::Now),
             Self::Operator(command) => command.run(),
             Self::Config(command) => command.run(),
             Self::Certificate(arguments) => arguments.run(),

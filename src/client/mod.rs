@@ -96,14 +96,16 @@ use std::sync::Arc;
 
 use connection::{Identity, Pool};
 pub use consumer::{
-    Consumer, ConsumerBuilder, Delivery, Event, Handler, HandlerError, Loss, Order, PerSource, Source,
-    Subscription,
+    Consumer, ConsumerBuilder, Delivery, Event, Handler, HandlerError, Loss, Order, Past, PastBuilder,
+    PerSource, Source, Subscription,
 };
 pub use error::{Error, Result, Teardown};
 pub use factory::ConnectionFactory;
 pub(crate) use factory::FactorySettings;
 pub use publisher::{Counts, Draft, Outcome, Publisher, PublisherBuilder, Receipt};
 pub use qos::{Qos, QosValue};
+
+pub use crate::model::{InvalidStart, StartFrom};
 
 /// A pool of connections to a service, from which publishers and consumers are made. Clones share the pool.
 #[derive(Clone)]
@@ -126,6 +128,16 @@ impl Client {
     /// Starts to describe a consumer on the named channel.
     pub fn consumer(&self, channel: impl Into<String>) -> ConsumerBuilder {
         ConsumerBuilder::new(self.pool.clone(), self.identity(channel.into()))
+    }
+
+    /// Starts to describe a reading of the named channel's history, by default all of it.
+    pub fn history(&self, channel: impl Into<String>) -> PastBuilder {
+        PastBuilder::new(self.pool.clone(), self.identity(channel.into()), StartFrom::Oldest)
+    }
+
+    /// Starts to describe a reading of its current state: the newest event of each key.
+    pub fn state(&self, channel: impl Into<String>) -> PastBuilder {
+        PastBuilder::new(self.pool.clone(), self.identity(channel.into()), StartFrom::State)
     }
 
     fn new(settings: FactorySettings) -> Self {

@@ -56,6 +56,11 @@ pub(super) fn read_settings(input: &mut Reader<'_>) -> cdr::Result<Vec<Setting>>
 }
 
 pub(super) fn setting(Property { name, value }: &Property) -> cdr::Result<Setting> {
+    if let Some((property, text)) = QosName::named(name).filter(|known| known.is_text()).zip(value.as_str()) {
+        // A text that cannot be read is refused where the others are checked.
+        let unread = || Setting { name: name.clone(), value: Offered::Text(text.into()) };
+        return Ok(Setting::text(property, text).unwrap_or_else(|_| unread()));
+    }
     let known = QosName::named(name).and_then(|_| {
         let flag_or_time =
             || value.as_bool().map(Offered::Flag).or_else(|| value.as_utc().map(Offered::Instant));
@@ -80,7 +85,7 @@ pub(super) fn write_ranges(out: &mut Writer, ranges: Vec<(QosName, QosRange)>) -
 pub(super) fn write_property_errors(out: &mut Writer, errors: &QosErrors) -> cdr::Result<()> {
     write_sequence(out, &errors.0, |out, error| {
         out.u32(error.code as u32);
-        write_named_range(out, &error.name, error.range)
+        write_named_range(out, &error.name, error.range.clone())
     })
 }
 
@@ -98,5 +103,6 @@ fn any_of(value: QosValue) -> Any {
         QosValue::Bytes(value) => value.into(),
         QosValue::Flag(value) => value.into(),
         QosValue::Instant(value) => value.into(),
+        QosValue::Text(text) => (&*text).into(),
     }
 }

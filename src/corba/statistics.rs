@@ -216,10 +216,9 @@ impl Corba {
         self.broker.teardowns(|teardowns| {
             let timed_out = teardowns
                 .iter()
-                .filter(|one| one.at > since && one.last_error == timeout)
+                .filter(|one| one.is_of(channel) && one.at > since && one.last_error == timeout)
                 .map(|one| &one.proxy);
-            let own = timed_out
-                .filter(|proxy| proxy.channel == channel.id() && proxy.kind.side() == Side::Consumer);
+            let own = timed_out.filter(|proxy| proxy.kind.side() == Side::Consumer);
             own.map(|proxy| proxy_name(proxy.name.as_ref(), proxy.admin, proxy.proxy)).collect()
         })
     }

@@ -13,6 +13,7 @@ mod ranges;
 #[cfg(any(test, feature = "unstable-fuzzing"))]
 pub(crate) mod samples;
 mod scanner;
+mod state_key;
 mod subject;
 mod syntax;
 
@@ -21,6 +22,7 @@ pub(crate) use constraint::{Constraint, Explanation};
 pub(crate) use index::Index;
 pub(crate) use keys::SELECTIVITIES;
 pub(crate) use scanner::SyntaxError;
+pub(crate) use state_key::StateKey;
 pub(crate) use subject::Subject;
 
 #[cfg(test)]

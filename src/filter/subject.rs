@@ -69,6 +69,10 @@ impl<'e> Subject<'e> {
         self.budget.is_some_and(Budget::is_exceeded)
     }
 
+    pub(super) fn size(&self) -> usize {
+        self.event.size()
+    }
+
     #[inline]
     pub(super) fn affords(&self, cost: Cost) -> bool {
         self.spend(cost.steps(self.event.size()))

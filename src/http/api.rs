@@ -12,7 +12,7 @@ use super::consumer::Consumer;
 use super::error::{ApiError, ErrorBody, Errors};
 use super::leases::Leases;
 use super::publish::{self, Publishers};
-use super::{connection, described, pull, render, sessions, stream};
+use super::{connection, described, past, pull, render, sessions, stream};
 use crate::broker::Broker;
 use crate::data::Integers;
 use crate::model::written::SharingName;
@@ -32,6 +32,8 @@ pub(super) struct Api {
     paths(
         publish::publish,
         stream::of_channel,
+        past::history,
+        past::state,
         sessions::open,
         pull::pull,
         sessions::acknowledge,
@@ -51,6 +53,8 @@ pub(crate) fn router(broker: Broker, ior: Option<&str>) -> Router {
     let api = Router::new()
         .route("/v1/channels/{channel}/events", post(publish::publish))
         .route("/v1/channels/{channel}/stream", get(stream::of_channel))
+        .route("/v1/channels/{channel}/history", get(past::history))
+        .route("/v1/channels/{channel}/state", get(past::state))
         .route("/v1/channels/{channel}/sessions", post(sessions::open))
         .route("/v1/sessions/{session}", delete(sessions::close))
         .route("/v1/sessions/{session}/events", get(pull::pull))

@@ -181,7 +181,7 @@ impl From<Error> for ApiError {
             Error::ModeMismatch { .. } => Code::StateMismatch,
             Error::CannotStore | Error::CannotStoreClient => Code::CannotStore,
             Error::LimitExceeded { .. } | Error::TooMany { .. } => Code::Limit,
-            Error::Qos(_) | Error::AdminProperties(_) => Code::BadQos,
+            Error::Qos(_) | Error::AdminProperties(_) | Error::NotKept(_) => Code::BadQos,
             Error::InvalidConstraint { .. } => Code::BadFilter,
             Error::ShuttingDown => Code::Stopping,
             Error::Store(_) | Error::InDoubt => Code::StoreFailed,

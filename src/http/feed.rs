@@ -224,8 +224,11 @@ impl Feed {
         for event in events.iter().skip(1).rev() {
             still_to_come.push(event.position.min(still_to_come[still_to_come.len() - 1]));
         }
+        // A channel with a history uses no position twice.
+        let all_last = self.reader.consumer.session.channel().keeps_history();
         for (event, first_unsent) in events.into_iter().zip(still_to_come.into_iter().rev()) {
-            self.stored_below = self.stored_below.max(if event.stored { event.position + 1 } else { 0 });
+            self.stored_below =
+                self.stored_below.max(if event.stored || all_last { event.position + 1 } else { 0 });
             self.cursor.complete_below = self.cursor.complete_below.max(first_unsent.min(self.stored_below));
             self.cursor.event = Some(event.position);
             let id = match self.reader.consumer.kind {

@@ -11,6 +11,7 @@ mod described;
 mod error;
 mod feed;
 mod leases;
+mod past;
 mod publication;
 mod publish;
 mod pull;

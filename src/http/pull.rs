@@ -125,9 +125,9 @@ struct Answer {
 }
 
 /// A part of an answer, which counts against the memory ceiling until it is written.
-struct Part {
-    text: String,
-    _charge: Option<Charge>,
+pub(super) struct Part {
+    pub text: String,
+    pub _charge: Option<Charge>,
 }
 
 impl Answer {

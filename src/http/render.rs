@@ -59,6 +59,10 @@ pub(super) struct Delivered {
     source: String,
     /// Counts the events of its source.
     sequence: u64,
+    /// When the channel accepted it.
+    time: String,
+    /// Its place in the channel.
+    position: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     redelivered: bool,
@@ -95,6 +99,8 @@ impl Style {
                 contents,
                 source: source.name.clone(),
                 sequence,
+                time: arrival.to_rfc3339(),
+                position,
                 redelivered,
             }),
             Format::CloudEvents => {
@@ -105,12 +111,23 @@ impl Style {
                     arrival,
                 );
                 let mut cloud = cloud_events::render(event, contents, own);
+                cloud.insert("position".to_owned(), id.clone().into());
                 cloud.insert("ackid".to_owned(), id.into());
                 cloud.extend(redelivered.then(|| ("redelivered".to_owned(), true.into())));
                 serde_json::to_string(&cloud)
             }
         };
         text.map_err(serde::ser::Error::custom)
+    }
+
+    /// What stands in a page of the past for an event that JSON cannot carry.
+    pub fn undecodable(
+        self,
+        Delivery { position, source, sequence, arrival, .. }: &Delivery,
+        cause: &data::Error,
+    ) -> String {
+        let (time, cause) = (arrival.to_rfc3339(), cause.to_string());
+        json!({"data": null, "undecodable": cause, "source": source.name, "sequence": sequence, "time": time, "position": position}).to_string()
     }
 
     pub fn loss(self, loss: &Loss, channel: &Channel) -> Value {

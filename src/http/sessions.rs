@@ -33,7 +33,7 @@ struct Opened {
     created: bool,
 }
 
-/// Opens a consumer's session. It gets the events that are published from now on.
+/// Opens a consumer's session. It gets the events that are published from now on, after what `from` selects.
 #[utoipa::path(
     post,
     path = "/v1/channels/{channel}/sessions",

@@ -25,9 +25,10 @@ use super::render::{Format, Style};
 use super::request::{Path, Query};
 use super::sessions::find;
 use super::subscriber::Subscriber;
-use crate::broker::Settlement;
+use crate::broker::{Channel, Settlement};
 use crate::data::Integers;
 use crate::model::written::SharingName;
+use crate::model::{Position, StartFrom};
 use crate::net::Connection;
 
 /// How long a stream's session waits for its reader to reconnect. A durable client's queue waits in any case.
@@ -54,6 +55,8 @@ pub(super) struct Listener {
     group: Option<String>,
     application: Option<String>,
     sharing: Option<SharingName>,
+    /// Where a new client begins: `now`, `state`, `oldest`, a time, a duration ago such as `15m`, or a position.
+    from: Option<String>,
     format: Option<Format>,
     /// With `text`, 64-bit integers are written as strings.
     int64: Option<Integers>,
@@ -82,7 +85,7 @@ pub(super) async fn of_channel(
 ) -> Response {
     let opening = async {
         let (caller, style) = (caller?, Style::wanted(listener.format, listener.int64, &headers));
-        let Listener { r#type, filter, client_id, group, application, sharing, .. } = listener;
+        let Listener { r#type, filter, client_id, group, application, sharing, from, .. } = listener;
         let settings = [r#type.clone(), filter.clone(), client_id.clone(), group.clone()];
         let last = last_cursor(&headers).map(Option::unwrap_or_default);
         let mut key = Key { stream: last.map_or(0, |last| last.stream), channel, settings };
@@ -99,12 +102,25 @@ pub(super) async fn of_channel(
             (None, true) => LINGER_WITHOUT_ID,
             (None, false) => Duration::ZERO,
         };
-        let subscriber =
-            Subscriber { r#type, filter, client_id, group, application, sharing, ..Subscriber::default() };
+        let resumed = last.and_then(|last| place_in_history(&api, &key.channel, last, from.as_deref()));
+        let from = resumed.map(|position| position.to_string()).or(from);
+        let subscriber = Subscriber {
+            r#type,
+            filter,
+            client_id,
+            group,
+            application,
+            sharing,
+            from,
+            ..Subscriber::default()
+        };
         let (consumer, created) = subscriber.open(&api, &caller, &key.channel, Kind::Stream).await?;
         key.stream = getrandom::u64().map_err(ApiError::internal)?;
         let mut cursor =
             Cursor { client: consumer.session.proxy().0, stream: key.stream, ..Cursor::default() };
+        if created && consumer.session.channel().keeps_history() {
+            cursor.complete_below = consumer.session.first_unsent()?;
+        }
         let consumer = api.streams.get_or_insert(key, consumer, linger, &api.broker)?;
         let has_gap = match last {
             Some(last) if last.is_of(consumer.session.proxy()) => {
@@ -112,6 +128,8 @@ pub(super) async fn of_channel(
                 // Only for other readers than an EventSource may later events have been taken for received.
                 !was_outstanding && !is_event_source(&headers)
             }
+            // If the history lacks a part, the consumer gets a notice of that.
+            Some(_) if created && resumed.is_some() => false,
             // A bare or foreign id says nothing of this client's events, so all that are unacknowledged come again.
             Some(last) => created || last.client != 0,
             None => false,
@@ -119,6 +137,18 @@ pub(super) async fn of_channel(
         Ok(Feed::new(Reader::new(consumer, caller, cut, style)?, cursor, is_event_source(&headers), has_gap))
     };
     respond(opening.await, &connection, &headers)
+}
+
+/// Where in the channel's history a reader goes on, if it has lost its client state.
+fn place_in_history(api: &Api, channel: &str, last: Cursor, from: Option<&str>) -> Option<Position> {
+    let channel = api.broker.find_channel(channel).ok().filter(Channel::keeps_history)?;
+    let position = match last.client {
+        0 => last.event?.saturating_add(1),
+        // A client from before the channel was made has positions of another.
+        client => (client > channel.uid().0).then_some(last.complete_below)?,
+    };
+    let wants_state = from.is_some_and(|from| from.parse() == Ok(StartFrom::State));
+    (!wants_state || channel.inspect(|view| view.history_reaches(position))).then_some(position)
 }
 
 #[derive(Deserialize, IntoParams)]

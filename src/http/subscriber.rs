@@ -6,11 +6,11 @@ use utoipa::ToSchema;
 use super::api::Api;
 use super::caller::{Caller, group_of};
 use super::consumer::{Consumer, Kind};
-use super::error::ApiError;
+use super::error::{ApiError, Code};
 use super::settings::{Properties, SubscriptionRequest};
 use crate::broker::ClientRequest;
 use crate::model::written::SharingName;
-use crate::model::{Flow, Side, Subscription};
+use crate::model::{Flow, QosName, Setting, Side, Subscription};
 
 /// Without `type`, `filter` or `subscriptions`, a new client gets all that its group allows, and an old one
 /// keeps what it had.
@@ -29,6 +29,8 @@ pub(super) struct Subscriber {
     pub subscriptions: Option<Vec<SubscriptionRequest>>,
     #[serde(default)]
     pub qos: Properties,
+    /// Where a new client begins: `now`, `state`, `oldest`, a time, a duration ago such as `15m`, or a position.
+    pub from: Option<String>,
     /// How long the session lasts without a request; `60s` unless given, and at most `1h`.
     pub lease: Option<String>,
 }
@@ -42,8 +44,9 @@ impl Subscriber {
         channel: &str,
         kind: Kind,
     ) -> Result<(Consumer, bool), ApiError> {
-        let Self { client_id, group, application, sharing, r#type, filter, mut subscriptions, qos, .. } =
-            self;
+        let Self {
+            client_id, group, application, sharing, r#type, filter, mut subscriptions, qos, from, ..
+        } = self;
         if r#type.is_some() || filter.is_some() {
             subscriptions.get_or_insert_default().push(SubscriptionRequest { r#type, filter });
         }
@@ -51,11 +54,14 @@ impl Subscriber {
             subscriptions.map(|list| list.iter().map(Subscription::from).collect());
         let group = group_of(group, client_id.as_deref());
         let flow = if kind == Kind::Session { Flow::Pull } else { Flow::Push };
+        let mut qos = qos.settings()?;
+        let start = from.map(|text| Setting::text(QosName::StartFrom, &text)).transpose();
+        qos.extend(start.map_err(|cause| ApiError::new(Code::BadQos, format!("from: {cause}")))?);
         let request = ClientRequest {
             name: client_id.clone(),
             application,
             sharing: sharing.unwrap_or_default().into(),
-            qos: qos.settings()?,
+            qos,
             ..ClientRequest::new(Side::Consumer, caller.session_info(flow))
         };
         let (session, created) =

@@ -59,6 +59,13 @@ impl Group {
     /// The built-in explicit-destroy group.
     pub const DURABLE: &str = "durable";
 
+    /// To all that it may subscribe to.
+    #[cfg(feature = "server")]
+    pub fn all_subscriptions(&self) -> Vec<super::Subscription> {
+        let to_all_of = |event_type| super::Subscription { event_type, expression: String::new() };
+        self.subscribe.iter().cloned().map(to_all_of).collect()
+    }
+
     /// A group that everyone may join, for any type.
     pub fn open(name: impl Into<String>, life_cycle: LifeCycle) -> Self {
         Self {

@@ -9,6 +9,8 @@ mod ids;
 mod kind;
 #[cfg(feature = "server")]
 mod node;
+#[cfg(feature = "server")]
+mod past;
 mod qos;
 mod reason;
 #[cfg(feature = "server")]
@@ -19,6 +21,7 @@ mod shape;
 mod size;
 #[cfg(feature = "server")]
 mod spill;
+mod start;
 mod time;
 mod type_code;
 mod type_set;
@@ -39,6 +42,8 @@ pub(crate) use ids::{AdminId, ChannelId, Position, ProxyId, Side, Uid, UidSource
 pub(crate) use kind::{Flow, ProxyKind, Style};
 #[cfg(feature = "server")]
 pub(crate) use node::Node;
+#[cfg(feature = "server")]
+pub(crate) use past::{PastCursor, PastRecord, StateChange};
 pub(crate) use qos::*;
 pub(crate) use reason::{DropReason, Reason};
 #[cfg(feature = "server")]
@@ -49,6 +54,7 @@ pub(crate) use shape::{EventShape, NamedTypes, ShapeField};
 pub(crate) use size::parse_size;
 #[cfg(feature = "server")]
 pub(crate) use spill::{Body, Extent, SpillRead, SpillWrite};
+pub use start::{InvalidStart, StartFrom};
 pub(crate) use time::{Moment, Now, TimeT, Utc};
 pub(crate) use type_code::{Case, Kind, Member, TypeCode, TypeId, TypeName, UnionType, ValueType};
 pub(crate) use type_set::TypeSet;

@@ -84,10 +84,12 @@ pub(crate) enum DropReason {
     Skipped,
     /// A bridge could not bring it from another service.
     Bridge,
+    /// It was asked for from the past, and the channel no longer has it.
+    NotKept,
 }
 
 impl DropReason {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::Filtered,
         Self::Expired,
         Self::Overflow,
@@ -100,6 +102,7 @@ impl DropReason {
         Self::Crash,
         Self::Skipped,
         Self::Bridge,
+        Self::NotKept,
     ];
 
     pub fn name(self) -> &'static str {
@@ -116,6 +119,7 @@ impl DropReason {
             Self::Crash => "crash",
             Self::Skipped => "skipped",
             Self::Bridge => "bridge",
+            Self::NotKept => "not_kept",
         }
     }
 }

@@ -10,8 +10,8 @@ use bytes::Bytes;
 use roaring::RoaringTreemap;
 
 use super::{
-    AdminId, ChannelId, DropReason, Event, EventType, LifeCycle, Position, ProxyId, ProxyKind, Qos, Sharing,
-    Side, TimeT, TypeSet, Uid, Utc,
+    AdminId, ChannelId, DropReason, Event, EventType, LifeCycle, PastCursor, PastRecord, Position, ProxyId,
+    ProxyKind, Qos, Sharing, Side, StateChange, TimeT, TypeSet, Uid, Utc,
 };
 
 /// Events are read back and reclaimed by the page: the positions that agree in all but their low 8 bits.
@@ -33,6 +33,7 @@ pub(crate) enum Record {
     Marks(Uid, Marks),
     DeadLetter(DeadLetter),
     ForgetDeadLetter(u64),
+    Past(PastRecord),
     /// New events of one page, in rising positions beyond those that the page has.
     Events(Vec<StoredEvent>),
     /// Rewrites a page as one piece with only the given positions, which rise. With none, removes it.
@@ -52,6 +53,7 @@ pub(crate) struct ChannelImage {
     pub marks: Vec<(Uid, Marks)>,
     /// By rising id.
     pub dead_letters: Vec<DeadLetter>,
+    pub past: Option<PastRecord>,
 }
 
 /// A channel's own settings.
@@ -261,6 +263,8 @@ pub(crate) struct Progress {
     /// How many volatile events it lost when the service last stopped.
     pub lost_at_stop: u64,
     pub exposure: Exposure,
+    /// What it has yet to get of the past.
+    pub catch_up: Option<PastCursor>,
 }
 
 /// What a crash would do to a consumer. It is stored in advance, so that the consumer can be told afterwards.
@@ -315,6 +319,7 @@ pub(crate) struct StoredEvent {
     pub event: Event,
     /// Neighbours that are bound alike share one list.
     pub targets: Arc<[StoredTarget]>,
+    pub state: Option<StateChange>,
 }
 
 /// The terms on which an event entered one consumer's queue.
@@ -331,6 +336,10 @@ pub(crate) struct StoredTarget {
 pub(crate) struct ChunkIndex {
     /// When its first event arrived.
     pub arrival: Utc,
+    /// When its last did.
+    pub last_arrival: Utc,
+    /// By rising position.
+    pub state_changes: Vec<(Position, StateChange)>,
     /// The sum of its events' [`Event::size`].
     pub bytes: u64,
     /// By rising position.

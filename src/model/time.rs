@@ -45,6 +45,12 @@ pub(crate) struct Utc(pub u64);
 
 impl Utc {
     pub const UNIX_EPOCH: Self = Self(122_192_928_000_000_000);
+
+    /// RFC 3339, to the tick, so that an event's time selects that event.
+    pub fn to_rfc3339(self) -> String {
+        let time = jiff::Timestamp::try_from(SystemTime::from(self)).unwrap_or(jiff::Timestamp::MAX);
+        format!("{time:.7}")
+    }
 }
 
 impl From<SystemTime> for Utc {

@@ -271,7 +271,8 @@ pub(crate) struct ChannelSettings {
 impl ChannelSettings {
     pub fn of(settings: impl IntoIterator<Item = Setting>) -> Self {
         let (admin_properties, qos) = settings.into_iter().partition(|setting: &Setting| {
-            QosName::named(&setting.name).is_some_and(|known| known.allowed_at(Level::Limits))
+            QosName::named(&setting.name)
+                .is_some_and(|known| known.allowed_at(Level::Limits) && !known.allowed_at(Level::Channel))
         });
         Self { qos, admin_properties }
     }

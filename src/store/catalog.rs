@@ -15,6 +15,14 @@ impl Store {
         self.set(table.named(key.as_bytes()), entry.as_ref()).await
     }
 
+    /// Sets several in one commit.
+    pub async fn put_entries(&self, table: Table, entries: Vec<(String, Vec<u8>)>) -> Result<()> {
+        let put = |(key, value): (String, Vec<u8>)| {
+            Change::Put(seal(table.named(key.as_bytes()), &(key, Bytes::from(value))))
+        };
+        self.rows.write(vec![Batch::unfenced(entries.into_iter().map(put).collect())]).await.map(drop)
+    }
+
     /// What [`Self::put_entry`] stored, by key.
     pub async fn entries(&self, table: Table) -> Result<Vec<(String, Vec<u8>)>> {
         let mut entries: Vec<(String, Bytes)> = self.table(table).await?;

@@ -11,8 +11,8 @@ use super::format::{self, damaged, unseal};
 use super::rows::Row;
 use super::{Result, Store, StoreError, read_identity};
 use crate::model::{
-    AdminRecord, ChannelId, ChannelRecord, DeadLetter, DocumentType, FilterRecord, Group, Marks, Position,
-    Progress, ProxyRecord,
+    AdminRecord, ChannelId, ChannelRecord, DeadLetter, DocumentType, FilterRecord, Group, Marks, PastRecord,
+    Position, Progress, ProxyRecord,
 };
 
 /// A check lists no more problems than this.
@@ -110,6 +110,7 @@ impl Checker {
             Part::DeadLetters => {
                 unseal::<DeadLetter>(row).map(|letter| self.summary.dead_letters += letter.count())
             }
+            Part::Past => unseal::<PastRecord>(row).map(drop),
             Part::Index => {
                 self.awaited_chunks.insert((id, number));
                 format::read_index(row).map(drop)

@@ -80,6 +80,7 @@ impl Plan {
             Record::Marks(uid, marks) => self.put(Part::Marks, uid.0, &marks),
             Record::DeadLetter(letter) => self.put(Part::DeadLetters, letter.id, &letter),
             Record::ForgetDeadLetter(id) => self.delete(Part::DeadLetters, id),
+            Record::Past(past) => self.put(Part::Past, 0, &past),
             Record::Events(mut events) => {
                 if let Some(first) = events.first() {
                     self.pages.entry(first.position / PAGE_POSITIONS).or_default().events.append(&mut events);

@@ -34,6 +34,7 @@ impl Store {
             progress: Vec::new(),
             marks: Vec::new(),
             dead_letters: Vec::new(),
+            past: None,
         };
         for row in rest {
             match key::parse(&row.key) {
@@ -43,6 +44,7 @@ impl Store {
                 Some(Place::Channel(_, Part::Progress, uid)) => image.progress.push((Uid(uid), unseal(row)?)),
                 Some(Place::Channel(_, Part::Marks, uid)) => image.marks.push((Uid(uid), unseal(row)?)),
                 Some(Place::Channel(_, Part::DeadLetters, _)) => image.dead_letters.push(unseal(row)?),
+                Some(Place::Channel(_, Part::Past, _)) => image.past = Some(unseal(row)?),
                 None => format::verify(row)?,
                 _ => return Err(damaged(format!("{} is out of place", key::describe(&row.key)))),
             }

@@ -7,7 +7,8 @@ mod command_line;
 mod config;
 mod doors;
 mod embedding;
-mod getting_started;
+mod guides;
+mod history;
 mod http_api;
 mod iiop;
 #[cfg(target_os = "linux")]

@@ -1,6 +1,7 @@
 //! Measures the native protocol beside its peers, and how the service scales. It reads /proc, so it needs Linux.
 
 mod guaranteed;
+mod history;
 mod load;
 mod process;
 mod scale;
@@ -47,6 +48,12 @@ enum Workload {
     /// The same with at most 1,000 in flight
     #[value(name = "guaranteed-1000")]
     Guaranteed1000,
+    /// Publishing with history on, and replaying it, beside JetStream
+    History,
+    /// Finding a time among 1 and 10 million events
+    FindTime,
+    /// The memory of a current state with a million keys
+    StateKeys,
     /// 10,000 consumers on their own connections: memory, and CPU time while they idle
     Crowd,
     /// A matched event's cost among 10 and 10,000 selective filters
@@ -68,6 +75,9 @@ impl Workload {
             Self::FourConsumers => volatile::compare(cosnotify, nats_server, 4).await,
             Self::Guaranteed => guaranteed::compare(cosnotify, 1_000_000, None).await,
             Self::Guaranteed1000 => guaranteed::compare(cosnotify, 500_000, Some(1_000)).await,
+            Self::History => history::compare(cosnotify, nats_server).await,
+            Self::FindTime => history::find_times(cosnotify).await,
+            Self::StateKeys => history::million_keys(cosnotify).await,
             Self::Crowd => scale::crowd(cosnotify, 10_000).await,
             Self::Filters => scale::at_sizes(cosnotify, [10, 10_000], scale::filters).await,
             Self::Channels => scale::at_sizes(cosnotify, [1_000, 10_000], scale::channels).await,

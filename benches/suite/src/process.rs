@@ -22,19 +22,25 @@ pub struct Process {
 
 impl Process {
     pub fn cosnotify(program: &Path) -> Result<Self> {
+        Self::configured(program, "max_memory = '4GiB'")
+    }
+
+    pub fn configured(program: &Path, configuration: &str) -> Result<Self> {
         let ([address, admin], folder) = (free_addresses()?, TempDir::new()?);
-        let mut command = Command::new(program);
-        command.args(["serve", "--services=native,admin", "--max-memory=4GiB"]);
+        let (mut command, file) = (Command::new(program), folder.path().join("bench.toml"));
+        fs::write(&file, configuration)?;
+        command.args(["serve", "--services=native,admin", "--config"]).arg(file);
         command.arg("--data-dir").arg(folder.path());
         command.args([format!("--native={address}"), format!("--admin={admin}")]);
         Self::start(command, address, folder, Some(admin))
     }
 
     pub fn nats(program: &Path) -> Result<Self> {
-        let [address] = free_addresses()?;
+        let ([address], folder) = (free_addresses()?, TempDir::new()?);
         let mut command = Command::new(program);
         command.args(["--addr", &address.ip().to_string(), "--port", &address.port().to_string()]);
-        Self::start(command, address, TempDir::new()?, None)
+        command.args(["--jetstream", "--store_dir"]).arg(folder.path());
+        Self::start(command, address, folder, None)
     }
 
     fn start(

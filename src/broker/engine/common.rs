@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::dead_letters::DeadLetters;
 use super::log::Log;
+use super::past::Past;
 use super::timers::{Timer, Timers};
 use super::{Effect, Effects, Report};
 use crate::broker::types::{Compatibility, Counters, LatencyHistogram};
@@ -15,6 +16,7 @@ pub(super) struct Common {
     pub compatibility: Compatibility,
     pub log: Log,
     pub dead_letters: DeadLetters,
+    pub past: Past,
     pub timers: Timers,
     pub effects: Effects,
     pub dirty: Dirty,
@@ -44,6 +46,7 @@ pub(super) struct Dirty {
     pub marks: BTreeSet<Uid>,
     /// The rest waits for the next checkpoint.
     pub progress: BTreeSet<Uid>,
+    pub past: bool,
     pub new_dead_letters: BTreeSet<u64>,
     pub old_dead_letters: BTreeSet<u64>,
 }
@@ -53,6 +56,7 @@ impl Dirty {
         self.objects.is_empty()
             && self.marks.is_empty()
             && self.progress.is_empty()
+            && !self.past
             && self.new_dead_letters.is_empty()
             && self.old_dead_letters.is_empty()
     }
@@ -61,6 +65,7 @@ impl Dirty {
         self.objects.extend(other.objects);
         self.marks.extend(other.marks);
         self.progress.extend(other.progress);
+        self.past |= other.past;
         self.new_dead_letters.extend(other.new_dead_letters);
         self.old_dead_letters.extend(other.old_dead_letters);
     }

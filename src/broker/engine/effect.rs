@@ -31,6 +31,8 @@ pub(crate) enum Effect {
     Update(Uid),
     /// Ask the consumer's remote filters until `next_unevaluated` has no more.
     Evaluate(Uid),
+    /// Wait so long, and then read the past for a consumer until `catch_up_step` has no more.
+    CatchUp(Uid, TimeT),
     /// Make the peer's disconnect callback.
     DisconnectCallback(ProxyKind, Peer),
     /// Something that an operator should be able to read in the log.
@@ -96,6 +98,22 @@ pub(crate) enum Report {
     },
     /// The oldest dead letters have made room on the disk.
     DeadLettersForgotten {
+        channel: ChannelId,
+        total: u64,
+    },
+    /// A consumer will not get all of the past that it asked for.
+    PastMissing {
+        proxy: ProxyLabel,
+        cause: &'static str,
+    },
+    /// The oldest history, or as a last resort the oldest state, has made room.
+    PastShed {
+        channel: ChannelId,
+        what: &'static str,
+        limit: &'static str,
+    },
+    /// These grow rarer as `total` grows.
+    Keyless {
         channel: ChannelId,
         total: u64,
     },

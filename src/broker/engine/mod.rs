@@ -6,13 +6,15 @@ mod common;
 mod dead_letters;
 mod effect;
 mod log;
+mod past;
 mod proxy;
 pub(super) mod queue;
 #[cfg(test)]
 pub(super) mod tests;
 mod timers;
 
-pub(super) use self::channel::{ChannelState, Departure, Pressure, Restoring, Submission};
+pub(super) use self::channel::{CatchUpStep, ChannelState, Departure, Pressure, Restoring, Submission};
 pub(super) use self::effect::{Effect, Effects, Report};
-pub(super) use self::log::Read;
+pub(super) use self::log::{KeptEvents, Read};
+pub(super) use self::past::PastPage;
 pub(super) use self::proxy::{SessionHandle, SessionKey, Signal, Take};

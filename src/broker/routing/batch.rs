@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::Mapped;
 use super::router::Candidate;
 use crate::broker::types::{Error, Result};
-use crate::model::{Event, HeaderQos, Uid};
+use crate::model::{Event, HeaderQos, StateChange, Uid};
 
 /// The most entries in the different lists of consumers of one batch.
 const MAX_TARGETS: usize = 1 << 22;
@@ -20,6 +20,8 @@ const LONG_LIST: usize = 16;
 pub(crate) struct Routed {
     pub events: Vec<RoutedEvent>,
     pub targets: Vec<Destination>,
+    /// The revision of the routes that its first event met.
+    pub revision: Option<u64>,
     latest: Range<usize>,
     /// By their hash.
     long_lists: HashMap<u64, Range<usize>>,
@@ -36,6 +38,14 @@ pub(crate) struct RoutedEvent {
     pub guaranteed: bool,
     /// Its list in [`Routed::targets`]; `None` if the supplier's own filters stopped it.
     pub targets: Option<Range<usize>>,
+    pub state: Option<StateChange>,
+}
+
+impl RoutedEvent {
+    /// It has yet to be routed.
+    pub fn new(event: Event, header: HeaderQos, guaranteed: bool) -> Self {
+        Self { event, header, guaranteed, targets: None, state: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,6 +74,21 @@ impl Routed {
             self.long_lists.clear();
         }
         self.latest.clone()
+    }
+
+    /// Adds consumers that the router did not know yet. Their filters have yet to be tried.
+    pub fn add_unevaluated(&mut self, consumers: &[Uid]) {
+        let (old, mut lists) = (std::mem::take(&mut self.targets), HashMap::default());
+        for list in self.events.iter_mut().filter_map(|one| one.targets.as_mut()) {
+            let widened = lists.entry(list.clone()).or_insert_with(|| {
+                let (first, known) = (self.targets.len(), &old[list.clone()]);
+                let new = consumers.iter().filter(|&&uid| known.iter().all(|one| one.consumer != uid));
+                self.targets.extend(known);
+                self.targets.extend(new.map(|&consumer| Destination { consumer, mapped: None }));
+                first..self.targets.len()
+            });
+            *list = widened.clone();
+        }
     }
 
     /// After an error here, the events' lists are void.

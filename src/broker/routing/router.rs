@@ -7,9 +7,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::indexing::Necessary;
-use super::{Destination, Mapped, Routed, Selector, Verdict};
+use super::{Destination, Mapped, Routed, Selector, StateRule, Verdict};
 use crate::filter::{Index, Subject};
-use crate::model::{Side, Uid};
+use crate::model::{Side, StateChange, Uid};
 
 /// The index has a shared filter's constraints once for each consumer. One that would take it beyond this many
 /// is tried for every event instead.
@@ -49,6 +49,9 @@ pub(crate) struct Router {
     unindexed: BTreeSet<Uid>,
     /// The suppliers that have filters.
     suppliers: HashMap<Uid, Arc<Selector>>,
+    pub state_rule: Option<Arc<StateRule>>,
+    /// The channel's, when the routes were collected.
+    pub revision: u64,
 }
 
 impl Router {
@@ -154,6 +157,14 @@ impl Router {
             }
         }
         batch.close_list(first)
+    }
+
+    /// Lists an event's consumers, and works out what it does to the current state.
+    #[inline]
+    pub fn place(&self, subject: &Subject<'_>, batch: &mut Routed) -> (Range<usize>, Option<StateChange>) {
+        batch.revision.get_or_insert(self.revision);
+        let state = self.state_rule.as_ref().and_then(|rule| rule.change(subject));
+        (self.route(subject, batch), state)
     }
 
     fn evaluate(&self, consumer: Uid, subject: &Subject<'_>) -> Option<Verdict> {

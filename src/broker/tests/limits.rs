@@ -193,7 +193,7 @@ fn a_longer_grace_period_counts_as_the_longest() {
 
 #[tokio::test(start_paused = true)]
 async fn the_history_forgets_the_oldest_teardown() {
-    let (stage, limit) = (Stage::new(&[]).await, stated("Teardowns in the history"));
+    let (stage, limit) = (Stage::new(&[]).await, stated("Teardowns that are remembered"));
     let mut destroyed = Vec::new();
     for _ in 0..=limit {
         let proxy = stage.attach("supplier", PUSH_SUPPLIER, &[]).await;

@@ -5,6 +5,7 @@ mod calls;
 mod filters;
 mod limits;
 mod memory;
+mod past;
 mod remote_filters;
 mod replays;
 mod storage;
@@ -148,7 +149,7 @@ impl Stage {
     }
 
     fn limit(&self, limits: &[(QosName, i128)]) {
-        self.channel.update(|state, _| state.set_admin_properties(&settings(limits))).unwrap();
+        self.channel.update(|state, now| state.set_admin_properties(&settings(limits), now)).unwrap();
     }
 
     fn suspend(&self, proxy: Uid, suspended: bool) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Event, Loss, Position, Source, Uid, Utc};
+use crate::model::{Event, Loss, Position, Source, StoredEvent, Uid, Utc};
 
 /// A publisher's own numbers for a batch, by which a repeat is recognised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +68,12 @@ pub(crate) struct Delivery {
     pub arrival: Utc,
     pub stored: bool,
     pub redelivered: bool,
+}
+
+impl From<StoredEvent> for Delivery {
+    fn from(StoredEvent { position, event, source, sequence, arrival, .. }: StoredEvent) -> Self {
+        Self { position, event, source, sequence, arrival, stored: true, redelivered: false }
+    }
 }
 
 /// A consumer's answer for an event in flight. One for any other position is ignored.

@@ -65,6 +65,10 @@ pub(crate) enum Error {
     ForbiddenType { event_type: EventType, why: &'static str },
     #[error("there is no channel {0:?}")]
     NoSuchChannel(String),
+    #[error("{0}")]
+    NotKept(&'static str),
+    #[error("the consumer is still being sent a part of the past")]
+    CatchingUp,
     #[error("there is no dead letter {0}")]
     NoSuchDeadLetter(u64),
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Flow, Login, Operator, ProxyKind, Setting, Sharing, Side, TimeT};
+use crate::model::{Flow, Login, Operator, Position, ProxyKind, Setting, Sharing, Side, TimeT};
 
 /// The kinds of object that have names and owners within a channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,14 +53,16 @@ pub(crate) struct ClientRequest {
     pub session: SessionInfo,
     /// The id of a session that was found silent, and ends if this one opens.
     pub replaces: Option<u64>,
+    /// For a consumer that has lost its state: where a new one begins, if it begins in the history.
+    pub resume_from: Option<Position>,
 }
 
 impl ClientRequest {
     /// An anonymous client with one session.
     pub fn new(side: Side, session: SessionInfo) -> Self {
-        let (name, application, owner, linger, lasting, qos, replaces) = Default::default();
+        let (name, application, owner, linger, lasting, qos, replaces, resume_from) = Default::default();
         let sharing = Sharing::Exclusive;
-        Self { side, name, application, owner, sharing, linger, lasting, qos, session, replaces }
+        Self { side, name, application, owner, sharing, linger, lasting, qos, session, replaces, resume_from }
     }
 }
 

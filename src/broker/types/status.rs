@@ -18,6 +18,19 @@ pub(crate) struct ChannelStatus {
     pub dead_letters: u64,
     /// The age of the oldest event that a consumer holds.
     pub oldest: Option<TimeT>,
+    pub past: PastStatus,
+}
+
+/// What a channel keeps as history and as current state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct PastStatus {
+    pub history_events: u64,
+    pub history_bytes: u64,
+    /// No event of the history arrived earlier.
+    pub history_since: Option<Utc>,
+    pub keys: u64,
+    /// Events that lacked a component of the StateKey, or found the state full, since the service started.
+    pub keyless: u64,
 }
 
 /// What a channel's events take up.
@@ -35,6 +48,8 @@ pub(crate) struct Usage {
     pub spilled: u64,
     /// Events that are kept for dead letters alone.
     pub dead: u64,
+    /// Volatile events that are history or current state.
+    pub kept_volatile: u64,
 }
 
 impl Usage {
@@ -71,6 +86,8 @@ pub(crate) struct ProxyStatus {
     /// How soon it will be destroyed if nothing happens, and why.
     pub teardown: Option<(TimeT, Reason)>,
     pub outage: Option<OutageStatus>,
+    /// It has yet to get a part of the past, and live events wait for that.
+    pub is_catching_up: bool,
     /// A native client's.
     pub sessions: Vec<SessionStatus>,
 }
@@ -119,6 +136,8 @@ pub(crate) struct LoggedEvent {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Teardown {
+    /// As it was then.
+    pub channel_name: Option<String>,
     pub proxy: ProxyLabel,
     pub reason: Reason,
     pub at: Utc,

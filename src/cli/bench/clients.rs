@@ -40,7 +40,7 @@ impl Clients {
 
     pub async fn iiop(workload: Workload, factory: &str) -> Result<Self, Failure> {
         let mut clients = Self::new(workload);
-        let channel = stub(factory)?.create_channel().await?;
+        let channel = stub(factory)?.create_channel(&[]).await?;
         for _ in 0..workload.consumers {
             let mut consumer = Consumer::start("bench").await?;
             channel.attach_consumer(&consumer, &[]).await?;

@@ -21,7 +21,7 @@ use crate::orb::{CallError, Client, resolve_url};
 use crate::server::config::{LogFormat, LogLevel};
 use crate::server::{Server, Service};
 
-/// The scenes take about three seconds.
+/// The scenes take about four seconds.
 const PATIENCE: Duration = Duration::from_secs(60);
 const ANY_PORT: &str = "127.0.0.1:0";
 

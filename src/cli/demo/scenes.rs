@@ -25,13 +25,14 @@ pub(super) struct Stage {
 
 pub(super) async fn play(factory: &Stub) -> Result<Stage, Failure> {
     say("A service is running on loopback. Its clients are real CORBA clients, over IIOP.")?;
-    let channel = factory.create_channel().await?;
+    let channel = factory.create_channel(&[]).await?;
     let supplier = channel.attach_supplier(&[]).await?;
     let mut stage = Stage { channel, supplier, consumers: Vec::new() };
     let display = stage.delivery().await?;
     stage.idle_supplier().await?;
     stage.best_effort_consumer(display).await?;
     stage.persistent_consumer().await?;
+    stage.late_consumer(factory).await?;
     Ok(stage)
 }
 
@@ -80,6 +81,41 @@ impl Stage {
             show_next(&mut archive).await?;
         }
         self.consumers.push(archive);
+        Ok(())
+    }
+
+    async fn late_consumer(&mut self, factory: &Stub) -> Result<(), Failure> {
+        say("\n5. A channel keeps its current state, so a consumer that comes late gets the active alarms.")?;
+        let state = [("StateKey", "$event_name"), ("StateClear", "$severity == 0"), ("StartFrom", "state")];
+        let channel = factory.create_channel(&state.map(|(name, text)| Property::new(name, text))).await?;
+        let supplier = channel.attach_supplier(&[]).await?;
+        for (name, severity, text) in [
+            ("fan", 2, "fan slow"),
+            ("door", 1, "door open"),
+            ("fan", 3, "fan stopped"),
+            ("door", 0, "door shut"),
+            ("tank", 2, "tank low"),
+        ] {
+            say(&format!("   supplier pushed {text:?}"))?;
+            let (event_type, data) =
+                (EventType::new("Plant", "Alarm"), vec![Property::new("severity", severity)]);
+            supplier
+                .push(&StructuredEvent {
+                    event_type,
+                    name: name.into(),
+                    data,
+                    body: text.into(),
+                    header: Vec::new(),
+                })
+                .await?;
+        }
+        say("   screen connected")?;
+        let mut screen = Consumer::start("screen").await?;
+        channel.attach_consumer(&screen, &[]).await?;
+        for _active in ["fan", "tank"] {
+            show_next(&mut screen).await?;
+        }
+        self.consumers.push(screen);
         Ok(())
     }
 

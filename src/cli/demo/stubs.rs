@@ -19,9 +19,10 @@ impl Stub {
     }
 
     /// On the factory.
-    pub async fn create_channel(&self) -> Result<Self, CallError> {
-        let no_properties = |out: &mut Writer| cdr::write_properties(out, &[]);
-        self.obtain("create_channel", |out| no_properties(out).and_then(|()| no_properties(out))).await
+    pub async fn create_channel(&self, qos: &[Property]) -> Result<Self, CallError> {
+        let write =
+            |out: &mut Writer| cdr::write_properties(out, qos).and_then(|()| cdr::write_properties(out, &[]));
+        self.obtain("create_channel", write).await
     }
 
     /// On a channel. Returns the consumer's proxy.

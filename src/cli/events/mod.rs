@@ -2,6 +2,8 @@
 
 mod connection;
 mod exec;
+mod lines;
+pub(super) mod past;
 pub(super) mod publish;
 pub(super) mod subscribe;
 

@@ -1,6 +1,6 @@
 //! `cosnotify subscribe`.
 
-use std::io::{self, Write};
+use std::io;
 
 use tokio::io::AsyncWriteExt;
 use tokio::signal::unix::{SignalKind, signal};
@@ -8,26 +8,23 @@ use tokio_util::sync::CancellationToken;
 
 use super::connection::ConnectionFlags;
 use super::exec;
+use super::lines::{CHUNK_BYTES, Wanted, append, note};
 use crate::cli::failure::Failure;
-use crate::cli::output;
 use crate::cli::runtime::block_on;
-use crate::client::{Consumer, ConsumerBuilder, Delivery, Event, Order, Subscription};
+use crate::client::{Consumer, ConsumerBuilder, Delivery, Event, Order, StartFrom};
 use crate::data::Integers;
 use crate::model::written::SharingName;
-
-/// Output is written, and its events acknowledged, when nothing more is ready or there is this much.
-const CHUNK_BYTES: usize = 64 << 10;
 
 #[derive(clap::Args)]
 pub(in crate::cli) struct Arguments {
     /// The channel's name
     channel: String,
-    /// Only events for which this constraint holds, such as '$severity > 2'
-    #[arg(long, short, value_name = "EXPR")]
-    filter: Option<String>,
-    /// Only events of this type, where * stands for any text; may be repeated
-    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE")]
-    types: Vec<String>,
+    #[command(flatten)]
+    wanted: Wanted,
+    /// Begin with the past: state, oldest, a time, a duration ago such as 15m, or a position; it counts when the
+    /// subscription is new [default: as the channel's StartFrom says]
+    #[arg(long, value_name = "WHEN")]
+    from: Option<StartFrom>,
     /// Keep the subscription and its queue under this id, also while nothing is connected
     #[arg(long, value_name = "ID")]
     client_id: Option<String>,
@@ -110,14 +107,8 @@ impl Arguments {
             SharingName::Unordered => builder.shared(Order::Unordered),
             SharingName::ByPublisher => builder.shared(Order::ByPublisher),
         };
-        let subscriptions = self.types.iter().map(|pattern| Subscription::to(pattern));
-        Ok(match self.filter {
-            Some(filter) if self.types.is_empty() => builder.filter(filter),
-            Some(filter) => {
-                subscriptions.map(|one| one.filter(&filter)).fold(builder, ConsumerBuilder::subscribe)
-            }
-            None => subscriptions.fold(builder, ConsumerBuilder::subscribe),
-        })
+        let builder = self.from.into_iter().fold(builder, ConsumerBuilder::start_from);
+        Ok(self.wanted.subscriptions().into_iter().fold(builder, ConsumerBuilder::subscribe))
     }
 }
 
@@ -173,24 +164,4 @@ async fn execute(
         }
     }
     Ok(())
-}
-
-fn append(text: &mut String, event: &Event, integers: Integers) {
-    // One event that cannot be shown must not block a durable queue for good.
-    let mut object = event.read(|contents| contents.to_json_with(integers)).unwrap_or_else(|error| {
-        [("data".into(), serde_json::Value::Null), ("undecodable".into(), error.to_string().into())]
-            .into_iter()
-            .collect()
-    });
-    object.insert("source".into(), event.source().name().into());
-    object.insert("sequence".into(), event.sequence().into());
-    if event.is_redelivered() {
-        object.insert("redelivered".into(), true.into());
-    }
-    text.push_str(&output::json(&object.into(), false));
-    text.push('\n');
-}
-
-fn note(text: impl ToString) {
-    writeln!(io::stderr(), "{}", output::plain(&text.to_string())).ok();
 }

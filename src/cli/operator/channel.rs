@@ -6,11 +6,13 @@ use hyper::Method;
 use serde_json::{Value, json};
 
 use super::api::Route;
-use super::context::{Consent, Context, Limit};
+use super::context::{Consent, Context, Limit, spinner};
 use super::qos::{Assignment, properties};
 use crate::cli::output::Cell::{At, By};
 use crate::cli::output::{self, Column, counts, field, fields, plain};
+use crate::cli::period::Period;
 use crate::cli::{Exit, Failure};
+use crate::model::StartFrom;
 
 #[derive(clap::Subcommand)]
 pub(in crate::cli) enum Verb {
@@ -49,6 +51,15 @@ pub(in crate::cli) enum Verb {
         #[command(flatten)]
         consent: Consent,
     },
+    /// Delete events from a channel's history; they stay in queues and in the state
+    DeleteHistory {
+        #[command(flatten)]
+        period: Period,
+        #[command(flatten)]
+        deletion: Deletion,
+    },
+    /// Delete keys from a channel's current state
+    DeleteState(Deletion),
     /// Print events as they arrive, without being a consumer or holding anyone up
     Tap {
         /// A channel's name or id
@@ -63,6 +74,41 @@ pub(in crate::cli) enum Verb {
         #[arg(long, short = 'n', value_name = "N")]
         count: Option<u64>,
     },
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Deletion {
+    /// A channel's name or id
+    channel: String,
+    /// Only events of this type; * stands for anything
+    #[arg(long = "type", short = 't', value_name = "DOMAIN/TYPE")]
+    event_type: Option<String>,
+    /// Only events that meet this constraint, such as '$source == 7'
+    #[arg(long, short, value_name = "EXPR")]
+    filter: Option<String>,
+    #[command(flatten)]
+    consent: Consent,
+}
+
+impl Deletion {
+    async fn run(
+        self,
+        context: &Context,
+        what: &str,
+        period: Option<(StartFrom, StartFrom)>,
+    ) -> Result<(), Failure> {
+        let Self { channel, event_type, filter, consent } = self;
+        let which =
+            if event_type.is_some() || filter.is_some() { "the matching events" } else { "every event" };
+        let when = period.map(|(since, until)| format!(" from {since} until {until}")).unwrap_or_default();
+        consent.obtain(&format!("delete {which}{when} from the {what} of the channel {channel:?}"))?;
+        let (since, until) = period.unzip();
+        let route = Route::channel(&channel).then(what).with("since", since).with("until", until);
+        let (route, waiting) = (route.with("type", event_type).with("filter", filter), spinner("deleting"));
+        let answer = context.api.call(Method::DELETE, &route, Value::Null).await?;
+        drop(waiting);
+        context.done(&answer, &format!("deleted {} from the {what}", answer["deleted"]))
+    }
 }
 
 const LIST: &[Column] = &[
@@ -89,6 +135,14 @@ const DETAIL: &[Column] = &[
     ("Stores", At("/stores")),
 ];
 
+const PAST: &[Column] = &[
+    ("History events", At("/history_events")),
+    ("History size", At("/history_bytes")),
+    ("History since", At("/history_since")),
+    ("State keys", At("/state_keys")),
+    ("Without a key", At("/keyless_events")),
+];
+
 /// What a channel and the whole service have alike.
 pub(super) const LOAD: &[Column] = &[
     ("Suppliers", At("/suppliers")),
@@ -112,7 +166,7 @@ impl Verb {
         match self {
             Self::List { search, limit } => context.list(&all.with("search", search), limit, LIST).await,
             Self::Show { channel } => context.show(&api.get(&Route::channel(&channel)).await?, |one| {
-                fields(one, &[DETAIL, LOAD].concat())
+                fields(one, &[DETAIL, LOAD, PAST].concat())
             }),
             Self::Create { name, qos } => {
                 let made =
@@ -136,6 +190,10 @@ impl Verb {
                 let answer = api.call(Method::DELETE, &all.then(&found["id"]), Value::Null).await?;
                 context.done(&answer, &format!("destroyed the channel {channel:?}"))
             }
+            Self::DeleteHistory { period, deletion } => {
+                deletion.run(context, "history", Some(period.resolve()?)).await
+            }
+            Self::DeleteState(deletion) => deletion.run(context, "state", None).await,
             Self::Tap { channel, event_type, filter, count } => {
                 let route =
                     Route::channel(&channel).then("tap").with("type", event_type).with("filter", filter);

@@ -1,5 +1,6 @@
 //! The operator's commands, noun then verb. They use the admin API and nothing else.
 
+mod actions;
 mod api;
 mod catalog;
 mod channel;
@@ -24,7 +25,7 @@ pub(super) enum Command {
     Status(Flags),
     /// Print a link that opens the web console, logged in
     Console(Flags),
-    /// List, create, name, destroy or tap channels
+    /// List, create, name, destroy or tap channels, and delete what they remember
     #[command(alias = "channels")]
     Channel(Noun<channel::Verb>),
     /// List or destroy a channel's admins
@@ -41,6 +42,9 @@ pub(super) enum Command {
     /// Show which clients have gone, and why
     #[command(alias = "teardowns")]
     Teardown(Noun<service::TeardownVerb>),
+    /// Show what operators have done
+    #[command(alias = "actions")]
+    Action(Noun<actions::Verb>),
     /// Read, replay or discard persistent events that a consumer did not get
     #[command(alias = "dead-letters")]
     DeadLetter(Noun<dead_letter::Verb>),
@@ -75,6 +79,7 @@ impl Command {
                 Self::Session(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Qos(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Teardown(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Action(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::DeadLetter(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Group(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Type(Noun { verb, flags }) => verb.run(flags).await,

@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::pool::Retries;
 use super::{LinkSession, Pool, random};
 use crate::client::factory::FactorySettings;
-use crate::client::{Error, Qos, Result};
-use crate::native::wire::{Open, Opened, Reply, Request, Role, Subscription};
+use crate::client::{Error, Qos, Result, StartFrom};
+use crate::native::wire::{Open, Opened, Reply, Request, Role, Start, Subscription};
 
 /// The least time between two openings, in case a service accepts sessions and at once drops them.
 const MIN_SESSION_SPACING: Duration = Duration::from_millis(100);
@@ -25,6 +25,7 @@ pub(in crate::client) struct Identity {
     pub application: Option<String>,
     pub group: Option<String>,
     pub qos: Qos,
+    pub start: Option<StartFrom>,
 }
 
 impl Identity {
@@ -119,12 +120,13 @@ impl Connector {
         client_id: String,
         role: Role,
     ) -> Result<(Self, Control)> {
-        let Identity { channel, application, group, qos, .. } = identity;
+        let Identity { channel, application, group, qos, start, .. } = identity;
+        let start = Start { from: start.map(|start| start.to_string()), resume: None };
         let (status, watched) = watch::channel(Status::default());
         let (sender, calls) = mpsc::unbounded_channel();
         let control = Control { calls: sender, status: watched, client_id: client_id.as_str().into() };
         let (qos, token) = (qos.to_wire(), u64::from_le_bytes(random()?));
-        let open = Open { channel, client_id, application, group, token, restoring: false, qos, role };
+        let open = Open { channel, client_id, application, group, token, restoring: false, qos, role, start };
         Ok((
             Self { pool, open, subscriptions: BTreeSet::new(), opened_at: Instant::now(), status, calls },
             control,
@@ -172,6 +174,13 @@ impl Connector {
         }
         self.remember(&opened.subscriptions);
         self.status.send_modify(|status| status.connected = true);
+    }
+
+    /// A consumer that began in the history goes on from here if it loses its state, and does not begin again.
+    pub fn resume_after(&mut self, state: u64, position: u64) {
+        let reached =
+            self.open.start.resume.filter(|&(earlier, _)| earlier == state).map_or(0, |(_, next)| next);
+        self.open.start.resume = Some((state, reached.max(position + 1)));
     }
 
     pub fn disconnected(&self, error: &Error) {

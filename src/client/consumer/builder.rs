@@ -7,7 +7,7 @@ use super::driver::Driver;
 use super::inbox::{Inbox, Rules};
 use crate::client::Result;
 use crate::client::connection::{Connector, Identity, Pool};
-use crate::model::EventType;
+use crate::model::{EventType, StartFrom};
 use crate::native::wire::{self, Role, Sharing, TypeName};
 
 /// Which events a consumer wants: a pattern for their type, and perhaps a filter on their contents.
@@ -94,6 +94,13 @@ impl ConsumerBuilder {
     /// Adds a subscription to the events of any type for which a constraint holds.
     pub fn filter(self, expression: impl Into<String>) -> Self {
         self.subscribe(Subscription::to("*/*").filter(expression))
+    }
+
+    /// Begins with the channel's current state or with its history, and then goes on to live events. It counts
+    /// only when the client state is new. Without it, the channel's own `StartFrom` counts.
+    pub fn start_from(mut self, start: StartFrom) -> Self {
+        self.identity.start = Some(start);
+        self
     }
 
     /// Lets several sessions drain the state's queue. Each must give the same client id and order.

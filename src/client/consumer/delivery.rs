@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -12,7 +13,7 @@ use super::inbox::Inbox;
 use crate::cdr::Reader;
 use crate::client::{Error, Result};
 use crate::data::{self, Contents};
-use crate::model::Encoding;
+use crate::model::{Encoding, Utc};
 use crate::native::wire;
 
 /// One entry of a consumer's stream.
@@ -74,7 +75,8 @@ pub struct Loss {
     /// How many were lost, or 0 if nobody can tell. Others in the range may have been delivered or filtered out.
     pub count: u64,
     /// Such as `expired`, `overflow` or `rejected`. It is `disconnected` if the consumer's state ended with its
-    /// connection, so that nothing was queued until it came back.
+    /// connection, so that nothing was queued until it came back, and `not_kept` if it asked for a part of the past
+    /// that the channel no longer has.
     pub reason: String,
 }
 
@@ -113,7 +115,10 @@ pub struct Event {
     pub(super) source: Source,
     pub(super) delivery: DeliveryId,
     pub(super) tag: u64,
-    pub(super) inbox: Arc<Inbox>,
+    /// In ticks, as [`Utc`] counts.
+    pub(super) time: u64,
+    /// `None` for an event that was only read, and needs no answer.
+    pub(super) inbox: Option<Arc<Inbox>>,
 }
 
 impl Event {
@@ -158,6 +163,17 @@ impl Event {
         self.delivery.sequence
     }
 
+    /// When the channel accepted it.
+    pub fn time(&self) -> SystemTime {
+        Utc(self.time).into()
+    }
+
+    /// Its place in the channel, which [`StartFrom::Position`](crate::client::StartFrom::Position) takes.
+    /// Positions rise with the time of arrival, and may skip numbers.
+    pub fn position(&self) -> u64 {
+        self.delivery.position
+    }
+
     /// Whether the service had it on disk.
     pub fn is_guaranteed(&self) -> bool {
         self.delivery.guaranteed
@@ -171,17 +187,21 @@ impl Event {
 
     /// Acknowledges the event, which takes it off the queue. Only the first verdict on an event counts.
     pub fn ack(&self) {
-        self.inbox.settle(self.tag, Verdict::Ack);
+        self.settle(Verdict::Ack);
     }
 
     /// Acknowledges the event and all that the consumer took before it.
     pub fn ack_through(&self) {
-        self.inbox.settle(self.tag, Verdict::AckThrough);
+        self.settle(Verdict::AckThrough);
     }
 
     /// Returns the event to the queue. After `MaxEventRetries` rejections it becomes a dead letter.
     pub fn reject(&self) {
-        self.inbox.settle(self.tag, Verdict::Reject);
+        self.settle(Verdict::Reject);
+    }
+
+    fn settle(&self, verdict: Verdict) {
+        self.inbox.iter().for_each(|inbox| inbox.settle(self.tag, verdict));
     }
 
     pub(crate) fn read<T>(&self, read: impl FnOnce(&Contents) -> Result<T, data::Error>) -> Result<T> {

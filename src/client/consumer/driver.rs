@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use super::inbox::Inbox;
 use crate::client::connection::{Call, Connector, LinkSession, Reconnection};
 use crate::client::{Error, Result};
-use crate::native::wire::{Opened, Reply, Request};
+use crate::native::wire::{Item, Opened, Reply, Request};
 
 /// How long a verdict waits for others, or for credit, to share a frame with.
 const VERDICT_DELAY: Duration = Duration::from_millis(2);
@@ -90,8 +90,11 @@ impl Driver {
         loop {
             tokio::select! {
                 frame = session.receive() => match frame? {
-                    (Reply::Deliver { sources, items }, payload) => {
-                        self.inbox.deliver(sources, items, &payload).ok_or_else(Error::unexpected_reply)?;
+                    (Reply::Deliver { sources, items, times }, payload) => {
+                        if let Some(&Item::Event { position, .. }) = items.last() {
+                            self.connector.resume_after(self.state, position);
+                        }
+                        self.inbox.deliver(sources, items, &times, &payload).ok_or_else(Error::unexpected_reply)?;
                     }
                     (reply, _) => self.answer(reply)?,
                 },

@@ -12,7 +12,8 @@ use tokio::sync::Notify;
 use super::acknowledgements::{Acknowledgements, DeliveryId, Verdict};
 use super::{Delivery, Event, Loss, Source};
 use crate::client::{Error, Result};
-use crate::native::wire::{self, Item, MAX_LIST, Request, event_ranges};
+use crate::model::Utc;
+use crate::native::wire::{self, Item, MAX_LIST, Request, Times, event_ranges};
 
 #[derive(Clone, Copy)]
 pub(super) struct Rules {
@@ -31,7 +32,7 @@ pub(super) enum Taken {
 }
 
 enum Received {
-    Event { bytes: Bytes, source: Source, delivery: DeliveryId },
+    Event { bytes: Bytes, source: Source, delivery: DeliveryId, time: u64 },
     Other(Box<Taken>),
 }
 
@@ -194,10 +195,16 @@ impl Inbox {
     }
 
     /// `None` if the frame contradicts itself.
-    pub fn deliver(&self, sources: Vec<wire::Source>, items: Vec<Item>, payload: &Bytes) -> Option<()> {
+    pub fn deliver(
+        &self,
+        sources: Vec<wire::Source>,
+        items: Vec<Item>,
+        times: &Times,
+        payload: &Bytes,
+    ) -> Option<()> {
         let sources: Vec<_> = sources.into_iter().map(|source| Source(Arc::new(source))).collect();
         let source_at = |index: u16| sources.get(usize::from(index)).cloned();
-        let mut ranges = event_ranges(payload);
+        let (mut ranges, mut times) = (event_ranges(payload), times.each());
         self.update(|state| {
             (state.granted_items, state.asking) = (state.granted_items - items.len() as i64, false);
             state.open_sources.extend(sources.iter().filter(|source| source.is_known()).map(Source::id));
@@ -214,7 +221,12 @@ impl Inbox {
                             redelivered,
                             session,
                         };
-                        Received::Event { bytes: payload.slice(ranges.next()?.ok()?), source, delivery }
+                        Received::Event {
+                            bytes: payload.slice(ranges.next()?.ok()?),
+                            source,
+                            delivery,
+                            time: times.next().unwrap_or(Utc::UNIX_EPOCH.0),
+                        }
                     }
                     Item::Loss { source, first, last, count, reason } => {
                         let loss =
@@ -263,10 +275,10 @@ impl State {
             self.committed_bytes -= entry.size();
             match entry {
                 Received::Other(taken) => return Ok(Some(*taken)),
-                Received::Event { bytes, source, delivery } => {
+                Received::Event { bytes, source, delivery, time } => {
                     if let Some(tag) = self.acks.admit(delivery) {
                         self.rules.limit = self.rules.limit.saturating_sub(1);
-                        let event = Event { bytes, source, delivery, tag, inbox: inbox.clone() };
+                        let event = Event { bytes, source, delivery, time, tag, inbox: Some(inbox.clone()) };
                         return Ok(Some(Taken::Delivery(Delivery::Event(event))));
                     }
                 }

@@ -6,6 +6,7 @@ mod delivery;
 mod driver;
 mod handler;
 mod inbox;
+mod past;
 mod per_source;
 
 use std::fmt;
@@ -20,6 +21,7 @@ pub use delivery::{Delivery, Event, Loss, Source};
 use futures_util::Stream;
 pub use handler::{Handler, HandlerError};
 use inbox::{Inbox, Taken};
+pub use past::{Past, PastBuilder};
 pub use per_source::PerSource;
 use tokio::time::{Instant, timeout_at};
 

@@ -11,6 +11,7 @@ use super::figures::{EventCounts, timestamp};
 use super::nodes::{admin_url, own_name};
 use super::operator::{Action, Operator, Resource, Result};
 use super::page::{Page, Paging, Search};
+use super::past::PastView;
 use super::status::Load;
 use crate::access::{Capped, Right, Scope};
 use crate::broker::{Channel, NewChannel};
@@ -43,6 +44,8 @@ struct LocalChannel {
     stores: &'static str,
     #[serde(flatten)]
     load: Load,
+    #[serde(flatten)]
+    past: PastView,
     events: EventCounts,
 }
 
@@ -59,6 +62,7 @@ impl ChannelView {
                     false => "nothing",
                 },
                 load: Load::of([&status]),
+                past: status.past.into(),
                 events: status.counters.into(),
             }
         });

@@ -7,12 +7,14 @@ use utoipa::{Modify, OpenApi};
 
 use super::clients::{control, list, sessions};
 use super::{
-    admins, backup, channels, clients, dead_letters, explain, groups, health, login, metrics, nodes, qos,
-    queue, services, status, tap, teardowns, test_client, types,
+    actions, admins, backup, channels, clients, dead_letters, explain, groups, health, login, metrics, nodes,
+    past, qos, queue, services, status, tap, teardowns, test_client, types,
 };
+use crate::data::Integers;
 use crate::http::caller::Credentials;
 use crate::http::described::operations;
 use crate::http::error::{ErrorBody, Errors};
+use crate::http::render::Format;
 
 #[derive(OpenApi)]
 #[openapi(
@@ -25,13 +27,14 @@ use crate::http::error::{ErrorBody, Errors};
         control::resume, queue::browse, queue::purge, queue::skip, explain::explain, sessions::list, sessions::disconnect,
         dead_letters::list, dead_letters::show, dead_letters::replay, dead_letters::discard,
         test_client::subscribe, test_client::fetch, test_client::publish, test_client::destroy,
-        teardowns::list,
+        past::history, past::state, past::delete_history, past::delete_state, past::replay,
+        teardowns::list, actions::list,
         groups::list, groups::show, groups::declare, groups::destroy,
         types::list, types::show, types::declare, types::destroy, types::learn,
         services::list, services::reload, nodes::list, backup::back_up, metrics::show,
         login::ticket, login::open, login::close, health::healthy, health::ready,
     ),
-    components(schemas(ErrorBody)),
+    components(schemas(ErrorBody, Format, Integers)),
     modifiers(&Credentials, &Completion, &Errors),
 )]
 pub(super) struct Description;

@@ -1,5 +1,6 @@
 //! The API of the ADMIN services, and the console that uses it.
 
+mod actions;
 mod admins;
 mod backup;
 mod channels;
@@ -18,6 +19,7 @@ mod names;
 mod nodes;
 mod operator;
 mod page;
+mod past;
 mod qos;
 mod queue;
 mod services;
@@ -59,6 +61,7 @@ pub(crate) fn router(broker: Broker, control: Arc<dyn Control>) -> Router {
         .route("/v1/clients", get(clients::list::list))
         .route("/v1/sessions", get(sessions::list))
         .route("/v1/teardowns", get(teardowns::list))
+        .route("/v1/actions", get(actions::list))
         .route("/v1/groups", get(groups::list))
         .route("/v1/groups/{name}", get(groups::show).put(groups::declare).delete(groups::destroy))
         .route("/v1/types", get(types::list))
@@ -86,6 +89,8 @@ fn channel_routes() -> Router<Admin> {
         .route("/qos", get(qos::show).patch(qos::set))
         .route("/name", put(channels::give_name))
         .route("/learn", post(types::learn))
+        .route("/history", get(past::history).delete(past::delete_history))
+        .route("/state", get(past::state).delete(past::delete_state))
         .route("/tap", get(tap::tap))
         .route("/admins", get(admins::list))
         .route("/admins/{admin}", get(admins::show).delete(admins::destroy))
@@ -105,6 +110,7 @@ fn client_routes() -> Router<Admin> {
         .route("/", get(clients::show).delete(control::destroy))
         .route("/qos", get(qos::show).patch(qos::set))
         .route("/queue", get(queue::browse).delete(queue::purge))
+        .route("/replay", post(past::replay))
         .route("/skip", post(queue::skip))
         .route("/explain", post(explain::explain))
         .route("/suspend", post(control::suspend))

@@ -9,13 +9,16 @@ use serde::Deserialize;
 use super::Admin;
 use super::names::{self, Object};
 use crate::access::{Right, Scope};
-use crate::broker::{Broker, Channel, Error};
+use crate::broker::{self, Broker, Channel, Error};
 use crate::http::caller::Caller;
 use crate::http::error::ApiError;
 use crate::http::request::Path;
 use crate::model::ChannelId;
 
 pub(super) type Result<T> = std::result::Result<T, ApiError>;
+
+/// How much of a name or a detail the list of actions keeps.
+const MAX_KEPT_CHARS: usize = 1024;
 
 /// A caller of the admin API.
 pub(super) struct Operator {
@@ -66,7 +69,7 @@ impl Operator {
     /// Makes a change to the service as a whole, or to the named channel, if the caller may.
     pub async fn change<T>(&self, action: Action<'_>, change: impl Future<Output = Result<T>>) -> Result<T> {
         self.check(Right::Administer, action.channel.map_or(Scope::SERVICE, Scope::channel))?;
-        let mut entry = Audit { caller: &self.caller, action, outcome: "interrupted".to_owned() };
+        let mut entry = Audit { operator: self, action, outcome: "interrupted".to_owned() };
         let result = change.await;
         entry.outcome =
             result.as_ref().map_or_else(|error| error.body.error.to_string(), |_| "done".to_owned());
@@ -87,7 +90,7 @@ pub(super) struct Action<'a> {
 
 /// Written when it is dropped, since a caller that hangs up does not undo its change.
 struct Audit<'a> {
-    caller: &'a Caller,
+    operator: &'a Operator,
     action: Action<'a>,
     outcome: String,
 }
@@ -95,9 +98,22 @@ struct Audit<'a> {
 impl Drop for Audit<'_> {
     fn drop(&mut self) {
         let Action { name: action, channel: channel_name, channel_id: channel, object, detail } = self.action;
-        let (user, from) = (self.caller.principal.user(), self.caller.connection.peer);
+        let Operator { broker, caller } = self.operator;
+        let (user, from) = (caller.principal.user(), caller.connection.peer);
         let outcome = &self.outcome;
         tracing::info!(user, %from, action, channel, channel_name, object, detail, outcome, "operator action");
+        let kept = |text: Option<&str>| text.map(|text| text.chars().take(MAX_KEPT_CHARS).collect());
+        broker.note_action(broker::Action {
+            at: broker.now().utc.0,
+            user: kept(user),
+            from: from.to_string(),
+            action: action.into(),
+            channel,
+            channel_name: kept(channel_name),
+            object: kept(object),
+            detail: kept(detail),
+            outcome: outcome.clone(),
+        });
     }
 }
 

@@ -21,7 +21,7 @@ pub(super) struct PropertyView {
     /// As CORBA clients see it. A duration counts 100 ns.
     #[schema(example = 5_000_000)]
     value: Value,
-    /// `duration`, `size`, `number` or `choice`.
+    /// `duration`, `size`, `number`, `text` or `choice`.
     kind: &'static str,
     choices: &'static [&'static str],
     /// Where the value in force was set: `default`, `channel`, `admin` or `client`.
@@ -37,13 +37,15 @@ impl PropertyView {
             Domain::Flag => ("choice", &["false", "true"][..]),
             Domain::Time | Domain::Interval => ("duration", &[][..]),
             Domain::Bytes => ("size", &[][..]),
+            Domain::Text(_) => ("text", &[][..]),
             _ => ("number", &[][..]),
         };
         Self {
             name: property.name(),
-            text: property.show(value),
+            text: property.show(&value),
             value: match value {
                 QosValue::Flag(flag) => flag.into(),
+                QosValue::Text(text) => (&*text).into(),
                 _ => serde_json::Number::from_i128(value.number()).into(),
             },
             kind,

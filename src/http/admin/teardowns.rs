@@ -1,7 +1,5 @@
 //! Why clients have gone.
 
-use std::collections::HashMap;
-
 use axum::Json;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -13,7 +11,7 @@ use super::names::client_id;
 use super::operator::{Operator, Result};
 use super::page::{Page, Paging, Search, check_choice};
 use crate::access::{Right, Scope};
-use crate::broker::{Channel, Teardown};
+use crate::broker::Teardown;
 use crate::http::request::Query;
 use crate::model::Reason;
 
@@ -21,7 +19,7 @@ use crate::model::Reason;
 pub(super) struct TeardownView {
     at: String,
     channel: u32,
-    /// Known for as long as the channel exists.
+    /// As it was then.
     channel_name: Option<String>,
     client: String,
     client_name: Option<String>,
@@ -39,7 +37,7 @@ pub(super) struct TeardownView {
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Selection {
-    /// A channel's id or name. One that has been destroyed is known by its id alone.
+    /// A channel's id or name.
     channel: Option<String>,
     /// As in the log, or `unasked` for all but `client_request`.
     reason: Option<String>,
@@ -71,7 +69,7 @@ impl Selection {
     }
 }
 
-/// The last 10,000 teardowns since the service started, the newest first.
+/// The last 10,000 teardowns, the newest first.
 #[utoipa::path(get, path = "/v1/teardowns", operation_id = "list_teardowns", params(Selection, Paging),
     responses((status = 200, body = Page<TeardownView>)))]
 pub(super) async fn list(
@@ -81,25 +79,29 @@ pub(super) async fn list(
 ) -> Result<Json<Page<TeardownView>>> {
     let reasons: Vec<_> = Reason::ALL.map(Reason::name).into_iter().chain([UNASKED]).collect();
     check_choice("reason", selection.reason.as_deref(), &reasons)?;
-    let sees_all = operator.allows(Right::Observe, Scope::SERVICE);
-    let only = selection.channel.as_deref().map(|key| match key.parse() {
-        Ok(id) if sees_all => Ok(id),
-        _ => operator.channel(key).map(|channel| channel.id()),
-    });
-    let only = only.transpose()?;
-    let visible: HashMap<_, _> = operator.channels(None)?.into_iter().map(|one| (one.id(), one)).collect();
+    operator.channels(None)?;
+    let key = selection.channel.as_deref();
+    let is_named = |teardown: &Teardown| {
+        key == teardown.channel_name.as_deref()
+            || key.and_then(|key| key.parse().ok()) == Some(teardown.proxy.channel)
+    };
+    // A channel that has gone is still known by what it was called.
+    let live = key.map(|key| operator.channel(key)).transpose();
+    let live = live.or_else(|error| {
+        operator.broker.teardowns(|all| all.iter().any(is_named)).then_some(None).ok_or(error)
+    })?;
     let is_shown = |teardown: &&Teardown| {
-        let id = teardown.proxy.channel;
-        only.is_none_or(|only| only == id)
-            && (sees_all || visible.contains_key(&id))
+        let label = teardown.channel_name.clone().unwrap_or_else(|| teardown.proxy.channel.to_string());
+        (key.is_none() || is_named(teardown) || live.as_ref().is_some_and(|channel| teardown.is_of(channel)))
+            && operator.allows(Right::Observe, Scope::channel(&label))
             && selection.includes(teardown)
     };
     let describe = |teardown: &Teardown| {
-        let Teardown { proxy, reason, at, attempts, last_error, discarded } = teardown.clone();
+        let Teardown { channel_name, proxy, reason, at, attempts, last_error, discarded } = teardown.clone();
         Some(TeardownView {
             at: timestamp(at),
             channel: proxy.channel,
-            channel_name: visible.get(&proxy.channel).and_then(Channel::name).map(str::to_owned),
+            channel_name,
             client: id_of(teardown),
             client_name: proxy.name,
             role: proxy.kind.side().into(),

@@ -5,13 +5,14 @@ use std::fmt;
 use bytes::Bytes;
 
 use super::{Domain, Level, Qos, QosName, QosValue};
-use crate::model::{TimeT, Utc};
+use crate::model::{StartFrom, TimeT, Utc};
 
 /// TAO's thread settings, which its clients set as a matter of course.
 const TOLERATED: [&str; 2] = ["ThreadPool", "ThreadPoolLanes"];
 /// The most that one object keeps of names and values that the service does not act on.
 const MAX_FOREIGN_BYTES: usize = 64 * 1024;
 const FOREIGN_ENTRY_BYTES: usize = 64;
+const MAX_PROPERTY_TEXT_BYTES: usize = 16 << 10;
 
 /// A value as a client gave it, with aliases and integer widths looked through.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +20,7 @@ pub(crate) enum Offered {
     Integer(i128),
     Flag(bool),
     Instant(Utc),
+    Text(String),
     /// Any other value, and every value under a name that [`QosName::named`] does not know: the
     /// encapsulation of its any.
     Other(Bytes),
@@ -63,10 +65,15 @@ pub(crate) struct QosError {
     pub name: String,
     pub code: QosErrorCode,
     pub range: Option<QosRange>,
+    /// Says more than the code can.
+    pub cause: Option<String>,
 }
 
 impl fmt::Display for QosError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(cause) = &self.cause {
+            return write!(out, "{}: {cause}", self.name);
+        }
         let complaint = match self.code {
             QosErrorCode::UnsupportedValue if self.name.ends_with("Reliability") => {
                 "cannot be Persistent, since the service has no data directory"
@@ -80,7 +87,7 @@ impl fmt::Display for QosError {
             QosErrorCode::BadValue => "is out of range",
         };
         write!(out, "{:?} {complaint}", self.name)?;
-        match (QosName::named(&self.name), self.range) {
+        match (QosName::named(&self.name), &self.range) {
             (Some(known), Some((low, high))) if low == high => write!(out, " (only {})", known.show(low)),
             (Some(known), Some((low, QosValue::Time(TimeT(u64::MAX))))) => {
                 write!(out, " (at least {})", known.show(low))
@@ -95,6 +102,22 @@ impl fmt::Display for QosError {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}", .0.iter().map(QosError::to_string).collect::<Vec<_>>().join("; "))]
 pub(crate) struct QosErrors(pub Vec<QosError>);
+
+impl QosErrors {
+    pub fn bad_value(property: QosName, cause: impl fmt::Display) -> Self {
+        Self(vec![QosError::because(property, QosErrorCode::BadValue, cause)])
+    }
+
+    pub fn unavailable_value(property: QosName, cause: impl fmt::Display) -> Self {
+        Self(vec![QosError::because(property, QosErrorCode::UnavailableValue, cause)])
+    }
+}
+
+impl QosError {
+    fn because(property: QosName, code: QosErrorCode, cause: impl fmt::Display) -> Self {
+        Self { name: property.name().into(), code, range: None, cause: Some(cause.to_string()) }
+    }
+}
 
 /// What, beside the table, decides whether a setting is allowed.
 #[derive(Clone, Copy, Debug)]
@@ -123,6 +146,13 @@ impl Qos {
         let mut errors = Vec::new();
         for setting in settings {
             let outcome = match QosName::named(&setting.name) {
+                Some(property) if property.is_text() && property.allowed_at(context.level) => {
+                    match check_text(property, &setting.value) {
+                        Ok(text) => merged.put_text(property, text, Some(context.level)),
+                        Err(refusal) => errors.push(refusal),
+                    }
+                    continue;
+                }
                 Some(property) => self
                     .check(property, &setting.value, context)
                     .map(|value| merged.put(property, value, Some(context.level))),
@@ -151,6 +181,8 @@ impl Qos {
         let basis = if context.level == Level::Event { self } else { &merged };
         let others = QosName::ALL.iter().copied().filter(|property| {
             property.allowed_at(context.level)
+                && !property.is_text()
+                && !property.allowed_at(Level::Limits)
                 && !basis.rules_out(*property)
                 && settings.iter().all(|setting| setting.name != property.name())
         });
@@ -162,7 +194,7 @@ impl Qos {
         let number = match (domain, offered) {
             (Domain::Flag, Offered::Flag(flag)) => Some(i128::from(*flag)),
             (Domain::Instant, Offered::Instant(time)) => Some(time.0.into()),
-            (Domain::Flag | Domain::Instant, _) => None,
+            (Domain::Flag | Domain::Instant | Domain::Text(_), _) => None,
             (Domain::BatchSize, Offered::Integer(0)) => Some(1),
             (_, Offered::Integer(number)) => Some(*number),
             _ => None,
@@ -255,6 +287,19 @@ impl Qos {
     }
 }
 
+fn check_text(property: QosName, offered: &Offered) -> Result<&str, QosError> {
+    let Offered::Text(text) = offered else {
+        return Err(error(property.name(), (QosErrorCode::BadType, None)));
+    };
+    let refuse = |cause: &dyn fmt::Display| QosError::because(property, QosErrorCode::BadValue, cause);
+    if text.len() > MAX_PROPERTY_TEXT_BYTES {
+        return Err(refuse(&format!("it is longer than {MAX_PROPERTY_TEXT_BYTES} bytes")));
+    } else if property == QosName::StartFrom {
+        text.parse::<StartFrom>().map_err(|cause| refuse(&cause))?;
+    }
+    Ok(text)
+}
+
 fn range(property: QosName, (low, high): (i128, i128)) -> QosRange {
     let domain = property.spec().domain;
     (domain.value(low as u64), domain.value(high as u64))
@@ -262,5 +307,5 @@ fn range(property: QosName, (low, high): (i128, i128)) -> QosRange {
 
 fn error(name: &str, (code, bounds): Refusal) -> QosError {
     let range = QosName::named(name).zip(bounds).map(|(property, bounds)| range(property, bounds));
-    QosError { name: name.into(), code, range }
+    QosError { name: name.into(), code, range, cause: None }
 }

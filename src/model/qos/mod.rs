@@ -5,13 +5,14 @@ mod table;
 mod text;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 pub(crate) use check::{Offered, QosContext, QosErrors, QosRange, Setting};
 pub(crate) use table::{Domain, Level, QosName, QosValue};
 
-use super::TimeT;
+use super::{StartFrom, TimeT};
 
 /// Which event is delivered first, or discarded first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +29,8 @@ pub(crate) enum Pick {
 pub(crate) struct Qos {
     bits: [u64; QosName::ALL.len()],
     set_at: [Option<Level>; QosName::ALL.len()],
+    /// The texts that are not at their defaults.
+    texts: BTreeMap<QosName, Arc<str>>,
     /// Properties that are kept for the client but not acted on, each as the encapsulation of its any.
     pub foreign: BTreeMap<String, Bytes>,
 }
@@ -37,6 +40,7 @@ impl Default for Qos {
         Self {
             bits: std::array::from_fn(|index| QosName::ALL[index].spec().default),
             set_at: [None; QosName::ALL.len()],
+            texts: BTreeMap::new(),
             foreign: BTreeMap::new(),
         }
     }
@@ -44,7 +48,30 @@ impl Default for Qos {
 
 impl Qos {
     pub fn get(&self, property: QosName) -> QosValue {
-        property.spec().domain.value(self.bits[property as usize])
+        let plain = || property.spec().domain.value(self.bits[property as usize]);
+        self.texts.get(&property).cloned().map_or_else(plain, QosValue::Text)
+    }
+
+    /// `None` while it is at its default.
+    pub fn text(&self, property: QosName) -> Option<&str> {
+        self.texts.get(&property).map(|text| &**text)
+    }
+
+    /// Stores a text without checking it.
+    pub fn put_text(&mut self, property: QosName, text: &str, level: Option<Level>) {
+        match property.spec().domain {
+            Domain::Text(default) if !text.is_empty() && text != default => {
+                self.texts.insert(property, text.into())
+            }
+            _ => self.texts.remove(&property),
+        };
+        self.set_at[property as usize] = level;
+    }
+
+    /// Takes one property from another object, with the level at which it was set.
+    pub fn inherit(&mut self, property: QosName, source: &Self) {
+        self.bits[property as usize] = source.bits[property as usize];
+        self.put_text(property, source.text(property).unwrap_or_default(), source.set_at(property));
     }
 
     /// Where the value in force was set; `None` for a default.
@@ -61,14 +88,17 @@ impl Qos {
     /// What `get_qos` lists at this level, or `get_admin` for [`Level::Limits`].
     pub fn list(&self, level: Level) -> impl Iterator<Item = (QosName, QosValue)> {
         let shown = if level == Level::Limits { level } else { Level::Channel };
-        QosName::ALL.iter().filter(move |one| one.allowed_at(shown)).map(|&one| (one, self.get(one)))
+        let is_shown = move |one: &&QosName| {
+            one.allowed_at(shown) && one.allowed_at(Level::Limits) == (shown == Level::Limits)
+        };
+        QosName::ALL.iter().filter(is_shown).map(|&one| (one, self.get(one)))
     }
 
     /// Takes the channel's values for all that was not set on this admin.
     pub fn follow(&mut self, channel: &Self) {
-        for index in 0..self.bits.len() {
-            if self.set_at[index] != Some(Level::Admin) {
-                (self.bits[index], self.set_at[index]) = (channel.bits[index], channel.set_at[index]);
+        for &property in QosName::ALL {
+            if self.set_at(property) != Some(Level::Admin) {
+                self.inherit(property, channel);
             }
         }
         for (name, value) in &channel.foreign {
@@ -89,6 +119,27 @@ impl Qos {
     /// An interval; `None` for 0, never.
     pub fn interval(&self, property: QosName) -> Option<TimeT> {
         self.limit(property).map(TimeT)
+    }
+
+    pub fn start_from(&self) -> StartFrom {
+        self.text(QosName::StartFrom).and_then(|text| text.parse().ok()).unwrap_or_default()
+    }
+
+    pub fn keeps_history(&self) -> bool {
+        self.is_on(QosName::HistoryDuration) || self.is_on(QosName::HistorySize)
+    }
+
+    /// What this channel would have to set to be read from `start`, if it lacks that.
+    pub fn lacks_for(&self, start: StartFrom) -> Option<&'static str> {
+        match start {
+            StartFrom::Now => None,
+            StartFrom::State => self
+                .text(QosName::StateKey)
+                .is_none()
+                .then_some("the channel keeps no state: set its StateKey"),
+            _ => (!self.keeps_history())
+                .then_some("the channel keeps no history: set its HistoryDuration or HistorySize"),
+        }
     }
 
     pub fn priority(&self) -> i16 {

@@ -1,5 +1,7 @@
 //! Every QoS and admin property, described once. Validation, `get_qos` and the text forms follow from here.
 
+use std::sync::Arc;
+
 use crate::model::{TimeT, Utc};
 
 /// Where a property can be set.
@@ -34,6 +36,8 @@ pub(crate) enum Domain {
     Flag,
     /// A UtcT.
     Instant,
+    /// A string, with its default.
+    Text(&'static str),
 }
 
 /// One row of the table.
@@ -54,11 +58,12 @@ const EVENT_OR_CHANNEL: &[Level] = &[Level::Event, Level::Channel];
 const OBJECTS: &[Level] = &[Level::Proxy, Level::Admin, Level::Channel];
 const EVERYWHERE: &[Level] = &[Level::Event, Level::Proxy, Level::Admin, Level::Channel];
 const LIMITS: &[Level] = &[Level::Limits];
+const CHANNEL: &[Level] = &[Level::Channel, Level::Limits];
 
 macro_rules! properties {
     ($($name:ident: $domain:expr, $default:expr, $levels:expr;)*) => {
         /// A property that the service acts on. Its name here is its name in IDL.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub(crate) enum QosName { $($name),* }
 
         impl QosName {
@@ -102,6 +107,11 @@ properties! {
     DiscardAtDiskQuota:    Domain::Flag,      0,                         LIMITS;
     MaxDeadLetters:        Domain::Count,     10_000,                    LIMITS;
     StrictTypes:           Domain::Flag,      0,                         LIMITS;
+    HistoryDuration:       Domain::Time,      0,                         CHANNEL;
+    HistorySize:           Domain::Bytes,     0,                         CHANNEL;
+    StateKey:              Domain::Text(""),  0,                         CHANNEL;
+    StateClear:            Domain::Text(""),  0,                         CHANNEL;
+    StartFrom:             Domain::Text("now"), 0,                       OBJECTS;
 }
 
 impl QosName {
@@ -120,10 +130,14 @@ impl QosName {
     pub fn allowed_at(self, level: Level) -> bool {
         self.spec().levels.contains(&level)
     }
+
+    pub fn is_text(self) -> bool {
+        matches!(self.spec().domain, Domain::Text(_))
+    }
 }
 
 /// A property's value, in the IDL type that the service reports it with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum QosValue {
     Short(i16),
     Long(i32),
@@ -134,11 +148,14 @@ pub(crate) enum QosValue {
     Flag(bool),
     /// A `TimeBase::UtcT`.
     Instant(Utc),
+    Text(Arc<str>),
 }
 
 impl QosValue {
-    pub fn number(self) -> i128 {
-        match self {
+    /// 0 for text.
+    pub fn number(&self) -> i128 {
+        match *self {
+            Self::Text(_) => 0,
             Self::Short(value) => value.into(),
             Self::Long(value) => value.into(),
             Self::Time(TimeT(value)) | Self::Bytes(value) | Self::Instant(Utc(value)) => value.into(),
@@ -160,6 +177,7 @@ impl Domain {
             Self::Interval => (Self::SHORTEST_INTERVAL.0.into(), u64::MAX.into()),
             Self::Time | Self::Bytes | Self::Instant => (0, u64::MAX.into()),
             Self::Flag => (0, 1),
+            Self::Text(_) => (0, 0),
         }
     }
 
@@ -172,6 +190,7 @@ impl Domain {
             Self::Bytes => QosValue::Bytes(bits),
             Self::Flag => QosValue::Flag(bits != 0),
             Self::Instant => QosValue::Instant(Utc(bits)),
+            Self::Text(default) => QosValue::Text(default.into()),
         }
     }
 }

@@ -9,7 +9,10 @@ fn refusals(
     context: QosContext,
 ) -> Vec<(QosErrorCode, Option<(i128, i128)>)> {
     let errors = qos.merged(settings, context).err().map_or_else(Vec::new, |errors| errors.0);
-    errors.iter().map(|one| (one.code, one.range.map(|(low, high)| (low.number(), high.number())))).collect()
+    errors
+        .iter()
+        .map(|one| (one.code, one.range.as_ref().map(|(low, high)| (low.number(), high.number()))))
+        .collect()
 }
 
 fn named(name: &str, value: Offered) -> Setting {
@@ -44,11 +47,18 @@ fn each_offender_gets_its_code_and_range() {
     }
 }
 
+fn setting_of(property: QosName, value: &QosValue) -> Setting {
+    match value {
+        QosValue::Text(text) => Setting::text(property, text).unwrap(),
+        _ => Setting::new(property, value.number()),
+    }
+}
+
 #[test]
 fn what_is_listed_can_be_set_again_at_every_level() {
     let qos = durable();
     for level in [Level::Proxy, Level::Admin, Level::Channel, Level::Limits] {
-        let listed: Vec<_> = qos.list(level).map(|(one, value)| Setting::new(one, value.number())).collect();
+        let listed: Vec<_> = qos.list(level).map(|(one, value)| setting_of(one, &value)).collect();
         assert_eq!(refusals(&qos, &listed, QosContext { frozen: true, ..QosContext::at(level) }), []);
     }
 }
@@ -86,8 +96,8 @@ fn foreign_properties_are_kept_within_a_bound() {
 fn shown_values_are_read_back() {
     let qos = durable();
     for (property, value) in qos.list(Level::Channel).chain(qos.list(Level::Limits)) {
-        let read = Setting::parse(property.name(), &property.show(value));
-        assert_eq!(read, Ok(Setting::new(property, value.number())));
+        let read = Setting::parse(property.name(), &property.show(&value));
+        assert_eq!(read, Ok(setting_of(property, &value)));
     }
     assert_eq!(Setting::parse("ping_interval", "500ms"), Ok(Setting::new(PingInterval, 5_000_000)));
     assert_eq!(Setting::parse("OrderPolicy", "FifoOrder"), Ok(Setting::new(OrderPolicy, 1)));

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Domain, QosName, QosValue, Setting};
-use crate::model::{TimeT, parse_size};
+use super::{Domain, Offered, QosName, QosValue, Setting};
+use crate::model::{InvalidStart, StartFrom, TimeT, parse_size};
 
 impl Setting {
     /// Reads a property by its name, in any letter case and with or without `_` and `-`. A bare number
@@ -13,6 +13,9 @@ impl Setting {
         let property = QosName::ALL.iter().find(|known| known.name().eq_ignore_ascii_case(&plain));
         let property = *property.ok_or_else(|| format!("{name:?} is not a known property"))?;
         let (domain, text) = (property.spec().domain, text.trim());
+        if property.is_text() {
+            return Self::text(property, text).map_err(|cause| format!("{}: {cause}", property.name()));
+        }
         let worded = || match domain {
             Domain::Choice(labels) => {
                 let word = text.replace(['_', '-'], "").to_ascii_lowercase();
@@ -35,6 +38,15 @@ impl Setting {
             None => Err(format!("{} takes {}, not {text:?}", property.name(), expectation(domain))),
         }
     }
+
+    /// A setting of a property that is a string. A local time is fixed here, so that it keeps its meaning.
+    pub fn text(property: QosName, text: &str) -> Result<Self, InvalidStart> {
+        let text = match property {
+            QosName::StartFrom => text.parse::<StartFrom>()?.to_string(),
+            _ => text.trim().to_owned(),
+        };
+        Ok(Self { name: property.name().into(), value: Offered::Text(text) })
+    }
 }
 
 fn expectation(domain: Domain) -> String {
@@ -51,8 +63,9 @@ fn expectation(domain: Domain) -> String {
 
 impl QosName {
     /// The value in the form that [`Setting::parse`] reads.
-    pub fn show(self, value: QosValue) -> String {
-        match (self.spec().domain, value) {
+    pub fn show(self, value: &QosValue) -> String {
+        match (self.spec().domain, value.clone()) {
+            (_, QosValue::Text(text)) => text.to_string(),
             (Domain::Choice(labels), QosValue::Short(index)) if (index as usize) < labels.len() => {
                 labels[index as usize].into()
             }

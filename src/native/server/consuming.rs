@@ -3,15 +3,13 @@
 use std::convert::Infallible;
 use std::pin::pin;
 
-use foldhash::HashMap;
-
-use super::output::Payload;
+use super::frames::Deliveries;
 use super::session::{End, Mailbox, NativeSession};
 use super::settings;
-use crate::broker::{self, Batch, Delivery, Demand};
-use crate::model::{self, Loss, Uid};
+use crate::broker::{self, Batch, Demand};
+use crate::model::Uid;
 use crate::native::wire::{
-    Item, MAX_LIST, MAX_MESSAGE_BYTES, Reply, Request, Settlement, Source, Subscription,
+    Item, MAX_LIST, MAX_MESSAGE_BYTES, Reply, Request, Settlement, Subscription, Times,
 };
 
 /// One frame of deliveries has at most this many events and, unless it is one event, this many bytes.
@@ -127,64 +125,21 @@ impl Consuming<'_> {
     fn deliver(&mut self) -> broker::Result<()> {
         let charge = self.session.inner().charge(&self.batch);
         let Batch { losses, events, ended_sources, .. } = &mut self.batch;
-        let mut sources = Sources::default();
-        let mut items = Vec::with_capacity(losses.len() + events.len());
-        for Loss { source, first, last, count, reason } in losses.drain(..) {
-            items.push(Item::Loss {
-                source: sources.index(&source),
-                first,
-                last,
-                count,
-                reason: reason.name().into(),
-            });
+        let frame = Deliveries::of(losses.drain(..), events);
+        for (position, cause) in &frame.unencodable {
+            self.session.inner().drop_unencodable(*position, cause)?;
         }
-        let mut payload = Payload::for_events(events.iter().map(|one| &one.event));
-        for Delivery { position, event, source, sequence, stored, redelivered, .. } in events.drain(..) {
-            match payload.put_event(event) {
-                Ok(size) => {
-                    self.bytes -= size as i64;
-                    let source = sources.index(&source);
-                    items.push(Item::Event { source, sequence, position, guaranteed: stored, redelivered });
-                }
-                Err(cause) => {
-                    self.session.inner().drop_unencodable(position, &cause)?;
-                }
-            }
-        }
-        self.items -= (items.len() + ended_sources.len()) as i64;
-        if !items.is_empty() {
+        self.bytes -= frame.event_bytes as i64;
+        self.items -= (frame.items.len() + ended_sources.len()) as i64;
+        if !frame.items.is_empty() {
+            let (deliver, mut payload) = frame.into_frame();
             payload.hold(charge, &self.session.peer.cut);
-            self.session.send_with_payload(&Reply::Deliver { sources: sources.list, items }, payload);
+            self.session.send_with_payload(&deliver, payload);
         }
         for ended in ended_sources.chunks(MAX_LIST) {
             let items = ended.iter().map(|source| Item::EndOfSource { source_id: source.0 }).collect();
-            self.session.send(&Reply::Deliver { sources: Vec::new(), items });
+            self.session.send(&Reply::Deliver { sources: Vec::new(), items, times: Times::default() });
         }
         Ok(())
-    }
-}
-
-/// The sources of one frame.
-#[derive(Default)]
-struct Sources {
-    list: Vec<Source>,
-    /// All but the first, so that a frame from one source needs no map.
-    others: HashMap<Uid, u16>,
-}
-
-impl Sources {
-    #[inline]
-    fn index(&mut self, source: &model::Source) -> u16 {
-        let entry = || Source { id: source.uid.0, name: source.name.clone() };
-        if self.list.is_empty() {
-            self.list.push(entry());
-        }
-        if self.list[0].id == source.uid.0 {
-            return 0;
-        }
-        *self.others.entry(source.uid).or_insert_with(|| {
-            self.list.push(entry());
-            self.list.len() as u16 - 1
-        })
     }
 }

@@ -58,7 +58,7 @@ impl From<Error> for Failure {
             Error::ModeMismatch { .. } => Code::STATE_MISMATCH,
             Error::ForbiddenType { .. } => Code::FORBIDDEN_TYPE,
             Error::InvalidConstraint { .. } => Code::INVALID_FILTER,
-            Error::Qos(_) => Code::INVALID_QOS,
+            Error::Qos(_) | Error::NotKept(_) => Code::INVALID_QOS,
             Error::CannotStore | Error::CannotStoreClient => Code::CANNOT_STORE,
             Error::OutOfOrder => Code::OUT_OF_ORDER,
             Error::Store(_) => Code::STORE_FAILED,

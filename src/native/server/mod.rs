@@ -3,10 +3,12 @@
 mod connection;
 mod consuming;
 mod failure;
+mod frames;
 mod greeting;
 mod opening;
 mod output;
 mod publishing;
+mod reading;
 mod session;
 mod settings;
 

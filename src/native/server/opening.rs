@@ -4,7 +4,7 @@ use super::{Peer, settings};
 use crate::access::Right;
 use crate::broker::{self, Channel, ClientRequest, Error, NotAdmitted, SessionInfo};
 use crate::model::{self, Flow, Group, Level, Qos, QosName, Setting, Side, Storage, TimeT};
-use crate::native::wire::{Failure, MAX_LIST, Open, Opened, Role, Sharing};
+use crate::native::wire::{Code, Failure, MAX_LIST, Open, Opened, Role, Sharing};
 
 /// A session, and what its user's right to it was judged on.
 pub(super) struct Admitted {
@@ -22,21 +22,25 @@ pub(super) async fn open(peer: &Peer<'_>, open: &Open) -> Result<(Admitted, Open
     }
     let (side, right) = match open.role {
         Role::Publisher { .. } => (Side::Supplier, Right::Publish),
-        Role::Consumer { .. } => (Side::Consumer, Right::Subscribe),
+        _ => (Side::Consumer, Right::Subscribe),
     };
     let group = open.group.as_deref().unwrap_or(Group::TRANSIENT);
     let joined = broker.channel_to_join(principal, &open.channel, group, side, Some(&open.client_id)).await;
-    let (channel, exists) = joined.map_err(|refusal| match refusal {
-        NotAdmitted::Broker(Error::Elsewhere(node)) => Failure::moved(node, peer.connection.service),
-        other => other.into(),
-    })?;
+    let (channel, exists) = joined.map_err(|cause| refusal(peer, cause))?;
     let (session, created) = match &open.role {
         Role::Publisher { .. } => open_publisher(peer, open, &channel, group, exists).await?,
-        Role::Consumer { .. } => open_consumer(peer, open, &channel, group, exists).await?,
+        _ => open_consumer(peer, open, &channel, group, exists).await?,
     };
     peer.output.turn().await;
     let opened = describe(&session, side, created)?;
     Ok((Admitted { session, right, channel: channel.label().into_owned(), group: group.into() }, opened))
+}
+
+pub(super) fn refusal(peer: &Peer<'_>, cause: NotAdmitted) -> Failure {
+    match cause {
+        NotAdmitted::Broker(Error::Elsewhere(node)) => Failure::moved(node, peer.connection.service),
+        other => other.into(),
+    }
 }
 
 fn describe(session: &broker::Session, side: Side, created: bool) -> broker::Result<Opened> {
@@ -78,11 +82,18 @@ fn request(peer: &Peer<'_>, open: &Open, exists: bool) -> Result<ClientRequest, 
             },
             ..ClientRequest::new(Side::Consumer, session(if pull { Flow::Pull } else { Flow::Push }))
         },
+        Role::Reader(_) => return Err(Error::WrongKind.into()),
     };
+    let mut qos = Vec::new();
+    if !(open.restoring && exists) {
+        let start = open.start.from.as_ref().map(|text| Setting::text(QosName::StartFrom, text)).transpose();
+        qos = settings::from_wire(&open.qos)?;
+        qos.extend(start.map_err(|cause| Failure::new(Code::INVALID_QOS, cause))?);
+    }
     Ok(ClientRequest {
         name: Some(open.client_id.clone()),
         application: open.application.clone(),
-        qos: if open.restoring && exists { Vec::new() } else { settings::from_wire(&open.qos)? },
+        qos,
         ..request
     })
 }
@@ -111,7 +122,8 @@ async fn open_publisher(
 }
 
 fn own_qos(qos: &Qos) -> Vec<Setting> {
-    let own = qos.list(Level::Proxy).filter(|&(name, _)| qos.set_at(name) == Some(Level::Proxy));
+    let own =
+        qos.list(Level::Proxy).filter(|&(name, _)| qos.set_at(name) == Some(Level::Proxy) && !name.is_text());
     own.map(|(name, value)| Setting::new(name, value.number())).collect()
 }
 
@@ -128,5 +140,9 @@ async fn open_consumer(
         }
         _ => None,
     };
-    Ok(channel.join(&peer.principal, request(peer, open, exists)?, group, subscriptions.as_deref()).await?)
+    // A state from before the channel was made has positions of another.
+    let resume_from =
+        open.start.resume.filter(|&(state, _)| state > channel.uid().0).map(|(_, position)| position);
+    let request = ClientRequest { resume_from, ..request(peer, open, exists)? };
+    Ok(channel.join(&peer.principal, request, group, subscriptions.as_deref()).await?)
 }

@@ -8,7 +8,7 @@ use tokio::sync::{SemaphorePermit, mpsc};
 
 use super::opening::{self, Admitted};
 use super::output::Payload;
-use super::{Peer, consuming, publishing, settings};
+use super::{Peer, consuming, publishing, reading, settings};
 use crate::access::Scope;
 use crate::broker::{self, Error};
 use crate::native::wire::{CONNECTION, Code, Failure, Open, Reply, Request, Role};
@@ -51,6 +51,10 @@ pub(super) async fn run<'a>(
     permit: SemaphorePermit<'a>,
     mailbox: Mailbox<'a>,
 ) {
+    if let Role::Reader(wanted) = &open.role {
+        drop(permit);
+        return Box::pin(reading::serve(peer, number, &open, wanted, mailbox)).await;
+    }
     // Boxed, since it is large and needed only at the start.
     let session = match Box::pin(opening::open(peer, &open)).await {
         Ok((admitted, opened)) => {

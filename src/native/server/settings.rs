@@ -11,6 +11,7 @@ pub(super) fn to_wire(qos: &Qos) -> Vec<wire::Setting> {
         number => SettingValue::Integer(number.number().try_into().unwrap_or(i64::MAX)),
     };
     qos.list(Level::Proxy)
+        .filter(|(name, _)| !name.is_text())
         .map(|(name, set)| wire::Setting { name: name.name().into(), value: value(set) })
         .collect()
 }

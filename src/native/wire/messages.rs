@@ -63,10 +63,24 @@ pub(crate) enum Request {
         subscription: Subscription,
         subscribed: bool,
     },
+    /// For a reader. `from` and `until` are texts as in StartFrom. `Deliver` may come before the answer, `Past`.
+    ReadPast {
+        from: String,
+        until: String,
+        /// The `next` of the answer before.
+        after: Option<(u64, u64)>,
+    },
 }
 
 impl Message for Request {
-    const KINDS: u8 = 18;
+    const KINDS: u8 = 19;
+
+    fn read_appended(&mut self, rest: &mut Appended<'_>) -> Result<(), Malformed> {
+        match self {
+            Self::Open(open) => rest.read(&mut open.start),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// From the service.
@@ -86,15 +100,22 @@ pub(crate) enum Reply {
         sources: Vec<Source>,
         #[serde(deserialize_with = "capped")]
         items: Vec<Item>,
+        #[serde(skip_deserializing)]
+        times: Times,
     },
     /// Unasked, and the last frame of its session or connection.
     Ended(Failure),
     /// `Done` for a batch, but for these events: each has its index, in rising order, and the cause.
     DoneExcept(#[serde(deserialize_with = "capped")] Vec<(u16, String)>),
+    Past {
+        next: Option<(u64, u64)>,
+        /// A part of the range is no longer kept.
+        incomplete: bool,
+    },
 }
 
 impl Message for Reply {
-    const KINDS: u8 = 11;
+    const KINDS: u8 = 12;
 
     fn read_appended(&mut self, rest: &mut Appended<'_>) -> Result<(), Malformed> {
         match self {
@@ -102,9 +123,37 @@ impl Message for Reply {
                 rest.read(&mut opened.persistent)?;
                 rest.read(&mut opened.volatile_types)
             }
+            Self::Deliver { times, .. } => rest.read(times),
             _ => Ok(()),
         }
     }
+}
+
+/// When a frame's events arrived: runs of them, each with its length and its time in units of 100 ns since 1582.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Times(#[serde(deserialize_with = "capped")] pub Vec<(u16, u64)>);
+
+impl Times {
+    #[inline]
+    pub fn push(&mut self, time: u64) {
+        match self.0.last_mut() {
+            Some((count, last)) if *last == time => *count += 1,
+            _ => self.0.push((1, time)),
+        }
+    }
+
+    pub fn each(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().flat_map(|&(count, time)| std::iter::repeat_n(time, count.into()))
+    }
+}
+
+/// Where a consumer begins, if its state is new.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Start {
+    /// Its StartFrom.
+    pub from: Option<String>,
+    /// After a reconnection: the state that it had, and the position after the last that it got from that.
+    pub resume: Option<(u64, u64)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -146,6 +195,8 @@ pub(crate) struct Open {
     #[serde(deserialize_with = "capped")]
     pub qos: Vec<Setting>,
     pub role: Role,
+    #[serde(skip_deserializing)]
+    pub start: Start,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -167,6 +218,8 @@ pub(crate) enum Role {
         #[serde(deserialize_with = "capped")]
         subscriptions: Vec<Subscription>,
     },
+    /// It reads the past, and is no client of the channel. Without subscriptions it reads everything.
+    Reader(#[serde(deserialize_with = "capped")] Vec<Subscription>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -55,6 +55,7 @@ fn open(role: Role) -> Request {
         restoring: true,
         qos: vec![],
         role,
+        start: Start { from: Some("state".into()), resume: Some((8, 3)) },
     }))
 }
 
@@ -69,7 +70,7 @@ fn requests_have_their_golden_bytes() {
             subscriptions: vec![subscription()],
         })
     };
-    let opening = |role| format!("03 'c' 'id' 00 01 'g' 09 01 00 {role}");
+    let opening = |role| format!("03 'c' 'id' 00 01 'g' 09 01 00 {role} 01 'state' 01 08 03");
     let sharings = [0, 1, 2].map(|sharing| opening(format!("01 00 {sharing} 01 01 'P' 'A' 01 '$x'")));
     let verdicts = vec![Settlement::Ack(1), Settlement::AckThrough(250), Settlement::Reject(251)];
     check_golden(vec![
@@ -88,6 +89,7 @@ fn requests_have_their_golden_bytes() {
         (consumer(Sharing::Exclusive), &sharings[0]),
         (consumer(Sharing::ByPublisher), &sharings[1]),
         (consumer(Sharing::Unordered), &sharings[2]),
+        (open(Role::Reader(vec![])), &opening("02 00".into())),
         (Request::Publish { guaranteed: true, first: 1 << 32, requires: 7 }, "04 01 fd 0 0 0 0 1 0 0 0 07"),
         (Request::Credit { items: 1000, bytes: 1 << 24 }, "05 fb e8 03 fc 0 0 0 1"),
         (Request::Settle(verdicts), "06 03 00 01 01 fa 02 fb fb 00"),
@@ -105,6 +107,10 @@ fn requests_have_their_golden_bytes() {
             "10 00 08 07 01",
         ),
         (Request::SetSubscribed { subscription: subscription(), subscribed: true }, "11 'P' 'A' 01 '$x' 01"),
+        (
+            Request::ReadPast { from: "f".into(), until: "u".into(), after: Some((3, 9)) },
+            "12 'f' 'u' 01 03 09",
+        ),
     ]);
 }
 
@@ -120,7 +126,11 @@ fn replies_have_their_golden_bytes() {
         Item::Loss { source: 0, first: 4, last: 9, count: 5, reason: "expired".into() },
         Item::EndOfSource { source_id: 8 },
     ];
-    let deliver = Reply::Deliver { sources: vec![Source { id: 8, name: "n".into() }], items };
+    let deliver = Reply::Deliver {
+        sources: vec![Source { id: 8, name: "n".into() }],
+        items,
+        times: Times(vec![(1, 7)]),
+    };
     check_golden(vec![
         (Reply::Welcome(Welcome { software: "s".into(), instance: 5, max_payload: 6 }), "00 's' 05 06"),
         (Reply::Ping, "01"),
@@ -130,9 +140,10 @@ fn replies_have_their_golden_bytes() {
         (Reply::Failed(failure(Code::MOVED)), "05 05 'd' 's'"),
         (Reply::Qos(settings()), "06 03 'q' 00 01 'q' 01 03 'q' 02 fb 10 27"),
         (Reply::Subscriptions(vec![subscription()]), "07 01 'P' 'A' 01 '$x'"),
-        (deliver, "08 01 08 'n' 03  00 00 02 03 01 00  01 00 04 09 05 'expired'  02 08"),
+        (deliver, "08 01 08 'n' 03  00 00 02 03 01 00  01 00 04 09 05 'expired'  02 08  01 01 07"),
         (Reply::Ended(failure(Code::TORN_DOWN)), "09 10 'd' 's'"),
         (Reply::DoneExcept(vec![(3, "d".into())]), "0a 01 03 'd'"),
+        (Reply::Past { next: Some((3, 9)), incomplete: true }, "0b 01 03 09 01"),
     ]);
 }
 

@@ -69,6 +69,8 @@ pub(super) enum Observation {
 
 #[derive(Debug)]
 pub(super) enum Seen {
+    /// The client is about to ask for the subscription.
+    Begun,
     /// The service has confirmed the subscription.
     Subscribed,
     /// With its mark as a repeat, if the protocol has one.

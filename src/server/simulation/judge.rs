@@ -1,10 +1,11 @@
 //! The rule: an accepted event reaches, unchanged and in order, every consumer whose filters pass it. Where the
 //! manual allows a loss, the consumer is told if its protocol can say so. Repeats are marked.
+//! A consumer that starts from the past is also owed the history, or the newest event of each key.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::journal::{Contents, EventId, Journal, Observation, Seen, SubscriptionId};
-use super::plan::{BRIDGE_CLIENT, Client, Fault, Plan};
+use super::plan::{BRIDGE_CLIENT, CLEARING, Client, Fault, Plan};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Violation {
@@ -12,6 +13,8 @@ pub(super) enum Violation {
     Changed(String, Box<Contents>),
     #[error("{0} got {1:?}, which is not for it")]
     Unwanted(String, EventId),
+    #[error("{0} got {1:?} as state, though it had been replaced or cleared")]
+    Stale(String, EventId),
     #[error("{0} got {1:?} after a later one")]
     OutOfOrder(String, EventId),
     #[error("{0} got {1:?} again, with no mark or no cause")]
@@ -35,7 +38,7 @@ pub(super) enum Violation {
 struct Facts<'a> {
     offered: BTreeMap<EventId, usize>,
     resent: BTreeSet<EventId>,
-    accepted: BTreeSet<EventId>,
+    accepted: BTreeMap<EventId, usize>,
     subscriptions: BTreeMap<SubscriptionId, Vec<(usize, &'a Seen)>>,
 }
 
@@ -45,11 +48,13 @@ pub(super) fn judge(plan: &Plan, journal: &Journal) -> Result<(), Violation> {
         match entry {
             Observation::Offered(id) => _ = facts.offered.insert(*id, time),
             Observation::Resent(id) => _ = facts.resent.insert(*id),
-            Observation::Accepted(id) => _ = facts.accepted.insert(*id),
+            Observation::Accepted(id) => _ = facts.accepted.insert(*id, time),
             Observation::Seen(id, seen) => facts.subscriptions.entry(*id).or_default().push((time, seen)),
         }
     }
-    if let Some(id) = facts.offered.keys().find(|id| plan.faults.is_empty() && !facts.accepted.contains(id)) {
+    if let Some(id) =
+        facts.offered.keys().find(|id| plan.faults.is_empty() && !facts.accepted.contains_key(id))
+    {
         return Err(Violation::Refused(*id));
     }
     let mut subscribed = BTreeSet::new();
@@ -89,12 +94,16 @@ impl Case<'_> {
             let id = contents.id().filter(is_genuine).ok_or_else(changed)?;
             if !self.wants(id) {
                 return Err(Violation::Unwanted(name(), id));
+            } else if self.is_stale(id) {
+                return Err(Violation::Stale(name(), id));
+            } else if self.may_get_state_anew() {
+                received.insert(id);
             } else if !received.insert(id) {
                 let is_marked = mark.unwrap_or(true) && !self.plan.faults.is_empty();
                 if !is_marked && !self.may_be_published_twice(id) {
                     return Err(Violation::Repeated(name(), id));
                 }
-            } else if self.facts.accepted.contains(&id)
+            } else if self.facts.accepted.contains_key(&id)
                 && latest.insert(id.publisher, id.number) > Some(id.number)
                 && !self.may_die_with_a_service(id)
             {
@@ -107,7 +116,10 @@ impl Case<'_> {
     fn check_losses(&self, since: usize, received: &BTreeSet<EventId>) -> Result<(), Violation> {
         let offers = self.facts.offered.iter().map(|(&id, &time)| (time, id));
         let is_owed = |&(time, id): &(usize, EventId)| {
-            time > since && self.facts.accepted.contains(&id) && self.wants(id) && !received.contains(&id)
+            (time > since || self.is_owed_from_the_past(id))
+                && self.facts.accepted.contains_key(&id)
+                && self.wants(id)
+                && !received.contains(&id)
         };
         let mut missing: Vec<_> = offers.filter(is_owed).collect();
         // The latest first, as they have the fewest notices to choose from.
@@ -135,6 +147,49 @@ impl Case<'_> {
             }
         }
         Ok(())
+    }
+
+    fn is_owed_from_the_past(&self, id: EventId) -> bool {
+        let is_outdated_by = |other: &EventId| other.number > id.number || !self.keeps_its_place(*other);
+        !self.may_die_with_a_service(id)
+            && !self.may_be_purged(id)
+            && match self.consumer.from {
+                Some("state") => id.number != CLEARING && !self.of_same_key(id).any(is_outdated_by),
+                from => from.is_some(),
+            }
+    }
+
+    /// Before the consumer asked for the state, the event was known to be none.
+    fn is_stale(&self, id: EventId) -> bool {
+        let was_in_force = |other: &EventId| {
+            self.keeps_its_place(*other)
+                && self.facts.accepted[other] < self.seen[0].0
+                && !self.may_die_with_a_service(*other)
+        };
+        let ends_it = |other: &EventId| other.number > id.number || other.number == CLEARING && *other == id;
+        self.consumer.from == Some("state")
+            && self.publisher(id).site == self.consumer.site
+            && self.keeps_its_place(id)
+            && self.of_same_key(id).any(|other| ends_it(other) && was_in_force(other))
+    }
+
+    /// The offered events with its key, itself included.
+    fn of_same_key(&self, id: EventId) -> impl Iterator<Item = &EventId> {
+        let colour = move |one: EventId| self.publisher(one).events[one.number].colour;
+        self.facts
+            .offered
+            .keys()
+            .filter(move |&&other| other.publisher == id.publisher && colour(other) == colour(id))
+    }
+
+    /// It cannot have reached the channel after its publisher's next event.
+    fn keeps_its_place(&self, id: EventId) -> bool {
+        self.facts.accepted.contains_key(&id) && !self.may_be_published_twice(id)
+    }
+
+    /// A consumer that has no state of its own begins again after a cut.
+    fn may_get_state_anew(&self) -> bool {
+        self.consumer.from == Some("state") && !self.consumer.is_durable && !self.plan.faults.is_empty()
     }
 
     fn publisher(&self, id: EventId) -> &Client {

@@ -10,6 +10,8 @@ use super::actors::{CONSUMERS, PUBLISHERS, Role};
 const WARM_UP: Duration = Duration::from_secs(2);
 /// The events are of these colours, and a filter passes all but one.
 pub(super) const COLOURS: u8 = 3;
+/// A publisher's event with this number clears its key.
+pub(super) const CLEARING: usize = 4;
 
 #[derive(Debug)]
 pub(super) struct Plan {
@@ -26,6 +28,8 @@ pub(super) struct Plan {
 pub(super) struct Site {
     pub host: &'static str,
     pub is_persistent: bool,
+    /// Its channel keeps history, and state by publisher and colour.
+    pub remembers: bool,
 }
 
 #[derive(Debug)]
@@ -37,6 +41,8 @@ pub(super) struct Client {
     pub start: Duration,
     /// It has a client id, or a persistent proxy.
     pub is_durable: bool,
+    /// A consumer's StartFrom.
+    pub from: Option<&'static str>,
     /// The colour that a consumer does not want.
     pub unwanted: Option<u8>,
     /// Where its filter runs, if its protocol allows a remote one.
@@ -98,9 +104,13 @@ impl Plan {
     pub fn new(seed: u64) -> Self {
         let random = &mut Rng::with_seed(seed);
         let hosts = &["near", "far"][..pick(random, &[1, 1, 2])];
+        let remembers = random.u8(..3) == 0;
         let mut plan = Self {
             seed,
-            sites: hosts.iter().map(|&host| Site { host, is_persistent: random.u8(..5) > 0 }).collect(),
+            sites: hosts
+                .iter()
+                .map(|&host| Site { host, is_persistent: random.u8(..5) > 0, remembers })
+                .collect(),
             direction: pick(random, &["both", "both", "both", "in", "out"]),
             clients: Vec::new(),
             faults: Vec::new(),
@@ -126,10 +136,12 @@ impl Plan {
             plan.clients.push(Client { events, ..client });
         }
         for _ in 0..random.usize(1..4) {
-            let start = if random.u8(..6) == 0 { time(random) } else { Duration::ZERO };
+            let from =
+                pick(random, &[None, Some("oldest"), Some("oldest"), Some("state")]).filter(|_| remembers);
+            let start = if from.is_some() || random.u8(..6) == 0 { time(random) } else { Duration::ZERO };
             let unwanted = random.bool().then(|| random.u8(..COLOURS));
             let client = plan.new_client(random, CONSUMERS);
-            plan.clients.push(Client { start, unwanted, ..client });
+            plan.clients.push(Client { start, from, unwanted, ..client });
         }
         plan.faults = (0..random.usize(..6)).map(|_| (time(random), plan.new_fault(random))).collect();
         plan
@@ -145,6 +157,7 @@ impl Plan {
             site,
             start: Duration::ZERO,
             is_durable: self.sites[site].is_persistent && random.u8(..3) > 0,
+            from: None,
             unwanted: None,
             events: Vec::new(),
         }

@@ -13,16 +13,20 @@ pub(super) enum Planted {
     UnmarkedEventIsVolatile,
     StreamReportsNoGap,
     RepeatsAreNotMarked,
+    HistoryIsSkipped,
+    HistoryIsGivenForState,
 }
 
 impl Planted {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 8] = [
         Self::BridgeMistakesOneEventForAnother,
         Self::FilterVerdictBecomesNoMatch,
         Self::HttpDropsTheBody,
         Self::UnmarkedEventIsVolatile,
         Self::StreamReportsNoGap,
         Self::RepeatsAreNotMarked,
+        Self::HistoryIsSkipped,
+        Self::HistoryIsGivenForState,
     ];
 
     /// Spares the histories that lack the clients or the faults for it.
@@ -31,6 +35,9 @@ impl Planted {
             plan.clients.iter().any(|client| client.role.name == role && client.is_durable == is_durable)
         };
         let has_filter = |client: &Client| client.filter_host.is_some() && client.unwanted.is_some();
+        let starts_from = |from| {
+            plan.clients.iter().any(|client| client.role.name == "http-puller" && client.from == Some(from))
+        };
         let stops = plan.has_fault(|fault| matches!(fault, Fault::Stop { .. }));
         match self {
             Self::BridgeMistakesOneEventForAnother => plan.sites.len() == 2,
@@ -39,6 +46,8 @@ impl Planted {
             Self::UnmarkedEventIsVolatile => has("http-publisher", true) && has("http-puller", true) && stops,
             Self::StreamReportsNoGap => has("event-source", false) && stops,
             Self::RepeatsAreNotMarked => has("http-puller", true) && stops,
+            Self::HistoryIsSkipped => starts_from("oldest"),
+            Self::HistoryIsGivenForState => starts_from("state"),
         }
     }
 
@@ -47,11 +56,12 @@ impl Planted {
             Self::BridgeMistakesOneEventForAnother | Self::HttpDropsTheBody => {
                 matches!(violation, Violation::Changed(..))
             }
-            Self::FilterVerdictBecomesNoMatch | Self::UnmarkedEventIsVolatile => {
+            Self::FilterVerdictBecomesNoMatch | Self::UnmarkedEventIsVolatile | Self::HistoryIsSkipped => {
                 matches!(violation, Violation::Lost(..))
             }
             Self::StreamReportsNoGap => matches!(violation, Violation::LostInSilence(..)),
             Self::RepeatsAreNotMarked => matches!(violation, Violation::Repeated(..)),
+            Self::HistoryIsGivenForState => matches!(violation, Violation::Stale(..)),
         }
     }
 
@@ -72,6 +82,8 @@ impl Planted {
             }
             Self::StreamReportsNoGap => replace(bytes, "event: loss", "event: none"),
             Self::RepeatsAreNotMarked => replace(bytes, "\"redelivered\"", "\"unmentioned\""),
+            Self::HistoryIsSkipped => replace(bytes, "\"oldest\"", "\"now\"   "),
+            Self::HistoryIsGivenForState => replace(bytes, "\"state\"", "\"1day\" "),
             _ => {}
         })
     }

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::network::Network;
-use super::plan::{Between, Plan};
+use super::plan::{Between, CLEARING, Plan};
 use crate::access::Access;
 use crate::broker::Broker;
 use crate::http::admin::{Control, ServiceStatus};
@@ -51,7 +51,11 @@ impl Machine {
         // Nothing opens the directory, but only a service that has one offers persistence.
         let mut config = format!("data_dir = 'unused'\n[channels.{CHANNEL}]\n");
         if !plan.sites[site].is_persistent {
-            config += "qos = { EventReliability = 'BestEffort', ConnectionReliability = 'BestEffort' }\n";
+            config += "qos.EventReliability = 'BestEffort'\nqos.ConnectionReliability = 'BestEffort'\n";
+        }
+        if plan.sites[site].remembers {
+            config += "qos.HistoryDuration = '1day'\nqos.StateKey = '$publisher, $colour'\n";
+            config += &format!("qos.StateClear = '$number == {CLEARING}'\n");
         }
         if let (0, Some(far)) = (site, plan.sites.get(1)) {
             let remote = format!("corbaloc::{}:{}/{CHANNEL}", far.host, port_of(Door::Iiop));

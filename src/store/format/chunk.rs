@@ -9,9 +9,10 @@ use foldhash::HashMap;
 
 use super::field::{Field, Input, fields, put_bytes};
 use super::key::Part;
-use super::{FIRST_VERSION, damaged, seal, seal_with, unseal, unseal_with};
+use super::{FIRST_VERSION, VERSION, damaged, seal, seal_with, unseal, unseal_with};
 use crate::model::{
-    ChannelId, ChunkIndex, Event, PAGE_POSITIONS, Source, StoredEvent, StoredRun, StoredTarget, Utc,
+    ChannelId, ChunkIndex, Event, PAGE_POSITIONS, Position, Source, StateChange, StoredEvent, StoredRun,
+    StoredTarget, Utc,
 };
 use crate::store::Result;
 use crate::store::rows::Row;
@@ -26,6 +27,9 @@ struct Index {
     sources: Vec<Arc<Source>>,
     targets: Vec<Arc<[StoredTarget]>>,
     runs: Vec<Run>,
+    /// Left out if it is `arrival`.
+    last_arrival: Option<Utc>,
+    state_changes: Vec<(Position, StateChange)>,
 }
 
 /// `source` and `targets` are places in the index's lists.
@@ -40,7 +44,9 @@ struct Run {
 fields! {
     Index {
         arrival: Utc, length: u64, sources: Vec<Arc<Source>>, targets: Vec<Arc<[StoredTarget]>>,
-        runs: Vec<Run>,
+        runs: Vec<Run>;
+        1 => last_arrival: Option<Utc>,
+        2 => state_changes: Vec<(u64, StateChange)>,
     }
     Run { position: u64, count: u32, source: usize, sequence: u64, targets: usize }
 }
@@ -80,7 +86,18 @@ impl Index {
             }
         }
         let length = events.iter().map(|stored| stored.event.bytes().len() as u64).sum();
-        Self { arrival, length, sources: sources.values, targets: lists.values, runs }
+        let last_arrival = events.last().map(|last| last.arrival).filter(|&last| last != arrival);
+        let state_changes =
+            events.iter().filter_map(|stored| Some((stored.position, stored.state?))).collect();
+        Self {
+            arrival,
+            length,
+            sources: sources.values,
+            targets: lists.values,
+            runs,
+            last_arrival,
+            state_changes,
+        }
     }
 
     fn resolve(&self) -> Result<ChunkIndex> {
@@ -98,7 +115,9 @@ impl Index {
         let runs = runs.filter(|runs| !runs.is_empty()).ok_or_else(|| damaged("its runs are impossible"))?;
         let count: u64 = runs.iter().map(|run| u64::from(run.count)).sum();
         let bytes = self.length.saturating_add(count * Event::OVERHEAD as u64);
-        Ok(ChunkIndex { arrival: self.arrival, bytes, runs })
+        let (last_arrival, state_changes) =
+            (self.last_arrival.unwrap_or(self.arrival), self.state_changes.clone());
+        Ok(ChunkIndex { arrival: self.arrival, last_arrival, state_changes, bytes, runs })
     }
 }
 
@@ -116,7 +135,10 @@ pub(crate) fn chunk_rows(channel: ChannelId, events: &[StoredEvent]) -> Option<[
     let index = Index::of(first.arrival, events);
     let index_row = seal(Part::Index.key(channel, first.position), &index);
     let capacity = index_row.value.len() + index.length as usize + events.len() * EVENT_PREFIX_BYTES;
-    let events_row = seal_with(Part::Events.key(channel, first.position), FIRST_VERSION, capacity, |out| {
+    let mut optional = Vec::new();
+    index.put_optional(&mut optional);
+    let version = if optional.is_empty() { FIRST_VERSION } else { VERSION };
+    let events_row = seal_with(Part::Events.key(channel, first.position), version, capacity, |out| {
         index.put(out);
         let mut previous = first.arrival;
         for stored in events {
@@ -126,6 +148,7 @@ pub(crate) fn chunk_rows(channel: ChannelId, events: &[StoredEvent]) -> Option<[
             tag.put(out);
             put_bytes(bytes, out);
         }
+        out.append(&mut optional);
     });
     Some([index_row, events_row])
 }
@@ -136,7 +159,8 @@ pub(crate) fn read_index(row: &Row) -> Result<ChunkIndex> {
 
 /// Appends a chunk's events to `events`.
 pub(crate) fn read_events(row: &Row, events: &mut Vec<StoredEvent>) -> Result<()> {
-    unseal_with(row, |input| {
+    let before = events.len();
+    let index = unseal_with(row, |input| {
         let index = input.take::<Index>()?;
         let ChunkIndex { mut arrival, runs, .. } = index.resolve()?;
         for run in runs {
@@ -150,10 +174,15 @@ pub(crate) fn read_events(row: &Row, events: &mut Vec<StoredEvent>) -> Result<()
                     arrival,
                     event: event.ok_or_else(|| damaged("an event has an unknown tag"))?,
                     targets: run.targets.clone(),
+                    state: None,
                 });
             }
         }
         Ok(index)
-    })
-    .map(drop)
+    })?;
+    for (position, change) in index.state_changes {
+        let place = events[before..].binary_search_by_key(&position, |stored| stored.position);
+        events[before + place.map_err(|_| damaged("a key has no event"))?].state = Some(change);
+    }
+    Ok(())
 }

@@ -39,6 +39,8 @@ tables! {
         ReconnectionCallbacks = 17,
         /// The proxies that bridges hold in other services.
         Bridges = 18,
+        /// Each node's recent teardowns and operators' actions.
+        Affairs = 19,
     }
 }
 
@@ -52,6 +54,7 @@ tables! {
         Progress = 4,
         Marks = 5,
         DeadLetters = 6,
+        Past = 7,
         Index = 16,
         Events = 17,
     }

@@ -13,8 +13,8 @@ use super::field::{Field, Input, codes, fields, put_bytes};
 use crate::model::{
     AdminRecord, ChannelRecord, ClientRecord, ConstraintRecord, DeadLetter, DropReason, EventType, Exposure,
     FilterHeader, FilterRecord, FilterRef, Flow, Level, LifeCycle, Login, Loss, MappedValue, Marks, Operator,
-    Peer, Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side, Source, Storage,
-    StoredTarget, Style, Subscription, TimeT, TypeSet, Uid, Utc,
+    PastCursor, PastRecord, Peer, Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side,
+    Source, StateChange, Storage, StoredTarget, Style, Subscription, TimeT, TypeSet, Uid, Utc,
 };
 use crate::store::{Result, StoreError};
 
@@ -29,7 +29,7 @@ codes! {
     Sharing { Exclusive = 0, Unordered = 1, ByPublisher = 2 }
     DropReason {
         Filtered = 0, Expired = 1, Overflow = 2, Unencodable = 3, Teardown = 4, Rejected = 5, Purged = 6,
-        Unreadable = 7, Shutdown = 8, Crash = 9, Skipped = 10, Bridge = 11,
+        Unreadable = 7, Shutdown = 8, Crash = 9, Skipped = 10, Bridge = 11, NotKept = 12,
     }
 }
 
@@ -79,7 +79,17 @@ fields! {
         7 => lost: Vec<(DropReason, u64)>,
         9 => lost_at_stop: u64,
         11 => exposure: Exposure,
+        12 => catch_up: Option<PastCursor>,
     }
+    PastCursor {
+        of_state: bool, next: u64, end: u64, since: Option<Utc>, until: Option<Utc>, is_in_doubt: bool,
+        takes_oldest: bool,
+    }
+    PastRecord {
+        history_from: u64, deleted: RoaringTreemap, dropped_until: Option<Utc>, has_volatile: bool,
+        gap: Option<(u64, Utc)>, horizon: u64, state: RoaringTreemap, reserved: u64,
+    }
+    StateChange { key: [u64; 2], clears: bool, expires: Option<Utc> }
     Exposure { repeats: bool, losses: bool }
     Loss { source: Arc<Source>, first: u64, last: u64, count: u64, reason: DropReason }
     Marks { sequence: u64, published: [u64; 2] }
@@ -158,12 +168,29 @@ impl Field for TypeSet {
 
 /// A property that is not at its default. It goes by name, so that the table of properties can grow.
 struct Property {
-    name: String,
+    name: QosName,
     value: i128,
     set_at: Option<Level>,
+    /// It follows only for a property that is a string.
+    text: Option<String>,
 }
 
-fields! { Property { name: String, value: i128, set_at: Option<Level> } }
+impl Field for Property {
+    fn put(&self, out: &mut Vec<u8>) {
+        put_bytes(self.name.name().as_bytes(), out);
+        self.value.put(out);
+        self.set_at.put(out);
+        self.text.iter().for_each(|text| text.put(out));
+    }
+
+    fn take(input: &mut Input) -> Result<Self> {
+        let name: String = input.take()?;
+        let name = QosName::named(&name)
+            .ok_or_else(|| StoreError::NewerFormat(format!("unknown QoS property {name:?}")))?;
+        let (value, set_at) = input.take()?;
+        Ok(Self { name, value, set_at, text: name.is_text().then(|| input.take()).transpose()? })
+    }
+}
 
 impl Field for Qos {
     fn put(&self, out: &mut Vec<u8>) {
@@ -172,9 +199,10 @@ impl Field for Qos {
             .iter()
             .filter(|&&one| self.set_at(one).is_some() || self.get(one) != default.get(one));
         let property = |&one: &QosName| Property {
-            name: one.name().into(),
+            name: one,
             value: self.get(one).number(),
             set_at: self.set_at(one),
+            text: one.is_text().then(|| self.text(one).unwrap_or_default().to_owned()),
         };
         changed.map(property).collect::<Vec<_>>().put(out);
         <BTreeMap<String, Bytes>>::put(&self.foreign, out);
@@ -182,12 +210,11 @@ impl Field for Qos {
 
     fn take(input: &mut Input) -> Result<Self> {
         let mut qos = Self::default();
-        for Property { name, value, set_at } in input.take::<Vec<_>>()? {
-            let unknown = || StoreError::NewerFormat(format!("unknown QoS property {name:?}"));
-            let property = QosName::named(&name).ok_or_else(unknown)?;
-            Self::put(&mut qos, property, value, set_at);
-            if qos.get(property).number() != value {
-                return Err(damaged(format!("{name} cannot be {value}")));
+        for Property { name, value, set_at, text } in input.take::<Vec<_>>()? {
+            Self::put(&mut qos, name, value, set_at);
+            text.iter().for_each(|text| qos.put_text(name, text, set_at));
+            if qos.get(name).number() != value {
+                return Err(damaged(format!("{} cannot be {value}", name.name())));
             }
         }
         qos.foreign = input.take()?;

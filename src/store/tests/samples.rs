@@ -194,6 +194,7 @@ pub fn image() -> ChannelImage {
         )],
         marks: vec![(Uid(30), Marks { sequence: 1000, published: [11, 12] })],
         dead_letters: (0..8).map(dead_letter).collect(),
+        past: None,
     }
 }
 
@@ -224,6 +225,7 @@ pub fn event(position: Position) -> StoredEvent {
         arrival: Utc(2000 + position - position % 3 * 10),
         event: Event::from_stored(0x1b, format!("event {position}").as_bytes()).unwrap(),
         targets: Arc::new([target]),
+        state: None,
     }
 }
 

@@ -44,6 +44,9 @@ impl ChannelState {
                 self.set_subscriptions(uid, subscriptions)?;
             }
         }
+        if known.is_none() {
+            self.start_consumer(uid, request.resume_from, now);
+        }
         self.last_session += 1;
         let id = self.last_session;
         let handle =

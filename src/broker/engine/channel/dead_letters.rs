@@ -74,7 +74,7 @@ impl ChannelState {
     pub fn skip(&mut self, consumer: Uid, now: Now) -> Result<Option<Skipped>> {
         let skipped = self.with_proxy(consumer, now, |proxy, common| {
             let sending = proxy.sessions.iter().position(|session| !session.in_flight.is_empty());
-            let next = proxy.consumer.queue.next(proxy.qos().order(), |_| true);
+            let next = proxy.consumer.queue.next(proxy.qos().order(), true, |_| true);
             let item =
                 sending.map(|index| proxy.sessions[index].in_flight[0].0).or(next.map(|next| next.item));
             let Some((item, entry)) = item.and_then(|item| Some((item, common.log.get(item.position)?)))

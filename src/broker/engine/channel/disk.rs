@@ -88,14 +88,16 @@ impl ChannelState {
         if fits { Ok(()) } else { Err(self.disk_refusal(pressure.disk_room)) }
     }
 
-    /// Dead letters go first, then what best-effort consumers hold, and the rest only where the operator chose that.
+    /// History goes first, then dead letters, then what best-effort consumers hold, and the rest only where the operator chose that.
     fn free_disk(&mut self, bytes: u64, now: Now) -> bool {
         self.common.log.drop_caches();
         let Some(goal) = self.common.log.usage.disk().checked_sub(bytes) else { return false };
         // Some more is freed, so that not every batch has to do this.
         let (slack, discards) = (goal / 100, self.record.qos.is_on(QosName::DiscardAtDiskQuota));
         while let excess @ 1.. = self.common.log.usage.disk().saturating_sub(goal) {
-            if self.forget_letters_for_room(excess + slack, now) {
+            if self.shed_history(excess + slack, "disk", now)
+                || self.forget_letters_for_room(excess + slack, now)
+            {
                 continue;
             }
             let volatile =

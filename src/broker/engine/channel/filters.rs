@@ -264,6 +264,11 @@ impl ChannelState {
     pub(super) fn reroute(&mut self, proxy: Uid) {
         if self.proxy_record(proxy).is_ok_and(|record| record.connected) {
             self.stale_routes.insert(proxy);
+            if let Some(catch_up) =
+                self.proxies.get_mut(&proxy).and_then(|proxy| proxy.consumer.catch_up.as_mut())
+            {
+                catch_up.is_stale = true;
+            }
             self.common.effects.reroute = true;
             self.review_listening(proxy);
         }

@@ -17,6 +17,7 @@ impl ChannelState {
             in_flight: self.common.in_flight,
             dead_letters: self.common.dead_letters.count,
             oldest: self.common.log.oldest_held().and_then(|oldest| self.age_of(oldest, now)),
+            past: self.common.past.status(now.utc),
         }
     }
 
@@ -48,6 +49,7 @@ impl ChannelState {
                 likely_cause: outage.likely_cause(),
                 last_error: outage.failure.name.clone(),
             }),
+            is_catching_up: proxy.consumer.catch_up.is_some(),
             sessions: sessions.collect(),
         })
     }
@@ -112,6 +114,7 @@ impl ChannelState {
     /// Whether the store has all of it: no best-effort admin, proxy or queued event.
     pub fn is_wholly_stored(&self) -> bool {
         self.is_stored()
+            && self.common.log.usage.kept_volatile == 0
             && self.admins.values().all(|admin| admin.stored)
             && self.proxies.values().all(|proxy| proxy.stored && proxy.consumer.volatile_bytes == 0)
     }

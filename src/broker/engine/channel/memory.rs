@@ -3,6 +3,7 @@
 use super::ChannelState;
 use super::persist::CACHE_LIFETIME;
 use crate::broker::engine::Read;
+use crate::broker::engine::past::Past;
 use crate::model::{Body, Extent, Now, Position, SpillWrite, Uid};
 
 /// How many events are read at once for a consumer that takes them out of order.
@@ -11,8 +12,11 @@ const READ_AHEAD_EVENTS: usize = 128;
 impl ChannelState {
     /// The memory taken by events, and by keeping track of them.
     pub fn memory(&self) -> (usize, usize) {
-        let usage = &self.common.log.usage;
-        (usage.memory + self.journal.unsynced_bytes, usage.bookkeeping + self.common.queue_bytes)
+        let (usage, Past { history, state, .. }) = (&self.common.log.usage, &self.common.past);
+        (
+            usage.memory + self.journal.unsynced_bytes,
+            usage.bookkeeping + self.common.queue_bytes + history.bookkeeping() + state.bookkeeping(),
+        )
     }
 
     /// Moves about `bytes` of events out of memory, within the channel's share of a spill file that has `disk_room`.
@@ -29,6 +33,11 @@ impl ChannelState {
 
     pub fn spilled(&mut self, write: SpillWrite, extent: Extent) {
         self.common.log.spilled(write, extent);
+    }
+
+    /// Whether volatile history or state takes memory or room in the spill file.
+    pub fn keeps_volatile(&self) -> bool {
+        self.common.log.usage.kept_volatile > 0
     }
 
     /// The last resort: the consumer that holds the most loses about `bytes` of its volatile events.

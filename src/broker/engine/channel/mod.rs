@@ -3,6 +3,7 @@
 mod admins;
 mod announcements;
 mod calls;
+mod catch_up;
 mod clients;
 mod dead_letters;
 mod disk;
@@ -13,6 +14,7 @@ mod memory;
 mod notices;
 mod offers;
 mod overflow;
+mod past;
 mod persist;
 mod proxies;
 mod publish;
@@ -23,10 +25,12 @@ mod settings;
 mod teardown;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use self::admins::Admin;
+pub(crate) use self::catch_up::CatchUpStep;
 pub(crate) use self::clients::Departure;
 use self::disk::DiskWatch;
 use self::filters::{HeldFilter, Selection};
@@ -39,6 +43,7 @@ use super::Effects;
 use super::common::Common;
 use super::proxy::Proxy;
 use super::timers::Timer;
+use crate::broker::routing::StateRule;
 use crate::broker::types::{Compatibility, Error, Named, Result};
 use crate::model::{AdminId, ChannelRecord, Moment, Now, QosName, Side, Uid, UidSource};
 
@@ -77,6 +82,9 @@ pub(crate) struct ChannelState {
     may_block: bool,
     /// The service has nowhere to store it.
     cannot_store: bool,
+    was_restored: bool,
+    /// When it was last logged that history gives way.
+    shed_logged: Option<Moment>,
     disk: DiskWatch,
     uids: UidSource,
     last_session: u64,
@@ -91,6 +99,9 @@ impl ChannelState {
     pub fn create(record: ChannelRecord, compatibility: Compatibility, now: Now) -> Self {
         let mut channel = Self::empty(record, compatibility);
         channel.add_default_admins(now);
+        if channel.common.past.is_on() {
+            channel.protect_past(false);
+        }
         channel.restate_stored();
         channel
     }
@@ -119,6 +130,8 @@ impl ChannelState {
             destroyed_proxies: Vec::new(),
             watchers: BTreeSet::new(),
             cannot_store: false,
+            was_restored: false,
+            shed_logged: None,
             disk: DiskWatch::default(),
             uids: UidSource::default(),
             last_session: 0,
@@ -126,6 +139,9 @@ impl ChannelState {
         };
         channel.uids.observe(channel.record.uid);
         channel.common.dead_letters.follow(&channel.record.qos);
+        channel.common.past.history.follow(&channel.record.qos);
+        channel.common.past.rule = StateRule::of(&channel.record.qos).ok().flatten().map(Arc::new);
+        channel.common.effects.reroute = channel.common.past.rule.is_some();
         channel
     }
 

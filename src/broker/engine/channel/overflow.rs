@@ -16,7 +16,12 @@ const LONGEST_WAIT_FOR_STORE: TimeT = TimeT::from_secs(60);
 impl ChannelState {
     /// What MaxQueueLength bounds.
     pub(super) fn held_events(&self) -> u64 {
-        self.common.log.usage.events + self.journal.unsynced_events
+        self.queued_events() + self.journal.unsynced_events
+    }
+
+    /// Without the past that consumers are being sent.
+    pub(super) fn queued_events(&self) -> u64 {
+        self.common.log.usage.events.saturating_sub(self.common.past.lent)
     }
 
     /// How long a batch should wait for room, if there is none. [`crate::broker::engine::Effects::room`] ends it.
@@ -56,10 +61,12 @@ impl ChannelState {
     /// Refuses a batch that does not fit in a channel that rejects new events.
     pub(super) fn check_room(&self, plan: &Plan, pressure: Pressure) -> Result<()> {
         let qos = &self.record.qos;
+        let queued = || plan.events.iter().filter(|planned| !planned.placements.is_empty()).count() as u64;
         if !qos.is_on(QosName::RejectNewEvents) || plan.events.is_empty() {
             Ok(())
-        } else if self.held_events() + plan.events.len() as u64
-            > qos.limit(QosName::MaxQueueLength).unwrap_or(u64::MAX)
+        } else if qos
+            .limit(QosName::MaxQueueLength)
+            .is_some_and(|limit| queued() > 0 && self.held_events() + queued() > limit)
         {
             Err(Error::QueueFull)
         } else if pressure.memory_full && plan.events.iter().any(|planned| !planned.stored) {
@@ -77,7 +84,7 @@ impl ChannelState {
             return;
         };
         let pick = qos.discard();
-        while self.common.log.usage.events > limit.max(held_before) {
+        while self.queued_events() > limit.max(held_before) {
             let victims = self.proxies.values().filter_map(|proxy| proxy.consumer.queue.victim(pick));
             let Some(victim) = victims.min_by_key(|victim| victim.rank(pick)) else { return };
             for proxy in self.proxies.values_mut() {

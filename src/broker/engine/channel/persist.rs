@@ -10,8 +10,8 @@ use crate::broker::engine::log::page_of;
 use crate::broker::engine::proxy::Proxy;
 use crate::broker::types::Compatibility;
 use crate::model::{
-    DropReason, Exposure, FilterRef, Moment, Now, PageNumber, Position, Progress, Record, Side, StoredEvent,
-    StoredTarget, TimeT, Uid,
+    DropReason, Exposure, FilterRef, Moment, Now, PageNumber, PastCursor, Position, Progress, Record, Side,
+    StoredEvent, StoredTarget, TimeT, Uid,
 };
 
 /// How long progress may go unstored, which bounds what a crash makes consumers see again.
@@ -26,6 +26,8 @@ pub(super) struct Journal {
     pub channel_is_stored: bool,
     /// Consumers whose progress cannot wait for a checkpoint.
     pub urgent_progress: BTreeSet<Uid>,
+    /// The same for the record of the past.
+    pub urgent_past: bool,
     pub unsynced_events: u64,
     pub unsynced_bytes: usize,
     pub drop_caches_at: Option<Moment>,
@@ -74,12 +76,16 @@ impl ChannelState {
             journal.checkpoint_at = Some(now + CHECKPOINT_INTERVAL);
         }
         let releases_at = (!self.destroyed_proxies.is_empty()).then_some(now);
-        let next = [journal.checkpoint_at, journal.drop_caches_at, releases_at].into_iter().flatten().min();
+        let next = [journal.checkpoint_at, journal.drop_caches_at, releases_at, self.common.past.trim_at]
+            .into_iter()
+            .flatten()
+            .min();
         self.common.set_timer(&mut self.timer, self.record.uid, next);
     }
 
     pub(super) fn do_housekeeping(&mut self, now: Now) {
         self.release_backlogs(now);
+        self.common.trim_past(now);
         if self.journal.drop_caches_at.take_if(|at| *at <= now.moment).is_some() {
             self.common.log.drop_caches();
         }
@@ -95,13 +101,18 @@ impl ChannelState {
         let mut dirty = std::mem::take(&mut self.common.dirty);
         if !checkpoint && self.is_stored() {
             self.common.dirty.progress = std::mem::take(&mut dirty.progress);
+            // A page is rewritten only beside a record of the past that no longer names what it drops.
+            self.common.dirty.past = !self.common.log.has_suspects() && std::mem::take(&mut dirty.past);
         }
+        dirty.past |= std::mem::take(&mut self.journal.urgent_past);
         dirty.progress.append(&mut self.journal.urgent_progress);
         dirty.progress.extend(dirty.objects.iter().flat_map(|&holder| self.behind_remote_filters_of(holder)));
         let mut records = Vec::new();
         if self.is_stored() {
             self.journal.channel_is_stored = true;
             self.describe(&dirty, &mut records);
+            let horizon = self.admitted_head();
+            records.extend(dirty.past.then(|| Record::Past(self.common.past.record(horizon))));
             if checkpoint || self.common.log.has_suspects() {
                 self.common.log.reclaim(&mut records);
             }
@@ -177,6 +188,10 @@ impl ChannelState {
         sent.extend(in_flight.map(|(item, _)| item.position));
         sent &= stored;
         let mut outstanding = (proxy.consumer.queue.positions() & stored) | &sent;
+        let catch_up = proxy.consumer.catch_up.as_ref().map(|catch_up| {
+            outstanding -= &catch_up.held;
+            PastCursor { next: catch_up.held.min().unwrap_or(catch_up.cursor.next), ..catch_up.cursor }
+        });
         outstanding.optimize();
         let (horizon, consumer) = (self.admitted_head(), &proxy.consumer);
         let lost = DropReason::ALL.into_iter().filter(|&reason| reason != DropReason::Filtered);
@@ -193,6 +208,7 @@ impl ChannelState {
             lost: lost.collect(),
             lost_at_stop: consumer.lost_at_stop,
             exposure: Exposure { repeats: is_attached, losses: consumer.took_volatile },
+            catch_up,
         }
     }
 
@@ -210,7 +226,7 @@ impl ChannelState {
     }
 
     /// Every event before this position has reached its queues.
-    fn admitted_head(&self) -> Position {
+    pub(super) fn admitted_head(&self) -> Position {
         let first_unsynced = self.unsynced.iter().find_map(|plan| plan.events.first());
         first_unsynced.map_or(self.common.log.head(), |planned| planned.position)
     }
@@ -254,6 +270,7 @@ impl ChannelState {
         // The commit may be on disk after all. The next one undoes that, or a restart would show the events.
         commit.appended.into_iter().chain(commit.compacted).for_each(|page| self.common.log.distrust(page));
         self.journal.urgent_progress.extend(&commit.dirty.progress);
+        self.journal.urgent_past |= commit.dirty.past;
         self.common.dirty.merge(commit.dirty);
         self.common.dirty.objects.insert(self.record.uid);
     }
@@ -299,6 +316,7 @@ fn append_events(plan: &Plan, compatibility: &Compatibility, records: &mut Vec<R
             arrival: plan.arrival.utc,
             event: planned.event.clone(),
             targets,
+            state: planned.state,
         };
         match records.last_mut() {
             Some(Record::Events(page)) if page_of(page[0].position) == page_of(event.position) => {

@@ -4,6 +4,7 @@ use super::ChannelState;
 use super::offers::weight;
 use crate::broker::engine::Effect;
 use crate::broker::engine::proxy::Proxy;
+use crate::broker::routing::check_start;
 use crate::broker::types::{Error, Named, NewProxy, Result, next_id, within};
 use crate::model::{ClientRecord, Level, Now, Peer, ProxyId, ProxyRecord, QosName, Reason, Rules, Side, Uid};
 
@@ -36,6 +37,7 @@ impl ChannelState {
         let inherited = &admin.record.rules;
         let rules =
             Rules::new(inherited.qos.merged(&qos, context).map_err(Error::Qos)?, inherited.types.clone());
+        check_start(&qos, &rules.qos, &self.record.qos).map_err(Error::Qos)?;
         let (uid, id) = (self.uids.next(now.utc), next_id("proxy ids", &mut admin.record.last_proxy)?);
         if admin.stored {
             // Its counter goes with the next commit, which is the proxy's own if that is stored.
@@ -80,7 +82,7 @@ impl ChannelState {
             self.edit_rules(proxy, |Rules { qos, .. }| {
                 for &property in properties {
                     if qos.set_at(property) != Some(Level::Proxy) {
-                        qos.put(property, source.get(property).number(), source.set_at(property));
+                        qos.inherit(property, &source);
                     }
                 }
                 Ok(())
@@ -134,6 +136,9 @@ impl ChannelState {
         proxy.save(&mut self.common);
         self.begin_connection(uid, first, now);
         self.reroute(uid);
+        if first {
+            self.start_consumer(uid, None, now);
+        }
         self.review(uid, now);
         Ok(())
     }

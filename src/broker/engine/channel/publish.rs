@@ -9,7 +9,9 @@ use crate::broker::engine::log::Arrival;
 use crate::broker::engine::queue::QueueItem;
 use crate::broker::routing::{Destination, Routed, RoutedEvent};
 use crate::broker::types::{Error, Numbering, Receipt, Result};
-use crate::model::{DropReason, Event, HeaderQos, Marks, Now, Position, QosName, Side, Source, Storage, Uid};
+use crate::model::{
+    DropReason, Event, HeaderQos, Marks, Now, Position, QosName, Side, Source, StateChange, Storage, Uid,
+};
 
 /// How far a stored source's counter runs ahead of its volatile events, so that no number is used twice
 /// after a crash though nothing is stored for those events.
@@ -53,6 +55,8 @@ pub(super) struct Plan {
     pub received: u64,
     /// Events that reached the consumers' side, whether or not anybody wanted them.
     pub offered: u64,
+    /// Those of them that lack a component of the StateKey.
+    pub keyless: u64,
     pub bytes: usize,
     /// If its supplier waits for the commit: its storage type, and the mark to go back to on a failure.
     pub confirm: Option<(Storage, u64)>,
@@ -64,10 +68,11 @@ pub(super) struct Planned {
     pub sequence: u64,
     pub event: Event,
     pub header: HeaderQos,
-    /// It is persistent, and for a stored consumer.
+    /// It is persistent, and for a stored consumer or for the past.
     pub stored: bool,
     /// Events that go alike share theirs.
     pub placements: Range<usize>,
+    pub state: Option<StateChange>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -123,11 +128,21 @@ impl ChannelState {
         };
         routed.check()?;
         routed.events.drain(..duplicates as usize);
-        let (mut plan, guaranteed) = self.plan(&submission, routed, now)?;
+        self.include_late_consumers(&mut routed);
+        // A dead letter that is sent again is not news.
+        let is_remembered = self.common.past.is_on() && !pressure.replaying;
+        let (mut plan, guaranteed) = self.plan(&submission, routed, is_remembered, now)?;
         self.check_room(&plan, pressure)?;
         self.make_disk_room(&plan, pressure, now)?;
         for planned in &mut plan.events {
             planned.position = self.common.log.allocate(planned.event.size());
+        }
+        if self.common.past.is_on() {
+            self.protect_past(plan.events.iter().any(|planned| !planned.stored));
+            if !is_remembered {
+                self.common.past.history.deleted.extend(plan.events.iter().map(|planned| planned.position));
+                self.journal.urgent_past = true;
+            }
         }
         let warns_consumers = self.expect_volatile(&plan);
 
@@ -195,7 +210,13 @@ impl ChannelState {
     }
 
     /// Works out where each event goes, changing nothing. Also tells whether any is guaranteed.
-    fn plan(&self, submission: &Submission, routed: Routed, now: Now) -> Result<(Plan, bool)> {
+    fn plan(
+        &self,
+        submission: &Submission,
+        routed: Routed,
+        is_remembered: bool,
+        now: Now,
+    ) -> Result<(Plan, bool)> {
         let proxy = self.proxy(submission.supplier)?;
         let supplier = proxy.supplier.as_ref().ok_or(Error::WrongKind)?;
         let (supplier_qos, can_store) =
@@ -207,11 +228,15 @@ impl ChannelState {
             placements: routed.targets.iter().map(|target| self.place(target)).collect(),
             received: routed.events.len() as u64,
             offered: 0,
+            keyless: 0,
             bytes: 0,
             confirm: None,
         };
         let mut any_guaranteed = false;
-        for RoutedEvent { event, header, guaranteed, targets } in routed.events {
+        let past = &self.common.past;
+        let has_keys = is_remembered && past.rule.is_some() && routed.revision >= Some(past.rule_revision);
+        let is_history = is_remembered && past.history.is_on;
+        for RoutedEvent { event, header, guaranteed, targets, state } in routed.events {
             let stated = submission.storage.map(|storage| storage == Storage::Guaranteed);
             let guaranteed = guaranteed || stated.unwrap_or(can_store && !header.best_effort);
             if guaranteed && !can_store {
@@ -220,11 +245,16 @@ impl ChannelState {
             any_guaranteed |= guaranteed;
             let Some(placements) = targets else { continue };
             plan.offered += 1;
-            if !placements.is_empty() {
+            let state = state.filter(|_| has_keys);
+            plan.keyless += u64::from(has_keys && state.is_none());
+            let is_kept = is_history || state.is_some();
+            if is_kept || !placements.is_empty() {
                 plan.bytes += event.size();
-                let stored = guaranteed && plan.placements[placements.clone()].iter().any(|one| one.stored);
+                let stored = guaranteed
+                    && (is_kept || plan.placements[placements.clone()].iter().any(|one| one.stored));
                 let (sequence, header) = (supplier.sequence + plan.offered, supplier_qos.apply(header));
-                plan.events.push(Planned { position: 0, sequence, event, header, stored, placements });
+                let state = state.map(|change| self.with_expiry(change, &header, now));
+                plan.events.push(Planned { position: 0, sequence, event, header, stored, placements, state });
             }
         }
         Ok((plan, any_guaranteed))
@@ -245,7 +275,7 @@ impl ChannelState {
 
     /// Puts a batch in the queues.
     pub(super) fn admit(&mut self, plan: Plan, now: Now) {
-        let Plan { source, arrival, events, placements, received, offered, .. } = plan;
+        let Plan { source, arrival, events, placements, received, offered, keyless, .. } = plan;
         let supplier = self.proxies.get_mut(&source.uid).map(|proxy| &mut proxy.counters);
         for counters in supplier.into_iter().chain([&mut self.common.counters]) {
             counters.received += received;
@@ -254,8 +284,11 @@ impl ChannelState {
         self.common.offered += offered;
         let mut unwanted = offered * self.connected_consumers;
         let mut touched = Vec::new();
-        for Planned { position, sequence, event, header, stored, placements: range } in events {
-            let (held_before, bytes) = (self.common.log.usage.events, event.size() as u64);
+        for Planned { position, sequence, event, header, stored, placements: range, state } in events {
+            let (held_before, bytes) = (self.queued_events(), event.size() as u64);
+            let (is_kept, displaced) =
+                self.common.past.enter(position, bytes, (arrival.utc, arrival.utc), state);
+            self.common.dirty.past |= state.is_some();
             let (event, stored_bytes, holders) = (Some(event), stored.then_some(bytes), range.len() as u32);
             let source = &source;
             self.common.log.append(Arrival {
@@ -266,7 +299,9 @@ impl ChannelState {
                 event,
                 stored_bytes,
                 holders,
+                is_kept,
             });
+            displaced.into_iter().for_each(|old| self.common.log.forget(old));
             for &Placement { consumer, ref consumer_qos, evaluated, .. } in &placements[range] {
                 let Some(proxy) = self.proxies.get_mut(&consumer) else {
                     self.common.counters.enqueued += 1;
@@ -278,6 +313,10 @@ impl ChannelState {
                 if !std::mem::replace(&mut proxy.consumer.touched, true) {
                     touched.push(consumer);
                 }
+                if proxy.leaves_to_history(position, &self.common) {
+                    self.common.log.release(position);
+                    continue;
+                }
                 let event_qos =
                     consumer_qos.event_qos(&header, arrival.moment, &self.common.compatibility, arrival);
                 let item = QueueItem { position, priority: event_qos.priority, deadline: event_qos.deadline };
@@ -287,6 +326,10 @@ impl ChannelState {
             self.enforce_queue_length(held_before, now);
         }
         self.common.counters.count_dropped(DropReason::Filtered, unwanted);
+        if self.common.past.is_on() {
+            self.count_keyless(keyless);
+            self.common.trim_past(now);
+        }
         for consumer in touched {
             if let Some(proxy) = self.proxies.get_mut(&consumer) {
                 proxy.consumer.touched = false;

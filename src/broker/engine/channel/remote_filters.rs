@@ -2,7 +2,6 @@
 
 use super::ChannelState;
 use super::event_qos::ConsumerQos;
-use crate::broker::engine::Report;
 use crate::broker::engine::proxy::Outcome;
 use crate::broker::engine::queue::QueueItem;
 use crate::broker::routing::Mapped;
@@ -16,7 +15,7 @@ impl ChannelState {
         let next = proxy.consumer.queue.next_unevaluated().filter(|_| !self.common.halted);
         proxy.consumer.evaluating = next.is_some();
         // With nothing to ask, nothing could show that the filter is back.
-        proxy.filter_outage.take_if(|_| next.is_none());
+        proxy.filter_outage.take_if(|_| next.is_none() && proxy.consumer.catch_up.is_none());
         next.map(|item| item.position)
     }
 
@@ -38,10 +37,7 @@ impl ChannelState {
         now: Now,
     ) -> Result<()> {
         self.with_proxy(uid, now, |proxy, common| {
-            if let Some(outage) = proxy.filter_outage.take() {
-                let (proxy, attempts) = (proxy.label(common), outage.attempts.saturating_add(1));
-                common.report(Report::Recovered { proxy, attempts, outage: now.moment - outage.since });
-            }
+            proxy.note_filter_success(common, now.moment);
             // It may have expired or been discarded meanwhile.
             let Some(item) = proxy.consumer.queue.next_unevaluated().filter(|next| next.position == position)
             else {

@@ -10,7 +10,9 @@ use crate::broker::engine::log::{Arrival, page_of};
 use crate::broker::engine::queue::QueueItem;
 use crate::broker::routing::{Filter, Subscriptions};
 use crate::broker::types::{Compatibility, Result};
-use crate::model::{ChannelImage, ChunkIndex, Now, Position, Progress, Side, Source, StoredRun, Uid};
+use crate::model::{
+    ChannelImage, ChunkIndex, Now, PastRecord, Position, Progress, Side, Source, StoredRun, Uid,
+};
 
 /// A channel that has its objects, and is being given its chunks in order.
 pub(crate) struct Restoring {
@@ -18,6 +20,7 @@ pub(crate) struct Restoring {
     consumers: HashMap<Uid, Resumed>,
     /// One copy of each source for all its events.
     sources: HashMap<Uid, Arc<Source>>,
+    past: PastRecord,
 }
 
 struct Resumed {
@@ -67,21 +70,25 @@ impl Restoring {
             channel.common.log.skip_to(letter.backlog.max().unwrap_or(letter.position) + 1);
             channel.common.keep_dead_letter(letter);
         }
+        let past = image.past.unwrap_or_default();
+        channel.restore_past(&past, now);
         let mut progress: HashMap<_, _> = image.progress.into_iter().collect();
         let mut consumers = HashMap::default();
         for uid in channel.all_proxy_uids() {
             let progress = progress.remove(&uid).unwrap_or_default();
             channel.common.log.skip_to(progress.horizon);
             channel.restore_losses(uid, &progress);
-            let unevaluated = match (channel.filters_at(uid)?.has_remote_filter(), progress.evaluated_before)
-            {
+            channel.resume_catch_up(uid, &progress);
+            let may_await_verdicts =
+                channel.filters_at(uid)?.has_remote_filter() || progress.catch_up.is_some();
+            let unevaluated = match (may_await_verdicts, progress.evaluated_before) {
                 (true, first) => first.unwrap_or(0)..Position::MAX,
                 (false, first) => first.unwrap_or(progress.horizon)..progress.horizon,
             };
             consumers.insert(uid, Resumed { progress, unevaluated });
         }
         channel.common.compatibility = compatibility;
-        Ok(Self { channel, consumers, sources: HashMap::default() })
+        Ok(Self { channel, consumers, sources: HashMap::default(), past })
     }
 
     /// Returns the position from which to read further chunks.
@@ -126,6 +133,12 @@ impl Restoring {
         }
         let at = Now { moment: now.moment_of(chunk.arrival), utc: chunk.arrival };
         for ((position, sequence), holders) in positions.zip(run.sequence..).zip(holders) {
+            let change = chunk.state_changes.binary_search_by_key(&position, |&(at, _)| at).ok();
+            let is_current = common.past.rule.is_some()
+                && (position >= self.past.horizon || self.past.state.contains(position));
+            let change = change.filter(|_| is_current).map(|index| chunk.state_changes[index].1);
+            let (is_kept, displaced) =
+                common.past.enter(position, bytes, (chunk.arrival, chunk.last_arrival), change);
             common.log.append(Arrival {
                 position,
                 source,
@@ -134,12 +147,18 @@ impl Restoring {
                 event: None,
                 stored_bytes: Some(bytes),
                 holders,
+                is_kept,
             });
+            displaced.into_iter().for_each(|old| common.log.forget(old));
         }
     }
 
     pub fn finish(mut self, now: Now) -> ChannelState {
         self.channel.common.log.inspect_all_pages();
+        if self.channel.common.past.is_on() {
+            self.channel.protect_past(false);
+            self.channel.common.trim_past(now);
+        }
         for uid in self.channel.all_proxy_uids() {
             self.channel.review(uid, now);
         }
@@ -148,6 +167,15 @@ impl Restoring {
 }
 
 impl ChannelState {
+    fn restore_past(&mut self, record: &PastRecord, now: Now) {
+        let (past, log) = (&mut self.common.past, &mut self.common.log);
+        self.was_restored = true;
+        log.skip_to(record.reserved.max(record.horizon));
+        (past.history.from, past.history.deleted) = (record.history_from, record.deleted.clone());
+        past.history.dropped_until = record.dropped_until;
+        past.gap = if record.has_volatile { Some((log.head(), now.utc)) } else { record.gap };
+    }
+
     fn hold_restored_filters(&mut self, holder: Uid) {
         let held: Vec<_> = self.rules(holder).into_iter().flat_map(|rules| rules.local_filters()).collect();
         for uid in held {

@@ -1,9 +1,10 @@
 //! QoS on a live channel, admin or proxy, and what follows from it for storage.
 
 use super::ChannelState;
+use crate::broker::routing::check_start;
 use crate::broker::types::{Error, Result};
 use crate::model::{
-    Level, LifeCycle, Now, Position, Qos, QosContext, QosName, QosRange, Rules, Setting, Side, Uid,
+    Level, LifeCycle, Now, Position, Qos, QosContext, QosErrors, QosName, QosRange, Rules, Setting, Side, Uid,
 };
 
 impl ChannelState {
@@ -67,11 +68,12 @@ impl ChannelState {
     pub fn set_qos(&mut self, object: Uid, settings: &[Setting], now: Now) -> Result<()> {
         let level = self.level_of(object)?;
         let merged = self.qos(object)?.merged(settings, self.qos_context(level)).map_err(Error::Qos)?;
+        let channel = if level == Level::Channel { &merged } else { &self.record.qos };
+        check_start(settings, &merged, channel).map_err(Error::Qos)?;
         self.may_block |= merged.is_on(QosName::BlockingPolicy);
         self.common.made_room();
         if level == Level::Channel {
-            self.replace_channel_qos(merged);
-            return Ok(());
+            return self.replace_channel_qos(merged, now).map_err(Error::Qos);
         }
         self.edit_rules(object, |rules| {
             rules.qos = merged;
@@ -108,7 +110,7 @@ impl ChannelState {
         let source = self.qos(ancestor)?.clone();
         self.edit_rules(child, |rules| {
             for property in settings.iter().filter_map(|setting| QosName::named(&setting.name)) {
-                rules.qos.put(property, source.get(property).number(), source.set_at(property));
+                rules.qos.inherit(property, &source);
             }
             Ok(())
         })?;
@@ -125,14 +127,15 @@ impl ChannelState {
         self.qos(proxy)?.validate(settings, self.qos_context(Level::Event)).map_err(Error::Qos)
     }
 
-    pub fn set_admin_properties(&mut self, settings: &[Setting]) -> Result<()> {
+    pub fn set_admin_properties(&mut self, settings: &[Setting], now: Now) -> Result<()> {
         let merged = self.qos(self.record.uid)?.merged(settings, self.qos_context(Level::Limits));
-        self.replace_channel_qos(merged.map_err(Error::AdminProperties)?);
+        merged.and_then(|merged| self.replace_channel_qos(merged, now)).map_err(Error::AdminProperties)?;
         self.common.made_room();
         Ok(())
     }
 
-    fn replace_channel_qos(&mut self, qos: Qos) {
+    fn replace_channel_qos(&mut self, qos: Qos, now: Now) -> Result<(), QosErrors> {
+        self.follow_past(&qos, now)?;
         self.common.dead_letters.follow(&qos);
         for side in [Side::Consumer, Side::Supplier] {
             if let Some(admin) = self.find_admin(side, 0).and_then(|uid| self.admins.get_mut(&uid)) {
@@ -141,6 +144,7 @@ impl ChannelState {
         }
         self.record.qos = qos;
         self.restate_stored();
+        Ok(())
     }
 
     /// Names the channel. It must have no name yet.

@@ -6,7 +6,7 @@ use super::ChannelState;
 use super::offers::weight;
 use crate::broker::engine::{Effect, Report};
 use crate::broker::types::{Named, Result, Teardown};
-use crate::model::{DropReason, Now, Reason, Side, Uid};
+use crate::model::{DropReason, Now, Position, Reason, Side, Uid};
 
 /// How many of a destroyed proxy's events are released under one hold of the lock.
 const RELEASE_BUDGET: u64 = 8192;
@@ -25,9 +25,11 @@ impl ChannelState {
         let Some(mut proxy) = self.proxies.remove(&uid) else { return };
         let (side, common) = (proxy.side(), &mut self.common);
         proxy.end_all_sessions(reason, common, now.moment);
+        proxy.unread_past(true, common, now);
         common.timers.clear(&mut proxy.timer, uid);
         common.queue_bytes -= std::mem::take(&mut proxy.consumer.charged);
         common.report(Report::Destroyed(Teardown {
+            channel_name: self.record.name.clone(),
             proxy: proxy.label(common),
             reason,
             at: now.utc,
@@ -83,6 +85,8 @@ impl ChannelState {
     pub fn destroy(&mut self, now: Now) -> Result<()> {
         self.qos(self.record.uid)?;
         self.common.destroyed = true;
+        (self.common.past.history.from, self.common.past.state.from) = (Position::MAX, Position::MAX);
+        self.common.trim_past(now);
         for admin in self.admin_ids.values().copied().collect::<Vec<_>>() {
             self.remove_admin(admin, Reason::ChannelDestroyed, now);
         }
@@ -102,10 +106,15 @@ impl ChannelState {
             match self.proxies.get_mut(&uid) {
                 Some(proxy) if proxy.stored => {
                     proxy.end_all_sessions(Reason::Shutdown, &mut self.common, now.moment);
+                    proxy.unread_past(false, &mut self.common, now);
                     self.discard_volatile(uid, now);
                 }
                 _ => self.remove_proxy(uid, Reason::Shutdown, now),
             }
+        }
+        if self.common.past.is_on() {
+            self.common.past.reserved = self.common.log.head();
+            self.journal.urgent_past = true;
         }
         self.checkpoint_now();
     }

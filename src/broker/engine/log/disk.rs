@@ -1,7 +1,7 @@
 //! The log's dealings with the store: taking events back, and reclaiming pages.
 
 use super::{Log, page_of};
-use crate::model::{Body, PAGE_POSITIONS, PageNumber, Position, Record};
+use crate::model::{Body, PageNumber, Position, Record};
 
 /// A page stored in more pieces than this is rewritten as one, to keep recovery short.
 const MAX_CHUNKS: usize = 8;
@@ -17,7 +17,7 @@ impl Log {
             let number = page_of(position);
             let Some(page) = self.pages.get_mut(&number) else { continue };
             let Some(index) = page.find(position as u8) else { continue };
-            if page.slots[index].holders > 0 && page.body(index).is_none() {
+            if page.slots[index].needs_body() && page.body(index).is_none() {
                 self.usage.memory += body.bytes();
                 page.set_body(index, body);
                 if latest.replace(number) != Some(number) {
@@ -79,7 +79,8 @@ impl Log {
 
     fn compact(&mut self, number: PageNumber, forced: bool) -> Option<Vec<Position>> {
         let Some(page) = self.pages.get_mut(&number) else { return forced.then(Vec::new) };
-        let kept = page.stored_offsets().count();
+        let offsets = page.stored_offsets();
+        let kept = offsets.len() as usize;
         let disk = &page.disk;
         let sparse = kept < disk.events && (kept * 2 <= disk.events || disk.kept_bytes * 2 <= disk.bytes);
         // A page that is being consumed out of order would be rewritten again and again.
@@ -89,10 +90,9 @@ impl Log {
             return None;
         }
         (page.disk.events, page.disk.bytes, page.disk.chunks) = (kept, page.disk.kept_bytes, kept.min(1));
-        let kept = page.stored_offsets().map(|offset| number * PAGE_POSITIONS + u64::from(offset)).collect();
-        if page.live == 0 {
+        if page.live == 0 && kept == 0 {
             self.remove_page(number);
         }
-        Some(kept)
+        Some(offsets.positions(number).collect())
     }
 }

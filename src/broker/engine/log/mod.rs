@@ -1,20 +1,26 @@
-//! A channel's events. Each is here once, for as long as a queue, a session or a dead letter holds it.
+//! A channel's events. Each is here once, for as long as a queue, a session or a dead letter holds it, or it is
+//! kept as history or current state.
 
 mod disk;
+mod kept;
+mod offsets;
 mod page;
 mod pins;
 mod spill;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
+pub(crate) use self::kept::KeptEvents;
+pub(super) use self::offsets::Offsets;
 use self::page::{Page, State};
 use self::pins::Pins;
 pub(crate) use self::spill::Read;
-use crate::broker::types::Usage;
+use crate::broker::types::{Delivery, Usage};
 use crate::model::{Body, Event, Moment, Now, PAGE_POSITIONS, PageNumber, Position, Source, Utc};
 
 /// A page takes no more events once it has this much, which bounds one read from the store.
@@ -25,6 +31,8 @@ pub(super) struct Log {
     /// Each event is looked up several times, and the pages' order is seldom needed.
     pages: HashMap<PageNumber, Page>,
     order: BTreeSet<PageNumber>,
+    /// No earlier page has an event that a consumer holds.
+    held_from: Cell<PageNumber>,
     next: Position,
     open_page_bytes: usize,
     pins: Pins,
@@ -54,6 +62,8 @@ pub(super) struct Arrival<'a> {
     /// What it takes on disk, if it is stored.
     pub stored_bytes: Option<u64>,
     pub holders: u32,
+    /// It is history or current state.
+    pub is_kept: bool,
 }
 
 /// What the log knows of one event.
@@ -69,6 +79,23 @@ pub(super) struct LogEntry<'a> {
     /// For an event on disk alone, the average of its page.
     pub bytes: u64,
     pub stored: bool,
+}
+
+impl LogEntry<'_> {
+    /// `None` unless the event is in memory.
+    #[inline]
+    pub fn delivery(&self, position: Position, redelivered: bool) -> Option<Delivery> {
+        let &Self { event, source, sequence, time: arrival, stored, .. } = self;
+        Some(Delivery {
+            position,
+            event: event?.clone(),
+            source: source.clone(),
+            sequence,
+            arrival,
+            stored,
+            redelivered,
+        })
+    }
 }
 
 /// What a holder let go of.
@@ -111,15 +138,16 @@ impl Log {
         self.next - 1
     }
 
-    /// Positions must rise. An event that nobody holds stays only if it is pinned.
+    /// Positions must rise. An event that nobody holds stays only if it is pinned or kept.
     #[inline]
     pub fn append(&mut self, arrival: Arrival<'_>) {
-        let Arrival { position, source, sequence, at, event, stored_bytes, holders } = arrival;
+        let Arrival { position, source, sequence, at, event, stored_bytes, holders, is_kept } = arrival;
         let number = page_of(position);
         let page = match self.pages.get_mut(&number) {
             Some(page) => page,
             None => {
                 let previous = self.order.last().and_then(|last| self.pages.get(last));
+                let previous = previous.filter(|_| holders > 0 || stored_bytes.is_none());
                 let page =
                     previous.map_or_else(|| Page::new(at.moment), |previous| previous.successor(at.moment));
                 self.order.insert(number);
@@ -131,24 +159,35 @@ impl Log {
             page.disk.events += 1;
             page.disk.bytes += bytes;
         }
-        if holders == 0 && !self.pins.contains(position) {
-            self.touched.insert(number);
+        let is_pinned = holders == 0 && self.pins.contains(position);
+        if holders == 0 && !is_pinned && !is_kept {
+            match page.live == 0 && page.disk.events == 0 {
+                true => self.remove_page(number),
+                false => drop(self.touched.insert(number)),
+            }
             return;
+        }
+        if is_kept {
+            page.kept.insert(position);
+            self.usage.kept_volatile += u64::from(stored_bytes.is_none());
+        }
+        if let Some(bytes) = stored_bytes {
+            page.disk.kept_events += 1;
+            page.disk.kept_bytes += bytes;
+            self.usage.stored += bytes;
+            if holders == 0 && !is_pinned {
+                return;
+            }
         }
         let before = page.bookkeeping();
         let state = if stored_bytes.is_some() { State::Stored } else { State::Volatile };
         let index = page.push(position as u8, source, sequence, state, holders);
         self.usage.bookkeeping += page.bookkeeping() - before;
-        if let Some(bytes) = stored_bytes {
-            page.disk.kept_events += 1;
-            page.disk.kept_bytes += bytes;
-            self.usage.stored += bytes;
-        }
-        if holders == 0 {
+        if is_pinned {
             self.usage.dead += 1;
             return;
         }
-        self.usage.events += 1;
+        self.usage.events += u64::from(holders > 0);
         if stored_bytes.is_some() {
             self.stored.insert(position);
         }
@@ -179,7 +218,8 @@ impl Log {
     }
 
     pub fn oldest_held(&self) -> Option<Position> {
-        self.order.iter().find_map(|number| {
+        self.order.range(self.held_from.get()..).find_map(|number| {
+            self.held_from.set(*number);
             let held = self.pages[number].slots.iter().find(|slot| slot.holders > 0)?;
             Some(number * PAGE_POSITIONS + u64::from(held.offset))
         })
@@ -198,6 +238,9 @@ impl Log {
             return Some(Released { bytes, stored, arrival });
         }
         self.usage.events -= 1;
+        if !stored && page.kept.contains(position) {
+            return Some(Released { bytes, stored, arrival });
+        }
         self.usage.memory -= page.take_body(index).map_or(0, |body| body.bytes());
         if !stored && page.is_crowded() && page.spilled.is_empty() {
             page.free(index);
@@ -232,20 +275,26 @@ impl Log {
     /// `bytes` may be an estimate.
     fn free(&mut self, number: PageNumber, index: usize, bytes: u64) {
         let Some(page) = self.pages.get_mut(&number) else { return };
-        if page.free(index) == State::Stored {
-            page.disk.kept_events -= 1;
-            let share = if page.disk.kept_events == 0 { u64::MAX } else { bytes }.min(page.disk.kept_bytes);
-            page.disk.kept_bytes -= share;
-            self.usage.stored -= share;
-            self.touched.insert(number);
-        }
-        if page.live == 0 && page.disk.events == 0 {
+        let is_freed =
+            page.free(index) == State::Stored && !page.kept.contains(page.slots[index].offset.into());
+        self.usage.bookkeeping -= page.bookkeeping();
+        page.squeeze();
+        self.usage.bookkeeping += page.bookkeeping();
+        if is_freed {
+            self.free_stored(number, bytes);
+        } else if page.live == 0 && page.disk.events == 0 {
             self.remove_page(number);
-        } else {
-            self.usage.bookkeeping -= page.bookkeeping();
-            page.squeeze();
-            self.usage.bookkeeping += page.bookkeeping();
         }
+    }
+
+    /// Nothing needs a stored event any more. `bytes` may be an estimate.
+    fn free_stored(&mut self, number: PageNumber, bytes: u64) {
+        let Some(page) = self.pages.get_mut(&number) else { return };
+        page.disk.kept_events -= 1;
+        let share = if page.disk.kept_events == 0 { u64::MAX } else { bytes }.min(page.disk.kept_bytes);
+        page.disk.kept_bytes -= share;
+        self.usage.stored -= share;
+        self.touched.insert(number);
     }
 
     fn remove_page(&mut self, number: PageNumber) {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::Offsets;
 use super::spill::Spilled;
 use crate::model::{Body, Moment, Source};
 
 /// What a page takes beside its slots.
-const PAGE_OVERHEAD: usize = 256;
+const PAGE_OVERHEAD: usize = 288;
 /// A page is squeezed when at most one slot in this many is live.
 const SPARSE: usize = 16;
 
@@ -37,9 +38,22 @@ pub(super) struct Footprint {
     pub events: usize,
     pub bytes: u64,
     pub chunks: usize,
-    /// The part that consumers or dead letters still need.
+    /// The part that is still needed.
     pub kept_events: u64,
     pub kept_bytes: u64,
+}
+
+impl Footprint {
+    pub fn average_bytes(&self) -> u64 {
+        self.kept_bytes / self.kept_events.max(1)
+    }
+}
+
+impl Slot {
+    /// Whether the event must be in memory, or be read back when it is wanted.
+    pub fn needs_body(self) -> bool {
+        self.holders > 0 || self.state == State::Volatile
+    }
 }
 
 #[derive(Debug)]
@@ -53,6 +67,8 @@ pub(super) struct Page {
     pub live: usize,
     /// No event of the page came earlier.
     pub arrival: Moment,
+    /// The events that are history or current state.
+    pub kept: Offsets,
     pub disk: Footprint,
     pub spilled: Vec<Spilled>,
     /// Its place in the eviction order, while events of it are both in memory and on disk.
@@ -67,6 +83,7 @@ impl Page {
             origins: Vec::new(),
             live: 0,
             arrival,
+            kept: Offsets::default(),
             disk: Footprint::default(),
             spilled: Vec::new(),
             resident_since: None,
@@ -107,6 +124,31 @@ impl Page {
         self.slots.len() - 1
     }
 
+    /// Gives a stored event a slot again, which nothing holds yet.
+    pub fn revive(&mut self, offset: u8, source: &Arc<Source>, sequence: u64) -> usize {
+        let index = self.slots.partition_point(|slot| slot.offset < offset);
+        self.live += 1;
+        if let Some(slot) = self.slots.get_mut(index).filter(|slot| slot.offset == offset) {
+            slot.state = State::Stored;
+            return index;
+        }
+        // Any origin that fits, so that no event ever adds a second one.
+        let fits = |(known, base): &(Arc<Source>, u64)| {
+            known.uid == source.uid && sequence.wrapping_sub(*base) < 256
+        };
+        let origin = self.origins.iter().rposition(fits).unwrap_or_else(|| {
+            self.origins.push((source.clone(), sequence));
+            self.origins.len() - 1
+        });
+        let step = (sequence - self.origins[origin].1) as u8;
+        self.slots
+            .insert(index, Slot { holders: 0, offset, state: State::Stored, origin: origin as u8, step });
+        if index < self.bodies.len() {
+            self.bodies.insert(index, None);
+        }
+        index
+    }
+
     /// The index of the live slot at `offset`.
     #[inline]
     pub fn find(&self, offset: u8) -> Option<usize> {
@@ -137,7 +179,7 @@ impl Page {
             Some(body) => (body.event.size() as u64, body.arrival.moment),
             None => {
                 let spilled = self.in_spill_file(self.slots[index].offset).map(|(_, at)| at.end - at.start);
-                (spilled.unwrap_or(self.disk.kept_bytes / self.disk.kept_events.max(1)), self.arrival)
+                (spilled.unwrap_or(self.disk.average_bytes()), self.arrival)
             }
         }
     }
@@ -179,10 +221,21 @@ impl Page {
         self.slots.retain(|slot| slot.state != State::Free);
         self.bodies.shrink_to_fit();
         self.slots.shrink_to_fit();
+        if self.live == 0 {
+            self.origins = Vec::new();
+        }
     }
 
     /// The offsets that the store must keep.
-    pub fn stored_offsets(&self) -> impl Iterator<Item = u8> {
-        self.slots.iter().filter(|slot| slot.state == State::Stored).map(|slot| slot.offset)
+    pub fn stored_offsets(&self) -> Offsets {
+        let mut stored = self.kept;
+        for slot in &self.slots {
+            match slot.state {
+                State::Stored => stored.insert(slot.offset.into()),
+                State::Volatile => drop(stored.remove(slot.offset.into())),
+                State::Free => {}
+            }
+        }
+        stored
     }
 }

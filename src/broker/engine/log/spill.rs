@@ -133,7 +133,7 @@ impl Log {
             *end += body.event.size() as u32;
             Some(*end)
         });
-        let is_held = |offset: &&u8| page.find(**offset).is_some_and(|index| page.slots[index].holders > 0);
+        let is_held = |offset: &&u8| page.find(**offset).is_some_and(|index| page.slots[index].needs_body());
         let held = offsets.iter().filter(is_held).count();
         if held > 0 && (!is_cache || self.scattered.contains(&number)) {
             let spilled = Spilled { extent: Arc::new(extent), offsets, ends: ends.collect(), held, is_cache };
@@ -177,9 +177,9 @@ impl Log {
     }
 
     /// `None` unless the event is held, and in the spill file.
-    fn spill_read(&self, position: Position) -> Option<SpillRead> {
+    pub(super) fn spill_read(&self, position: Position) -> Option<SpillRead> {
         let page = self.pages.get(&page_of(position))?;
-        page.find(position as u8).filter(|&index| page.slots[index].holders > 0)?;
+        page.find(position as u8).filter(|&index| page.slots[index].needs_body())?;
         let (which, bytes) = page.in_spill_file(position as u8)?;
         Some(SpillRead { position, bytes, _extent: page.spilled[which].extent.clone() })
     }

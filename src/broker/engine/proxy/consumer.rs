@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use roaring::RoaringTreemap;
 
-use super::Proxy;
 use super::notices::Losses;
+use super::{CatchUp, Proxy};
 use crate::broker::engine::common::Common;
 use crate::broker::engine::queue::{Queue, QueueItem};
 use crate::broker::engine::{Effect, Report};
@@ -34,6 +34,9 @@ pub(in crate::broker::engine) struct Consumer {
     /// Under order by publisher: the session that holds events of a source, and how many.
     pub holders: HashMap<Uid, (u64, u32)>,
     pub losses: Losses,
+    pub catch_up: Option<Box<CatchUp>>,
+    /// The channel's revision when it started from the past. A batch that was routed earlier does not name it.
+    pub start_revision: u64,
     /// It has been given volatile events since the service started.
     pub took_volatile: bool,
     /// As much of its exposure to a crash as the store is known to have.
@@ -76,16 +79,21 @@ impl Proxy {
         volatile_bytes: Option<u64>,
         common: &mut Common,
     ) {
+        self.count_enqueued(volatile_bytes, common);
         let consumer = &mut self.consumer;
-        match volatile_bytes {
-            Some(bytes) => consumer.volatile_bytes += bytes,
-            None => consumer.stored_events += 1,
-        }
-        self.counters.enqueued += 1;
-        common.counters.enqueued += 1;
         if consumer.queue.push(item, start, evaluated) && !std::mem::replace(&mut consumer.evaluating, true) {
             common.emit(Effect::Evaluate(self.uid()));
         }
+    }
+
+    #[inline]
+    pub(super) fn count_enqueued(&mut self, volatile_bytes: Option<u64>, common: &mut Common) {
+        match volatile_bytes {
+            Some(bytes) => self.consumer.volatile_bytes += bytes,
+            None => self.consumer.stored_events += 1,
+        }
+        self.counters.enqueued += 1;
+        common.counters.enqueued += 1;
     }
 
     /// Discards one event if the queue is over its limit: lowering a limit evicts nothing.
@@ -156,12 +164,16 @@ impl Proxy {
         if !consumer.rejections.is_empty() {
             consumer.rejections.remove(&position);
         }
+        let is_past = consumer.catch_up.as_mut().is_some_and(|catch_up| catch_up.held.remove(position));
+        common.past.lent -= u64::from(is_past);
         common.made_room();
         let Some(released) = common.log.release(position) else { return };
         if outcome == Outcome::Delivered {
             self.counters.delivered += 1;
             common.counters.delivered += 1;
-            common.latency.record(now.moment - released.arrival);
+            if !is_past {
+                common.latency.record(now.moment - released.arrival);
+            }
         }
         if !released.stored {
             consumer.volatile_bytes -= released.bytes;

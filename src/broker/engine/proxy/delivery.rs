@@ -6,7 +6,7 @@ use super::{Outcome, Proxy};
 use crate::broker::engine::common::Common;
 use crate::broker::engine::log::LogEntry;
 use crate::broker::engine::queue::{Next, QueueItem};
-use crate::broker::types::{Batch, Delivery, Demand};
+use crate::broker::types::{Batch, Demand};
 use crate::model::{
     DropReason, Flow, Level, Moment, Now, Pick, Position, ProxyKind, QosName, Sharing, TimeT, Uid,
 };
@@ -26,6 +26,8 @@ pub(crate) enum Take {
     Again,
     /// The next event is on disk: install its page, and take again.
     Load(Position),
+    /// The past is being read. The session is woken when there is more.
+    Past,
 }
 
 impl Proxy {
@@ -42,6 +44,14 @@ impl Proxy {
         if !self.sweep(common, now) {
             return Take::Again;
         }
+        if self
+            .consumer
+            .catch_up
+            .as_mut()
+            .is_some_and(|one| !one.is_reading && std::mem::take(&mut one.is_stale))
+        {
+            self.unread_past(false, common, now);
+        }
         let size = self.batch_size(index, demand);
         let wanted = if demand.paced && self.record.kind.is_batched() { size as u64 } else { 1 };
         let mut unfinished = None;
@@ -54,6 +64,14 @@ impl Proxy {
             self.sessions[index].keep_losses(&batch.losses);
             if self.has_batch(index, wanted, common, now.moment) {
                 unfinished = self.fill(index, size, demand.bytes, batch, common);
+            }
+            if self.needs_page() && demand.events != Some(0) {
+                self.read_past(common);
+                batch.has_more = true;
+                if batch.is_empty() && self.filter_outage.is_none() {
+                    self.sessions[index].waiting_for = Some(1);
+                    return Take::Past;
+                }
             }
             while self.has_ended_source(index) {
                 batch.ended_sources.extend(self.sessions[index].sources.pop_end());
@@ -168,28 +186,16 @@ impl Proxy {
         let (in_flight, consumer) = (&mut self.sessions[index].in_flight, &mut self.consumer);
         let (before, mut any_stored) = (batch.events.len(), false);
         for position in next.item.position..next.item.position + count {
-            let Some(LogEntry { event: Some(event), source, sequence, stored, time, .. }) =
-                common.log.get(position)
-            else {
-                break;
-            };
+            let Some(entry @ LogEntry { event: Some(event), .. }) = common.log.get(position) else { break };
             if event.bytes().len() > *room && !batch.events.is_empty() {
                 break;
             }
             *room = room.saturating_sub(event.bytes().len());
-            any_stored |= stored;
-            in_flight.push_back((QueueItem { position, ..next.item }, source.uid));
-            let redelivered = !consumer.sent.is_empty() && consumer.sent.contains(position);
-            let (event, source) = (event.clone(), source.clone());
-            batch.events.push(Delivery {
-                position,
-                event,
-                source,
-                sequence,
-                arrival: time,
-                stored,
-                redelivered,
-            });
+            any_stored |= entry.stored;
+            in_flight.push_back((QueueItem { position, ..next.item }, entry.source.uid));
+            batch.events.extend(
+                entry.delivery(position, !consumer.sent.is_empty() && consumer.sent.contains(position)),
+            );
         }
         let taken = (batch.events.len() - before) as u64;
         consumer.queue.take_run(next, taken);
@@ -216,7 +222,7 @@ impl Proxy {
     fn next_for(&self, session: u64) -> Option<Next> {
         let holders = &self.consumer.holders;
         let may_take = |source| holders.get(&source).is_none_or(|&(holder, _)| holder == session);
-        self.consumer.queue.next(self.qos().order(), may_take)
+        self.consumer.queue.next(self.qos().order(), !self.is_behind(), may_take)
     }
 
     /// Whether the session at `index`, which would like `wanted` events at once, should be given some now.
@@ -226,6 +232,7 @@ impl Proxy {
             u64::MAX => false,
             _ if self.sessions[index].is_repeating() => true,
             _ if self.sessions[index].in_flight.len() >= MAX_IN_FLIGHT => false,
+            _ if self.is_behind() => self.next_for(self.sessions[index].id).is_some(),
             1 if self.sharing() == Sharing::ByPublisher => self.next_for(self.sessions[index].id).is_some(),
             _ if consumer.queue.ready_len() == 0 => false,
             _ => {
@@ -253,7 +260,8 @@ impl Proxy {
         let Some(head) = self.sessions[index].sources.next_end() else { return false };
         let others = self.sessions.iter().filter(|other| other.id != self.sessions[index].id);
         let mut elsewhere = others.flat_map(|other| &other.in_flight).map(|(item, _)| item.position);
-        self.consumer.queue.first(Pick::Oldest).is_none_or(|oldest| oldest.position >= head)
+        !self.is_behind()
+            && self.consumer.queue.first(Pick::Oldest).is_none_or(|oldest| oldest.position >= head)
             && elsewhere.all(|position| position >= head)
     }
 

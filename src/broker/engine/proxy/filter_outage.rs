@@ -7,6 +7,17 @@ use crate::broker::types::Failure;
 use crate::model::{Moment, Reason, TimeT};
 
 impl Proxy {
+    pub fn note_filter_success(&mut self, common: &mut Common, now: Moment) {
+        if let Some(outage) = self.filter_outage.take() {
+            let (proxy, attempts) = (self.label(common), outage.attempts.saturating_add(1));
+            common.report(crate::broker::engine::Report::Recovered {
+                proxy,
+                attempts,
+                outage: now - outage.since,
+            });
+        }
+    }
+
     /// Returns the pause before the next try, or the reason to destroy the proxy.
     pub fn note_filter_failure(
         &mut self,

@@ -1,5 +1,6 @@
 //! One client of any protocol: a consumer with its queue, or a source of events.
 
+mod catch_up;
 mod consumer;
 mod contact;
 mod delivery;
@@ -11,6 +12,7 @@ mod session;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub(super) use self::catch_up::{CatchUp, PAST_PRIORITY};
 pub(super) use self::consumer::{Consumer, Outcome};
 pub(super) use self::contact::{Call, Outage};
 pub(crate) use self::delivery::Take;

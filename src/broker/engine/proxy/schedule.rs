@@ -9,6 +9,7 @@ impl Proxy {
     /// To be called after any change: wakes the sessions that can go on, and sets the timer.
     pub fn review(&mut self, common: &mut Common, now: Moment) {
         let consumer = &mut self.consumer;
+        consumer.catch_up.take_if(|one| one.cursor.is_done() && one.held.is_empty() && !one.is_reading);
         if consumer.queue.ready_len() == 0 {
             (consumer.ready_since, consumer.owed) = (None, 0);
             consumer.overflowing &= consumer.queue.len() > 0;
@@ -48,6 +49,9 @@ impl Proxy {
                     self.has_batch(index, wanted, common, now)
                         || !self.consumer.losses.0.is_empty()
                         || self.has_ended_source(index)
+                        || self.consumer.catch_up.as_ref().is_some_and(|one| !one.is_reading)
+                            && wanted != u64::MAX
+                            && self.needs_page()
                 }
             };
             if has_work {

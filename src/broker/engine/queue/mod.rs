@@ -81,12 +81,22 @@ impl Queue {
         awaits_verdict
     }
 
+    pub fn hold_until(&mut self, item: QueueItem, start: Moment) {
+        self.starts.insert(item.position, item.priority, start);
+        self.aside.insert(item);
+    }
+
+    pub fn parked_len(&self) -> u64 {
+        self.parked.values().map(Lanes::len).sum()
+    }
+
     pub fn give_back(&mut self, item: QueueItem) {
         self.returned.insert(item);
     }
 
     /// What a session would get next. `may_take` says which sources' parked events are open to it.
-    pub fn next(&self, order: Pick, may_take: impl Fn(Uid) -> bool) -> Option<Next> {
+    /// Without `with_ready`, only those and what was given back count.
+    pub fn next(&self, order: Pick, with_ready: bool, may_take: impl Fn(Uid) -> bool) -> Option<Next> {
         if let Some(item) = self.returned.first(order) {
             return Some(Next { item, place: Place::Returned });
         }
@@ -95,7 +105,8 @@ impl Queue {
                 let (position, priority) = lanes.first(order)?;
                 Some(Next { item: self.aside.item(position, priority), place: Place::Parked(source) })
             });
-        let ready = self.ready.first(order).map(|item| Next { item, place: Place::Ready });
+        let ready =
+            self.ready.first(order).filter(|_| with_ready).map(|item| Next { item, place: Place::Ready });
         parked.chain(ready).min_by_key(|next| next.item.rank(order))
     }
 

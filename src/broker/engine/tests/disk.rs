@@ -13,6 +13,7 @@ pub struct Disk {
     pub progress: BTreeMap<Uid, Progress>,
     marks: BTreeMap<Uid, Marks>,
     dead_letters: BTreeMap<u64, DeadLetter>,
+    past: Option<PastRecord>,
     /// By first position.
     pub chunks: BTreeMap<Position, Vec<StoredEvent>>,
 }
@@ -29,6 +30,7 @@ impl Disk {
             Record::DeadLetter(letter) => drop(self.dead_letters.insert(letter.id, letter)),
             Record::ForgetDeadLetter(id) => drop(self.dead_letters.remove(&id)),
             Record::Events(events) => assert!(self.chunks.insert(events[0].position, events).is_none()),
+            Record::Past(past) => self.past = Some(past),
             Record::ForgetChannel => *self = Self::default(),
             Record::Forget(uid) => {
                 self.admins.remove(&uid);
@@ -69,6 +71,7 @@ impl Disk {
             progress: self.progress.clone().into_iter().collect(),
             marks: self.marks.clone().into_iter().collect(),
             dead_letters: self.dead_letters.values().cloned().collect(),
+            past: self.past.clone(),
         })
     }
 
@@ -83,7 +86,9 @@ impl Disk {
                 StoredRun { position, count: run.len() as u32, source, sequence, targets }
             });
             let bytes = events.iter().map(|stored| stored.event.size() as u64).sum();
-            ChunkIndex { arrival: events[0].arrival, bytes, runs: runs.collect() }
+            let (arrival, last_arrival) = (events[0].arrival, events[events.len() - 1].arrival);
+            let state_changes = events.iter().filter_map(|one| Some((one.position, one.state?))).collect();
+            ChunkIndex { arrival, last_arrival, state_changes, bytes, runs: runs.collect() }
         })
     }
 }

@@ -60,7 +60,7 @@ proptest! {
                         (victim, naive(&mut list, discard, false))
                     }
                     Step::Deliver => {
-                        let next = queue.next(qos.order(), |_| true).inspect(|next| queue.take(*next));
+                        let next = queue.next(qos.order(), true, |_| true).inspect(|next| queue.take(*next));
                         (next.map(|next| next.item), naive(&mut list, order, true))
                     }
                     Step::Expire => (queue.pop(Pick::EarliestDeadline), naive(&mut list, 3, false)),

@@ -73,7 +73,7 @@ fn lowering_a_limit_evicts_nothing() {
     rig.set(consumer, &[(MaxEventsPerConsumer, 2)]);
     rig.send(supplier, events([6]));
     rig.set(consumer, &[(MaxEventsPerConsumer, 0)]);
-    rig.act(|state, _| state.set_admin_properties(&settings(&[(MaxQueueLength, 2)]))).unwrap();
+    rig.act(|state, now| state.set_admin_properties(&settings(&[(MaxQueueLength, 2)]), now)).unwrap();
     rig.send(supplier, events([7]));
     assert_eq!(rig.drain(consumer), [3, 4, 5, 6, 7]);
 }

@@ -233,12 +233,8 @@ impl Rig {
             let passes =
                 selector.is_none_or(|selector| matches!(selector.evaluate(&subject, &[]), Verdict::Pass(_)));
             let targets = passes.then(|| self.router.route(&subject, &mut routed));
-            routed.events.push(RoutedEvent {
-                header: subject.header_qos(),
-                event: event.clone(),
-                guaranteed: false,
-                targets,
-            });
+            let unrouted = RoutedEvent::new(event.clone(), subject.header_qos(), false);
+            routed.events.push(RoutedEvent { targets, ..unrouted });
         }
         routed
     }
@@ -257,7 +253,7 @@ impl Rig {
         let mut batch = Batch::default();
         loop {
             match self.act(|state, now| state.take(key, demand, &mut batch, now))? {
-                Take::Ready | Take::Empty => return Ok(batch),
+                Take::Ready | Take::Empty | Take::Past => return Ok(batch),
                 Take::Again => {}
                 Take::Load(position) => {
                     let page = self.read(key.proxy, position);

@@ -13,6 +13,7 @@ use super::explain::Sample;
 use super::qos::{Assignment, properties};
 use crate::cli::Failure;
 use crate::cli::output::field;
+use crate::cli::period::Period;
 use crate::model::written::SharingName;
 
 #[derive(clap::Subcommand)]
@@ -42,6 +43,13 @@ pub(in crate::cli) enum Verb {
     Purge(Consented),
     /// Move the event that holds a consumer up to the dead letters
     Skip(Which),
+    /// Send a consumer a period of its channel's history, or with --since state the current state
+    Replay {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        period: Period,
+    },
     /// Show why a client would or would not get an event
     Explain {
         #[command(flatten)]
@@ -189,6 +197,13 @@ impl Verb {
                     None => "it was volatile, and is not kept".to_owned(),
                 };
                 context.done(&answer, &format!("skipped an event of {} bytes; {fate}", answer["bytes"]))
+            }
+            Self::Replay { which, period } => {
+                let (since, until) = period.resolve()?;
+                let route =
+                    which.route().then("replay").with("since", Some(since)).with("until", Some(until));
+                let answer = api.call(Method::POST, &route, Value::Null).await?;
+                context.done(&answer, &format!("the client {:?} gets those events next", which.client))
             }
             Self::Explain { which, sample } => sample.explain(context, &which.route().then("explain")).await,
         }

@@ -72,6 +72,8 @@ pub(in crate::http::admin) struct ClientView {
     /// Whether it comes back after a restart.
     stored: bool,
     suspendable: bool,
+    /// It is being sent a part of the past, and live events wait for that.
+    catching_up: bool,
     sessions: usize,
     /// The filters on its proxy, and its subscriptions.
     filters: usize,
@@ -130,6 +132,7 @@ impl ClientView {
             state: ClientState::of(record, &status),
             stored: status.stored,
             suspendable: record.connected && (side == Side::Consumer || record.kind.is_called()),
+            catching_up: status.is_catching_up,
             sessions: status.sessions.len(),
             filters: record.rules.filters.len() + subscriptions,
             queued: status.queued,

@@ -80,7 +80,9 @@ impl Actor {
 
     pub(super) fn new_subscription(&mut self) -> Subscription {
         self.count += 1;
-        Subscription(SubscriptionId { consumer: self.index, count: self.count - 1 }, self.journal.clone())
+        let id = SubscriptionId { consumer: self.index, count: self.count - 1 };
+        self.journal.record(Observation::Seen(id, Seen::Begun));
+        Subscription(id, self.journal.clone())
     }
 
     /// The subscription to go on with, once the service has ended a session.

@@ -135,6 +135,10 @@ impl Orb {
             let qos = [Property::new(QosName::ConnectionReliability.name(), Any::from(0_i16))];
             proxy.call("set_qos", |out| cdr::write_properties(out, &qos)).await?;
         }
+        if let Some(from) = actor.client().from {
+            let qos = [Property::new(QosName::StartFrom.name(), from.to_owned())];
+            proxy.call("set_qos", |out| cdr::write_properties(out, &qos)).await?;
+        }
         if let Some(filter) = self.filter(actor).await? {
             proxy.call("add_filter", reference_argument(&filter)).await?;
         }
@@ -195,8 +199,8 @@ pub(super) async fn supply(mut actor: Actor) {
 pub(super) async fn pull(mut actor: Actor) {
     let orb = Orb::start(&actor);
     loop {
-        let (proxy, subscription) =
-            (orb.connect_as_nil(&actor, "pull_consumer").await, actor.new_subscription());
+        let subscription = actor.new_subscription();
+        let proxy = orb.connect_as_nil(&actor, "pull_consumer").await;
         subscription.saw(Seen::Subscribed);
         loop {
             let mut sends = 0_u32;

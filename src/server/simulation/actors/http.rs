@@ -155,6 +155,9 @@ async fn open_session(actor: &Actor, http: &mut Http) -> String {
     if actor.client().is_durable {
         terms["client_id"] = json!(actor.client().name);
     }
+    if let Some(from) = actor.client().from {
+        terms["from"] = json!(from);
+    }
     if let Some(constraint) = actor.constraint() {
         terms["filter"] = json!(constraint);
     }
@@ -207,7 +210,8 @@ pub(super) async fn stream_channel(mut actor: Actor) {
     let client_id = actor.client().is_durable.then(|| format!("client_id={}", actor.client().name));
     let filter =
         actor.constraint().map(|text| format!("filter={}", utf8_percent_encode(&text, NON_ALPHANUMERIC)));
-    let query: Vec<_> = client_id.into_iter().chain(filter).collect();
+    let from = actor.client().from.map(|from| format!("from={from}"));
+    let query: Vec<_> = client_id.into_iter().chain(filter).chain(from).collect();
     event_source(&actor, &format!("channels/{CHANNEL}/stream?{}", query.join("&")), &subscription).await;
 }
 

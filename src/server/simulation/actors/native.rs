@@ -61,6 +61,9 @@ async fn open_consumer(actor: &Actor, client: &Client, pulls: bool) -> Consumer 
         if actor.client().is_durable {
             builder = builder.durable(&actor.client().name);
         }
+        if let Some(from) = actor.client().from {
+            builder = builder.start_from(from.parse().unwrap());
+        }
         if let Some(constraint) = actor.constraint() {
             builder = builder.filter(constraint);
         }

@@ -50,6 +50,10 @@ impl ChannelState {
     /// Returns false if it has to be called again.
     pub fn acknowledge_below(&mut self, key: SessionKey, position: Position, now: Now) -> Result<bool> {
         self.with_session(key, now, |proxy, _, common| {
+            proxy.unread_past(true, common, now);
+            if let Some(catch_up) = proxy.consumer.catch_up.as_mut().filter(|one| !one.is_replay) {
+                catch_up.cursor.next = catch_up.cursor.next.max(position);
+            }
             for _ in 0..ACKNOWLEDGE_BUDGET {
                 let queue = &mut proxy.consumer.queue;
                 let Some(oldest) = queue.first(Pick::Oldest).filter(|oldest| oldest.position < position)

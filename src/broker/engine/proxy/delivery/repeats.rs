@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use super::Take;
 use crate::broker::engine::common::Common;
-use crate::broker::engine::log::LogEntry;
 use crate::broker::engine::proxy::session::Repeats;
 use crate::broker::engine::proxy::{Proxy, SessionState};
-use crate::broker::types::{Batch, Delivery};
+use crate::broker::types::Batch;
 use crate::model::{Flow, Loss, Pick, Position};
 
 /// Beyond this many, the oldest notices count as confirmed.
@@ -95,22 +94,13 @@ impl SessionState {
                 continue;
             }
             let position = self.in_flight.get(place).filter(|_| batch.events.len() < size)?.0.position;
-            let LogEntry { event, source, sequence, stored, time: arrival, .. } = common.log.get(position)?;
-            let Some(event) = event else { return Some(Take::Load(position)) };
+            let entry = common.log.get(position)?;
+            let Some(event) = entry.event else { return Some(Take::Load(position)) };
             if event.bytes().len() > room && !batch.events.is_empty() {
                 return None;
             }
             room = room.saturating_sub(event.bytes().len());
-            let (event, source) = (event.clone(), source.clone());
-            batch.events.push(Delivery {
-                position,
-                event,
-                source,
-                sequence,
-                arrival,
-                stored,
-                redelivered: true,
-            });
+            batch.events.extend(entry.delivery(position, true));
             repeats.events -= 1;
         }
     }
@@ -125,7 +115,10 @@ impl Proxy {
         // What other sessions hold may yet come back, and it would take too long to look through it.
         if self.sessions.len() == 1 {
             let queued = self.consumer.queue.first(Pick::Oldest).map(|item| item.position);
-            batch.first_unsent = session.to_repeat().chain(queued).min().unwrap_or(Position::MAX);
+            let unread =
+                self.consumer.catch_up.as_ref().filter(|_| self.is_behind()).map(|one| one.cursor.next);
+            batch.first_unsent =
+                session.to_repeat().chain(queued).chain(unread).min().unwrap_or(Position::MAX);
         }
     }
 

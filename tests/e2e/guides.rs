@@ -1,22 +1,19 @@
-//! Runs the commands of the getting-started page as they are printed there.
+//! Runs the commands of the guides as they are printed there.
 
 use std::path::Path;
 use std::process::Command;
 
 use crate::support::Service;
 
-const PAGE: &str = include_str!("../../docs/getting-started.md");
-
 /// In the page's output, `…` stands for any text.
 fn shows(output: &str, printed: &str) -> bool {
     printed.split('…').try_fold(output, |rest, piece| Some(rest.split_once(piece)?.1)).is_some()
 }
 
-#[test]
-fn the_commands_work_as_the_page_shows() {
+fn follow(page: &str) -> Service {
     let service = Service::start("native,admin");
     let binaries = Path::new(env!("CARGO_BIN_EXE_cosnotify")).parent().unwrap();
-    let blocks = PAGE.split("```console").skip(1).map(|block| block.split("```").next().unwrap());
+    let blocks = page.split("```console").skip(1).map(|block| block.split("```").next().unwrap());
     let steps: Vec<_> = blocks.flat_map(|block| block.split("\n$ ").skip(1)).collect();
     assert!(steps.len() > 5);
     for step in steps {
@@ -32,5 +29,16 @@ fn the_commands_work_as_the_page_shows() {
         let shown = String::from_utf8_lossy(&output.stdout);
         assert!(output.status.success() && shows(&shown, printed.trim()), "{command}: {output:?}");
     }
+    service
+}
+
+#[test]
+fn the_history_guide_works_as_it_shows() {
+    follow(include_str!("../../docs/history.md")).wait_for_log(&["operator action", "action=replay_past"]);
+}
+
+#[test]
+fn getting_started_works_as_it_shows() {
+    let service = follow(include_str!("../../docs/getting-started.md"));
     service.wait_for_log(&["proxy destroyed", "reason=operator", "discarded=2 client=pager"]);
 }

@@ -1,0 +1,151 @@
+//! A channel's history and current state: turning them on, reading them, and taking events out.
+
+use std::sync::Arc;
+
+use super::ChannelState;
+use super::event_qos::ConsumerQos;
+use crate::broker::engine::{PastPage, Report};
+use crate::broker::routing::{Mapped, StateRule};
+use crate::broker::types::{Error, Result};
+use crate::model::{
+    HeaderQos, Now, PAGE_POSITIONS, PastCursor, Position, Qos, QosErrors, QosName, StartFrom, StateChange,
+    TimeT,
+};
+
+/// How far ahead positions are reserved, so that a crash lets none be used twice.
+const POSITION_RESERVE: u64 = 1 << 22;
+/// History that gives way is logged at most this often.
+const QUIET_PERIOD: TimeT = TimeT::from_secs(60);
+/// How many keys one shortage of memory costs.
+const KEYS_AT_ONCE: usize = 1024;
+
+impl ChannelState {
+    /// To be called before `qos` becomes the channel's.
+    pub(super) fn follow_past(&mut self, qos: &Qos, now: Now) -> Result<(), QosErrors> {
+        let has_changed = |property| qos.text(property) != self.record.qos.text(property);
+        let (past, head) = (&mut self.common.past, self.common.log.head());
+        let was_on = past.is_on();
+        if has_changed(QosName::StateKey) || has_changed(QosName::StateClear) {
+            past.rule = StateRule::of(qos)?.map(Arc::new);
+            self.common.effects.reroute = true;
+        }
+        if has_changed(QosName::StateKey) {
+            past.revision += 1;
+            (past.rule_revision, past.state.from) = (past.revision, head);
+        }
+        if qos.keeps_history() != past.history.is_on {
+            let has_had_events = self.was_restored || self.common.offered > 0 || !self.unsynced.is_empty();
+            (past.history.from, past.history.dropped_until) = (head, has_had_events.then_some(now.utc));
+        }
+        past.history.follow(qos);
+        if was_on || past.is_on() {
+            past.reserved = past.reserved.max(head + POSITION_RESERVE);
+            self.journal.urgent_past = true;
+            self.common.trim_past(now);
+        }
+        Ok(())
+    }
+
+    /// What the router needs of the past: the revision, and how to find an event's key.
+    pub fn past_rules(&self) -> (u64, Option<Arc<StateRule>>) {
+        (self.common.past.revision, self.common.past.rule.clone())
+    }
+
+    /// Gives a change of state the time at which its event expires, by its header or by the channel's QoS.
+    pub(super) fn with_expiry(&self, change: StateChange, header: &HeaderQos, now: Now) -> StateChange {
+        let qos = ConsumerQos::of(Mapped::default(), &self.record.qos);
+        let deadline = qos.event_qos(header, now.moment, &self.common.compatibility, now).deadline;
+        StateChange { expires: deadline.map(|at| now.utc_of(at)), ..change }
+    }
+
+    /// Has it stored what a crash would otherwise hide of events that have just been given their positions.
+    pub(super) fn protect_past(&mut self, any_volatile: bool) {
+        let (past, head) = (&mut self.common.past, self.common.log.head());
+        let is_first_volatile =
+            any_volatile && past.history.is_on && !std::mem::replace(&mut past.has_volatile, true);
+        if is_first_volatile || head + POSITION_RESERVE / 2 > past.reserved {
+            past.reserved = head + POSITION_RESERVE;
+            self.journal.urgent_past = true;
+            self.common.effects.commit |= self.is_stored();
+        }
+    }
+
+    pub(super) fn count_keyless(&mut self, events: u64) {
+        let state = &mut self.common.past.state;
+        let before = std::mem::replace(&mut state.logged_keyless, state.keyless + events);
+        state.keyless += events;
+        if state.keyless.checked_ilog2() > before.checked_ilog2() {
+            let total = state.keyless;
+            self.common.report(Report::Keyless { channel: self.record.id, total });
+        }
+    }
+
+    /// Drops about `bytes` of the oldest history because of the named limit. Returns whether any went.
+    pub fn shed_history(&mut self, bytes: u64, limit: &'static str, now: Now) -> bool {
+        let has_shed = self.common.shed_history(bytes) > 0;
+        if has_shed && self.shed_logged.is_none_or(|then| now.moment - then >= QUIET_PERIOD) {
+            self.shed_logged = Some(now.moment);
+            self.common.report(Report::PastShed { channel: self.record.id, what: "history", limit });
+        }
+        has_shed
+    }
+
+    /// The last resort when neither memory nor the disk has room. Returns whether any key went.
+    pub fn shed_volatile_state(&mut self) -> bool {
+        let (log, state) = (&self.common.log, &self.common.past.state);
+        let is_volatile = |position: &Position| {
+            log.get(*position).is_some_and(|entry| !entry.stored && entry.event.is_some())
+        };
+        let oldest: Vec<_> = state.events.iter().filter(is_volatile).take(KEYS_AT_ONCE).collect();
+        if !oldest.is_empty() {
+            self.common.report(Report::PastShed {
+                channel: self.record.id,
+                what: "state",
+                limit: "max_memory",
+            });
+        }
+        oldest.into_iter().filter(|&position| self.common.drop_state(position)).count() > 0
+    }
+
+    /// Begins a reading of what has been accepted for good. Also tells whether a part is known to be missing.
+    pub fn begin_reading(&self, from: StartFrom, until: StartFrom, now: Now) -> Result<(PastCursor, bool)> {
+        self.level_of(self.record.uid)?;
+        let kind = if from == StartFrom::State { from } else { StartFrom::Oldest };
+        match self.record.qos.lacks_for(kind) {
+            Some(cause) => Err(Error::NotKept(cause)),
+            None => Ok(self.common.past.cursor(from, until, self.admitted_head(), now.utc)),
+        }
+    }
+
+    /// The next page of such a reading.
+    pub fn read_past(&mut self, mut cursor: PastCursor, now: Now) -> Result<PastPage> {
+        self.common.trim_past(now);
+        // A key that changes meanwhile moves to the head, so a reading of the state goes on to there.
+        let head = self.admitted_head();
+        cursor.end = if cursor.of_state { head } else { cursor.end.min(head) };
+        self.common.past.next_page(cursor, head, &self.common.log, now.utc).ok_or(Error::Gone)
+    }
+
+    pub fn history_reaches(&self, position: Position) -> bool {
+        let past = &self.common.past;
+        position >= past.history.from
+            && !past.has_gap_after(&PastCursor { next: position, ..PastCursor::default() })
+    }
+
+    /// A reading of the newest page of history before a position.
+    pub fn history_before(&self, end: Position) -> Option<PastCursor> {
+        let next = self.common.past.history.newest_page_before(end)? * PAGE_POSITIONS;
+        Some(PastCursor { next, end: next + PAGE_POSITIONS, ..PastCursor::default() })
+    }
+
+    /// Takes events out of the history, or out of the state. Returns how many were there.
+    pub fn delete_past(&mut self, of_state: bool, positions: &[Position]) -> u64 {
+        let mut delete = |&position: &Position| match of_state {
+            true => self.common.drop_state(position),
+            false => self.common.drop_history(position),
+        };
+        let deleted = positions.iter().filter(|position| delete(position)).count() as u64;
+        self.checkpoint_now();
+        deleted
+    }
+}
