@@ -10,7 +10,8 @@ type Column<T> = [string, (row: T) => Child, string?];
 interface Visit { path: string[]; query: URLSearchParams; signal: AbortSignal }
 interface Region { node: HTMLElement; refresh: () => Promise<void> }
 
-interface Page<T> { items: T[]; total: number; next: number | null }
+interface Aggregated { unanswered?: { node: string; cause: string }[] }
+interface Page<T> extends Aggregated { items: T[]; total: number; next: number | null }
 interface Counts {
   received: number; stopped: number; refused: number; duplicates: number; delivered: number; lost: number;
   dropped: Record<string, number>;
@@ -19,11 +20,11 @@ interface Load {
   suppliers: number; consumers: number; backlog: number; in_flight: number; dead_letters: number; events: Counts;
   oldest_event_age_seconds: number | null; backlog_memory_bytes: number; backlog_disk_bytes: number;
 }
-interface Status extends Load {
+interface Status extends Load, Aggregated {
   version: string; uptime_seconds: number; node: string | null; user: string | null; store_failure: string | null;
-  channels: number; max_memory_bytes: number;
+  channels: number; max_memory_bytes: number; nodes?: object[];
 }
-interface RemoteChannel { id: number; name: string | null; node: string | null; admin_url: string | null }
+interface RemoteChannel { id: number; name: string | null; node: string | null; pinned: boolean }
 interface Channel extends RemoteChannel, Load { stores: string; owner: string | null; created: string }
 interface Admin { id: string; role: string; name: string | null; operator: string; filters: number; clients: number }
 interface Client {
@@ -67,7 +68,7 @@ interface Service {
   thread_model: string;
 }
 interface ClusterNode {
-  name: string; this: boolean; draining: boolean; channels: number; admin_url: string | null;
+  name: string; this: boolean; state: string; draining: boolean; channels: number; load: number;
   addresses: Record<string, string>;
 }
 interface Group {

@@ -1,10 +1,10 @@
 import { call, get, path } from "../api.js";
 import { h } from "../dom.js";
 import { channelName, counted, time } from "../format.js";
-import { card, heading } from "../parts/basics.js";
+import { card, field, heading, select } from "../parts/basics.js";
 import { deadLettersCard } from "../parts/dead-letters.js";
 import { diagram } from "../parts/diagram.js";
-import { ask } from "../parts/dialogs.js";
+import { ask, attempt } from "../parts/dialogs.js";
 import { live } from "../parts/live.js";
 import { qosCard } from "../parts/qos.js";
 import { traffic } from "../parts/traffic.js";
@@ -28,6 +28,27 @@ function destroy({ id, name, suppliers, consumers, backlog }) {
 }
 
 /** @param {Channel} channel */
+async function move({ id, name, node }) {
+  /** @type {Page<ClusterNode>} */
+  const { items } = await get("nodes");
+  const others = items.filter((one) => one.state === "serving" && one.name !== node);
+  if (!others.length) throw new Error("No other node is serving.");
+  const body = field(
+    "Node",
+    select(
+      "node",
+      others.map((one) => [one.name, one.name]),
+    ),
+  );
+  ask({ title: `Move ${channelName(id, name)}`, body, verb: "Move", destructive: false }, (to) =>
+    call("PUT", `${channelPath(id)}/node`, to),
+  );
+}
+
+/** @param {Channel} channel */
+const unpin = ({ id }) => attempt(() => call("DELETE", `${channelPath(id)}/node`));
+
+/** @param {Channel} channel */
 const header = (channel) =>
   heading(channelName(channel.id, channel.name), {
     above: h("a", { href: href("channels") }, "Channels"),
@@ -35,12 +56,14 @@ const header = (channel) =>
     below: [
       `Id ${channel.id}, created ${time(channel.created)}`,
       channel.owner && ` by ${channel.owner}`,
-      channel.node && `, on node ${channel.node}`,
+      channel.node && `, ${channel.pinned ? "pinned to" : "on"} node ${channel.node}`,
     ],
     actions: [
       h("a.button", { href: href("clients", { channel: channel.id }) }, "Clients"),
       h("a.button", { href: href("teardowns", { channel: channel.id }) }, "Teardowns"),
       h("a.button", { href: href("test-client", { channel: channel.id }) }, "Test client"),
+      channel.node && h("button", { onclick: () => attempt(() => move(channel)) }, "Move"),
+      channel.pinned && h("button", { onclick: () => unpin(channel) }, "Unpin"),
       h("button.danger", { onclick: () => destroy(channel) }, "Destroy"),
     ],
   });

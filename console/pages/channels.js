@@ -1,7 +1,7 @@
 import { call } from "../api.js";
 import { h } from "../dom.js";
 import { ABSENT, channelName, count, duration } from "../format.js";
-import { badge, field, heading, muted, searchBox, select, table, trouble } from "../parts/basics.js";
+import { NODE_COLUMN, badge, field, heading, muted, searchBox, select, table, trouble } from "../parts/basics.js";
 import { ask } from "../parts/dialogs.js";
 import { searchable } from "../parts/live.js";
 import { channelPath, href } from "../routes.js";
@@ -12,25 +12,14 @@ const STORES = { events: "persistent", clients: "persistent clients", nothing: "
 /** @param {Channel} channel */
 export const reliability = ({ stores }) => badge(STORES[stores], stores === "nothing" ? "quiet" : "info");
 
-/**
- * Another node's console, if the address that it gave is a web address.
- * @type {(url: string | null, page: string) => string | null}
- */
-export const consoleAt = (url, page) => (url && /^https?:\/\//.test(url) ? `${url}/${href(page)}` : null);
-
 /** @param {(Channel | RemoteChannel)[]} channels */
 export function channelTable(channels) {
   /** @type {(cell: (channel: Channel) => Child) => (channel: Channel | RemoteChannel) => Child} */
   const local = (cell) => (channel) => ("events" in channel ? cell(channel) : muted(ABSENT));
-  /** @param {Channel | RemoteChannel} channel */
-  const target = (channel) =>
-    "events" in channel
-      ? href(channelPath(channel.id))
-      : consoleAt(channel.admin_url, channelPath(channel.id));
   /** @type {Column<Channel | RemoteChannel>[]} */
   const columns = [
-    ["Channel", (one) => h("a", { href: target(one) }, channelName(one.id, one.name)), "name"],
-    ["Node", (one) => one.node ?? muted("none yet")],
+    ["Channel", (one) => h("a", { href: href(channelPath(one.id)) }, channelName(one.id, one.name)), "name"],
+    NODE_COLUMN,
     ["Reliability", local(reliability)],
     ["Suppliers", local((one) => count(one.suppliers)), "number"],
     ["Consumers", local((one) => count(one.consumers)), "number"],
@@ -40,8 +29,7 @@ export function channelTable(channels) {
     ["Backlog", local((one) => count(one.backlog)), "number"],
     ["Oldest", local((one) => duration(one.oldest_event_age_seconds)), "number"],
   ];
-  const shown = columns.filter(([title]) => title !== "Node" || channels.some(({ node }) => node));
-  return table(channels, shown, "No channels. Clients create them, and so does the configuration.");
+  return table(channels, columns, "No channels. Clients create them, and so does the configuration.");
 }
 
 function create() {

@@ -1,7 +1,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { count, counted, duration } from "../format.js";
-import { card, heading, notice, table } from "../parts/basics.js";
+import { card, heading, missingNodes, notice, table } from "../parts/basics.js";
 import { CLIENT_COLUMNS, lag } from "../parts/clients.js";
 import { live } from "../parts/live.js";
 import { traffic } from "../parts/traffic.js";
@@ -39,11 +39,12 @@ export function overviewPage({ signal }) {
     async () => {
       /** @type {Status} */
       const status = await get("status");
-      const place = status.node ? `Node ${status.node}, with ` : "";
+      const place = status.nodes ? `${counted(status.nodes.length, "node")} with ` : "";
       return [
         heading("Overview", {
           below: `${place}${counted(status.channels, "channel")}, up for ${duration(status.uptime_seconds)}`,
         }),
+        missingNodes(status),
         status.store_failure && notice(`Persistent events are being refused: ${status.store_failure}`, "bad"),
         traffic("service", status, status.max_memory_bytes),
       ];

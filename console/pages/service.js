@@ -1,21 +1,29 @@
-import { call, get } from "../api.js";
+import { call, get, path } from "../api.js";
 import { h } from "../dom.js";
 import { count, words } from "../format.js";
-import { badge, card, code, heading, muted, table, trouble } from "../parts/basics.js";
-import { attempt } from "../parts/dialogs.js";
+import { NODE_COLUMN, badge, card, code, heading, missingNodes, muted, table, trouble } from "../parts/basics.js";
+import { ask, attempt } from "../parts/dialogs.js";
 import { live, paged } from "../parts/live.js";
-import { consoleAt } from "./channels.js";
+
+/** @type {Record<string, Tone>} */
+const NODE_STATES = { serving: "good", draining: "warn", silent: "bad", dead: "bad" };
+
+/** @param {ClusterNode} node */
+function nodeAction({ name, state, draining }) {
+  /** @type {(method: string, ...verb: string[]) => Promise<void>} */
+  const send = (method, ...verb) => call(method, path("nodes", name, ...verb));
+  /** @type {(label: string, onclick: () => void) => Child} */
+  const button = (label, onclick) => h("button.small", { onclick }, label);
+  if (state === "dead") return button("Forget", () => attempt(() => send("DELETE")));
+  if (draining) return button("Resume", () => attempt(() => send("POST", "resume")));
+  const body = "Its channels move to the other nodes, and lose their best-effort state.";
+  return button("Drain", () => ask({ title: `Drain ${name}?`, body, verb: "Drain" }, () => send("POST", "drain")));
+}
 
 /** @type {Column<ClusterNode>[]} */
 const NODES = [
-  [
-    "Node",
-    (one) =>
-      one.this
-        ? [h("strong", {}, one.name), muted(" (this one)")]
-        : h("a", { href: consoleAt(one.admin_url, "") }, one.name),
-  ],
-  ["State", (one) => (one.draining ? badge("draining", "warn") : badge("serving", "good"))],
+  ["Node", (one) => [h("strong", {}, one.name), one.this && muted(" (this one)")]],
+  ["State", (one) => badge(one.state, NODE_STATES[one.state])],
   [
     "Addresses",
     (one) =>
@@ -24,10 +32,13 @@ const NODES = [
       ),
   ],
   ["Channels", (one) => count(one.channels), "number"],
+  ["Events per second", (one) => count(one.load), "number"],
+  ["", nodeAction],
 ];
 
 /** @type {Column<Service>[]} */
 const SERVICES = [
+  NODE_COLUMN,
   ["Service", (one) => h("strong", {}, one.name)],
   ["Address", (one) => code(one.address)],
   ["Thread model", (one) => one.thread_model],
@@ -64,7 +75,7 @@ export function servicePage({ signal }) {
     const [nodes, services] = await Promise.all([get("nodes"), get("services")]);
     return [
       nodes.total > 0 && card("Nodes", table(nodes.items, NODES, "")),
-      card("Connection services", table(services.items, SERVICES, "")),
+      card("Connection services", [missingNodes(services), table(services.items, SERVICES, "")]),
     ];
   });
   const undeclared = ["None is declared. ", code("cosnotify type create"), " declares one."];

@@ -1,6 +1,7 @@
 import { h } from "../dom.js";
 import { ABSENT, count, words } from "../format.js";
 import {
+  NODE_COLUMN,
   badge,
   code,
   field,
@@ -45,6 +46,7 @@ export const TEARDOWN_COLUMNS = [
   ["Time", ({ at }) => moment(at)],
   ["Client", (one) => [h("strong", {}, one.client_name ?? one.client), h("small", {}, nature(one))], "name"],
   ["Channel", channelLink, "name"],
+  NODE_COLUMN,
   ["Reason", reason],
   ["Peer", ({ peer }) => code(peer)],
   ["Last error", (one) => code(one.last_error), "name"],

@@ -82,9 +82,20 @@ export const facts = (pairs) =>
     pairs.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)]),
   );
 
+/**
+ * A table leaves it out unless the service is a cluster.
+ * @type {Column<any>}
+ */
+export const NODE_COLUMN = ["Node", ({ node }) => node ?? muted("none yet")];
+
+/** @param {Aggregated} answer */
+export const missingNodes = ({ unanswered = [] }) =>
+  unanswered.map(({ node, cause }) => notice(`The part of the node ${node} is missing: ${cause}.`, "warn"));
+
 /** @type {<T>(rows: T[], columns: Column<T>[], none: Child) => HTMLElement} */
 export function table(rows, columns, none) {
   if (!rows.length) return empty(none);
+  columns = columns.filter((column) => column !== NODE_COLUMN || rows.some((row) => Object(row).node));
   const head = columns.map(([title, , style = ""]) => h(`th.${style}`, { scope: "col" }, title));
   const body = rows.map((row) =>
     h(

@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { ABSENT, channelName, count, duration, words } from "../format.js";
 import { channelPath, clientPath, href } from "../routes.js";
-import { badge, code, muted, trouble } from "./basics.js";
+import { NODE_COLUMN, badge, code, muted, trouble } from "./basics.js";
 
 /** @type {Record<string, Tone>} */
 export const STATES = {
@@ -60,6 +60,7 @@ export const CLIENT_COLUMNS = [
     "name",
   ],
   ["Channel", channelLink, "name"],
+  NODE_COLUMN,
   ["Address", (one) => code(one.peer)],
   ["State", (one) => [stateBadge(one), h("small", {}, outlook(one) || lag(one))]],
   ["Events", (one) => count(one.role === "consumer" ? one.events.delivered : one.events.received), "number"],

@@ -4,7 +4,7 @@ import { get, messageOf } from "../api.js";
 import { h, patch } from "../dom.js";
 import { count, time } from "../format.js";
 import { remember } from "../routes.js";
-import { empty, form, notice, valuesOf } from "./basics.js";
+import { empty, form, missingNodes, notice, valuesOf } from "./basics.js";
 
 /** After a slow answer the pause grows, so that an open console takes a bounded share of the service's time. */
 const PAUSE_PER_WAIT = 4;
@@ -80,7 +80,7 @@ export function paged(signal, route, query, draw, { limit = 50, keyed = false } 
     return fetchPage();
   };
   const region = live(signal, async () => {
-    const { items, total, next, place } = await fetchPage();
+    const { items, total, next, place, unanswered } = await fetchPage();
     const before = next === null ? total - items.length : place.before;
     const isPlaceKnown = !keyed || next === null || place === trail[0] || place.total === total;
     const shown = isPlaceKnown ? `${count(before + 1)}–${count(before + items.length)}` : count(items.length);
@@ -97,7 +97,7 @@ export function paged(signal, route, query, draw, { limit = 50, keyed = false } 
       h("button.small", { disabled: trail.length === 1, onclick: back }, "Previous"),
       h("button.small", { disabled: next === null, onclick: forward }, "Next"),
     );
-    return [draw(items), (next !== null || trail.length > 1) && pager];
+    return [missingNodes({ unanswered }), draw(items), (next !== null || trail.length > 1) && pager];
   });
   return { ...region, restart: () => (trail.splice(1), region.refresh()) };
 }

@@ -1,6 +1,7 @@
 //! Who a peer is, and what it may do. The rules can be replaced while clients are connected.
 
 mod creators;
+mod delegation;
 mod login;
 mod network;
 mod policy;
@@ -18,6 +19,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
+pub(crate) use delegation::{Delegation, LOCAL_ADMIN};
 pub(crate) use network::{Destination, Network};
 pub(crate) use policy::{Capped, Caps, Grant, Method, Policy, Right, Scope, ServiceRules, User};
 pub(crate) use principal::Principal;
@@ -69,6 +71,7 @@ struct Shared {
     passwords: secret::PasswordChecker,
     throttle: Mutex<throttle::Throttle>,
     logins: Mutex<HashMap<String, usize>>,
+    is_delegated: bool,
 }
 
 impl Access {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::net::IpAddr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::secret::{PasswordHash, TokenHash};
 use super::{Destination, Network};
@@ -87,7 +87,7 @@ pub(crate) struct User {
     pub caps: Caps,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Right {
     Publish,
@@ -141,7 +141,7 @@ impl fmt::Display for Scope<'_> {
 }
 
 /// Some rights, on the channels and in the client groups that match. A list that is left out matches all.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Grant {
     pub rights: Vec<Right>,

@@ -106,6 +106,10 @@ impl Principal {
         }
     }
 
+    pub(super) fn parts(&self) -> (&Access, Origin, Option<&Identity>) {
+        (&self.0.access, self.0.origin, self.0.identity.as_ref())
+    }
+
     fn holds(&self, wanted: impl Fn(&Grant) -> bool) -> bool {
         self.grants(&self.0.access.0.policy.read()).is_some_and(|grants| grants.iter().any(wanted))
     }

@@ -14,11 +14,15 @@ use super::channel::Locked;
 use super::cpu::{self, LOCK_PATIENCE, long_work_if};
 use super::publishing::MANY_COPIES;
 use super::{Broker, Channel, Error, LatencyHistogram, Result};
-use crate::model::{ChannelId, Record};
+use crate::model::{ChannelId, Moment, Record, TimeT};
 use crate::store::Commit;
 
 /// Encoding a commit of more bytes is long work.
 const LARGE_COMMIT_BYTES: usize = 4 << 20;
+/// Once a commit has this many bytes, the remaining channels wait for the next.
+const FULL_COMMIT_BYTES: usize = 32 << 20;
+/// The store counts as failing while a commit has taken longer than this.
+const STUCK_COMMIT: TimeT = TimeT::from_secs(10);
 /// What encoding a record, or one item of a list in it, costs beside its bytes.
 const ITEM_BYTES: usize = 256;
 
@@ -36,6 +40,8 @@ struct Health {
     latency: LatencyHistogram,
     /// Why the last commit failed, if it did.
     failure: Option<Error>,
+    /// When the commit that is under way began.
+    began: Option<Moment>,
 }
 
 impl Committer {
@@ -59,7 +65,10 @@ impl Broker {
 
     /// Why the store cannot be written to at present, if it cannot.
     pub fn store_failure(&self) -> Option<Error> {
-        self.0.committer.health.lock().failure.clone()
+        let health = self.0.committer.health.lock();
+        let is_stuck = health.began.is_some_and(|began| self.now().moment - began > STUCK_COMMIT);
+        let stuck = || is_stuck.then(|| Error::Store("a commit has had no answer for over 10 s".into()));
+        self.lease_failure().or_else(|| health.failure.clone()).or_else(stuck)
     }
 
     pub(super) async fn commit_forever(self) {
@@ -71,8 +80,11 @@ impl Broker {
     }
 
     async fn commit(&self, channels: Vec<Channel>) {
-        let (mut commits, mut covered) = (Vec::new(), Vec::new());
-        for channel in channels {
+        let (mut commits, mut covered, mut bytes) = (Vec::new(), Vec::new(), 0);
+        let mut channels = channels.into_iter();
+        while bytes < FULL_COMMIT_BYTES
+            && let Some(channel) = channels.next()
+        {
             channel.0.awaits_commit.store(false, Ordering::SeqCst);
             if channel.0.concluding.load(Ordering::SeqCst) {
                 continue;
@@ -91,11 +103,16 @@ impl Broker {
             });
             let writes = !records.is_empty();
             if writes {
+                bytes += records.iter().map(rough_size).sum::<usize>();
                 commits.push(Commit { channel: channel.id(), epoch: channel.0.epoch, records });
             }
             covered.push((channel, waiters, writes));
         }
-        let mut writing = pin!(self.write(commits));
+        if channels.len() > 0 {
+            self.0.committer.waiting.lock().splice(0..0, channels);
+            self.0.committer.wake.notify_one();
+        }
+        let mut writing = pin!(self.write(commits, bytes));
         let fenced = tokio::select! {
             biased;
             fenced = &mut writing => fenced,
@@ -122,18 +139,19 @@ impl Broker {
         self.check_memory();
     }
 
-    async fn write(&self, commits: Vec<Commit>) -> Result<Vec<ChannelId>> {
+    async fn write(&self, commits: Vec<Commit>, bytes: usize) -> Result<Vec<ChannelId>> {
         if commits.is_empty() {
             return Ok(Vec::new());
         }
         let started = self.now().moment;
-        let bytes: usize = commits.iter().flat_map(|commit| &commit.records).map(rough_size).sum();
+        self.0.committer.health.lock().began = Some(started);
         let mut committing = pin!(self.0.store.commit(commits));
         let result =
             poll_fn(|context| long_work_if(bytes > LARGE_COMMIT_BYTES, || committing.as_mut().poll(context)))
                 .await
                 .map_err(Error::from);
         let mut health = self.0.committer.health.lock();
+        health.began = None;
         health.latency.record(self.now().moment - started);
         match (std::mem::replace(&mut health.failure, result.as_ref().err().cloned()), &result) {
             (None, Err(cause)) => error!(%cause, "persistent events are refused until the store recovers"),

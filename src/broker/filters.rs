@@ -103,6 +103,7 @@ impl Channel {
         uid: Uid,
         hold: impl FnOnce(&mut ChannelState, Held) -> Result<T>,
     ) -> Result<T> {
+        self.add_affinity(self.broker().filter(uid)?.header.home).await?;
         let entry = self.broker().entry(uid)?;
         // Under the entry's lock, so that no edit slips between reading the filter and holding it.
         let held = {

@@ -54,7 +54,7 @@ pub(crate) use self::admission::NotAdmitted;
 pub(crate) use self::affairs::Action;
 pub(crate) use self::buffers::Charge;
 pub(crate) use self::channel::Channel;
-pub(crate) use self::cluster::Membership;
+pub(crate) use self::cluster::{Membership, NODE_CALL, Topology};
 pub(crate) use self::cpu::long_work_if;
 #[cfg(feature = "unstable-benchmarks")]
 pub(crate) use self::engine::queue::{Queue, QueueItem};

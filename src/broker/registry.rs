@@ -134,7 +134,7 @@ impl Broker {
     pub async fn create_channel(&self, request: NewChannel) -> Result<Channel> {
         let qos = self.initial_qos(&request)?;
         let name = &request.name;
-        Error::check_name(name.as_deref())?;
+        Error::check_channel_name(name.as_deref())?;
         let registry = &self.0.registry;
         let mut next = registry.next.lock().await;
         if self.is_draining() {
@@ -291,7 +291,7 @@ impl Channel {
 
     /// Names a channel that has no name. Returns the name that it has from now on.
     pub async fn give_name(&self, name: &str) -> Result<&str> {
-        Error::check_name(Some(name))?;
+        Error::check_channel_name(Some(name))?;
         let (broker, registry) = (self.broker(), &self.broker().0.registry);
         let creating = registry.next.lock().await;
         if let Some(own) = self.name() {

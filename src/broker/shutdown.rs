@@ -10,8 +10,8 @@ use super::channel::DISCONNECT_WAIT;
 use super::{Broker, Channel, Error};
 
 const DRAIN_CHECK_INTERVAL: Duration = Duration::from_millis(10);
-/// How long the last commit may take.
-const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long the last commit may take, beyond what is left of the time for draining.
+const LAST_COMMIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 const AFFAIRS_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -38,13 +38,13 @@ impl Broker {
 
     /// The last step: it ends every session, logs the proxies that will not come back, stores each
     /// consumer's progress and closes the store.
-    pub async fn close(&self) {
+    pub async fn close_within(&self, unused_grace: Duration) {
         self.0.draining.set(()).ok();
         let channels = self.channels();
         let stopping =
             channels.iter().map(|channel| channel.run(true, |locked, now| locked.state.shut_down(now)).1);
         let stored = join_all(stopping.map(|pending| pending.settle(DISCONNECT_WAIT)));
-        let outcomes = timeout(LAST_COMMIT_TIMEOUT, stored)
+        let outcomes = timeout(unused_grace.saturating_add(LAST_COMMIT_TIMEOUT), stored)
             .await
             .unwrap_or_else(|_| vec![Err(Error::Store("no answer".into()))]);
         if let Some(cause) = outcomes.into_iter().find_map(Result::err) {
@@ -53,16 +53,21 @@ impl Broker {
         self.release();
         timeout(AFFAIRS_TIMEOUT, self.store_affairs()).await.ok();
         if let Some(cluster) = &self.0.cluster {
-            cluster.leave().await;
+            cluster.leave(false).await;
         }
         self.0.store.close().await;
+    }
+
+    #[cfg(test)]
+    pub async fn close(&self) {
+        self.close_within(Duration::from_secs(8)).await;
     }
 
     /// Stops after a failure. Nothing more is stored, so the next start recovers as after a crash.
     pub async fn abort(&self) {
         self.release();
         if let Some(cluster) = &self.0.cluster {
-            cluster.leave().await;
+            cluster.leave(true).await;
         }
         timeout(LAST_COMMIT_TIMEOUT, self.0.store.close()).await.ok();
     }

@@ -19,7 +19,7 @@ impl Exit {
     pub const MEANINGS: [(Self, &str); 5] = [
         (Self::Failed, "The command failed, as with a port in use or an unwritable file."),
         (Self::Usage, "A bad flag, configuration or input."),
-        (Self::Unreachable, "The service cannot be reached, or another node of its cluster must be asked."),
+        (Self::Unreachable, "The service cannot be reached, or a node of its cluster does not answer."),
         (Self::Denied, "No credential, a wrong one, or too few rights."),
         (Self::NotFound, "No such channel, client or other object."),
     ];

@@ -12,7 +12,6 @@ mod ior;
 mod logging;
 mod login;
 mod man;
-mod node;
 mod operator;
 mod output;
 mod period;
@@ -73,8 +72,8 @@ enum Command {
     /// Check, back up, restore or copy a store
     #[command(subcommand)]
     Store(store::Command),
-    /// List or drain the nodes of a cluster
-    Node(node::Arguments),
+    /// List, drain or forget the nodes of a cluster
+    Node(operator::node::Arguments),
     /// Print a script that completes commands and flags in a shell
     Completions {
         /// The shell that is to read it

@@ -30,7 +30,8 @@ impl Corba {
         others.chain(self.references.here().iiop.clone()).collect()
     }
 
-    /// Turns word that another node is in charge into a forward to the same key there.
+    /// Turns word that another node is in charge into a forward to the same key there. It lists no other
+    /// node: an ORB that is connected to one of those would ask there again, for ever.
     pub(super) fn redirect(&self, key: &[u8], error: Error) -> Fault {
         let Error::Elsewhere(node) = error else { return error.into() };
         let addresses = addresses_of(&node);
@@ -40,7 +41,7 @@ impl Corba {
                 .into();
         }
         let type_id = self.references.of_key(key).map(|object| object.interface.type_id());
-        Fault::Forward(addresses.reference(type_id.unwrap_or_default(), key.to_vec(), &self.nodes()))
+        Fault::Forward(addresses.reference(type_id.unwrap_or_default(), key.to_vec(), &[]))
     }
 
     /// The channel that a request to `key` needs. It waits while that is between owners.

@@ -69,6 +69,7 @@ codes! {
     Throttled = TOO_MANY_REQUESTS,
     Internal = INTERNAL_SERVER_ERROR,
     Moving = SERVICE_UNAVAILABLE,
+    NodeSilent = SERVICE_UNAVAILABLE,
     Stopping = SERVICE_UNAVAILABLE,
     StoreFailed = SERVICE_UNAVAILABLE,
     Full = SERVICE_UNAVAILABLE,
@@ -85,7 +86,7 @@ pub(crate) struct ErrorBody {
     pub error: Code,
     /// The cause, for people.
     pub message: String,
-    /// With `elsewhere`, the node that has the channel.
+    /// With `elsewhere`, the node that has the channel. With `node_silent`, the one that does not answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node: Option<String>,
     /// With `elsewhere` from the admin API, where that node has its own, if it runs one.

@@ -17,7 +17,7 @@ use crate::net::Connection;
 const MIN_BYTES_PER_SECOND: u64 = 16 * 1024;
 
 /// For a body that is not a publication.
-const MAX_JSON_BYTES: usize = 8 << 20;
+pub(super) const MAX_JSON_BYTES: usize = 8 << 20;
 
 /// A larger body is parsed on another thread, so that other connections do not wait for it.
 const MAX_INLINE_BYTES: usize = 16 << 10;
@@ -81,7 +81,7 @@ impl Body {
         Self::read_at_most(request, usize::MAX).await
     }
 
-    async fn read_at_most(request: Request, limit: usize) -> Result<Self, ApiError> {
+    pub async fn read_at_most(request: Request, limit: usize) -> Result<Self, ApiError> {
         let connection = request.extensions().get::<Connection>().ok_or(Denied::CredentialNeeded)?;
         let (limit, deadline) = (
             limit.min(connection.max_message_bytes),

@@ -33,26 +33,13 @@ impl ClientTls {
     /// Reads the files. An error names the file and what is wrong with it.
     pub fn new(options: &TlsOptions) -> io::Result<Self> {
         let roots = options.ca.as_deref().map_or_else(|| Ok(system_authorities()), authorities)?;
-        Self::trusting(Some(roots), options)
-    }
-
-    /// Encrypts without checking who answers, as libpq does unless it is given an authority.
-    #[cfg(feature = "server")]
-    pub fn trusting_anyone(options: &TlsOptions) -> io::Result<Self> {
-        Self::trusting(None, options)
-    }
-
-    fn trusting(roots: Option<RootCertStore>, options: &TlsOptions) -> io::Result<Self> {
         let builder = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?;
-        let builder = match roots {
-            Some(roots) if !options.ignore_host_name || options.ca.is_none() => {
-                builder.with_root_certificates(roots)
-            }
-            roots => {
-                builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyHost(roots, provider())))
-            }
+        let builder = if options.ignore_host_name && options.ca.is_some() {
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyHost(roots, provider())))
+        } else {
+            builder.with_root_certificates(roots)
         };
         let config = match &options.identity {
             Some((chain, key)) => builder
@@ -61,11 +48,6 @@ impl ClientTls {
             None => builder.with_no_client_auth(),
         };
         Ok(Self(Arc::new(config).into()))
-    }
-
-    #[cfg(feature = "server")]
-    pub fn config(&self) -> ClientConfig {
-        ClientConfig::clone(self.0.config())
     }
 
     pub async fn handshake(&self, host: &str, stream: Stream) -> io::Result<Stream> {
@@ -112,15 +94,15 @@ fn read_pem(file: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec())
 }
 
-fn system_authorities() -> RootCertStore {
+pub(crate) fn system_authorities() -> RootCertStore {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     roots
 }
 
-/// Checks everything about a server's certificate except the names in it. Without roots it takes any.
+/// Checks everything about a server's certificate except the names in it.
 #[derive(Debug)]
-struct AnyHost(Option<RootCertStore>, Arc<CryptoProvider>);
+struct AnyHost(RootCertStore, Arc<CryptoProvider>);
 
 impl ServerCertVerifier for AnyHost {
     fn verify_server_cert(
@@ -131,12 +113,11 @@ impl ServerCertVerifier for AnyHost {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        let Some(roots) = &self.0 else { return Ok(ServerCertVerified::assertion()) };
         let leaf = ParsedCertificate::try_from(leaf)?;
         let algorithms = self.1.signature_verification_algorithms.all;
         rustls::client::verify_server_cert_signed_by_trust_anchor(
             &leaf,
-            roots,
+            &self.0,
             intermediates,
             now,
             algorithms,

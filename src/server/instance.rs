@@ -1,5 +1,7 @@
 //! The life of the service on its main thread: start, run, drain.
 
+use std::fs::File;
+use std::path::Path;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -14,14 +16,14 @@ use super::front_ends::{FrontEnds, Parts};
 use super::listener::Listener;
 use super::pool::SharedThreads;
 use super::rules::Rules;
-use super::{Endpoint, Error, tls};
+use super::{Endpoint, Error, tls, waiting};
 use crate::access::Access;
 use crate::broker::Broker;
 use crate::corba::Corba;
 use crate::http::admin::{Control, ServiceStatus};
-use crate::net::Dialer;
+use crate::net::{Dialer, Service};
 use crate::orb::ior_text;
-use crate::store::{Missing, Store};
+use crate::store::{Missing, Store, lock_directory, until_available};
 
 const LEAST_TIME_TO_ANSWER: Duration = Duration::from_secs(1);
 
@@ -29,6 +31,8 @@ pub(super) struct Instance {
     pub running: Running,
     config: Config,
     listeners: Vec<Arc<Listener>>,
+    /// A node's hold on its data directory. Otherwise the embedded store has it.
+    lock: Option<File>,
 }
 
 /// What other threads may know of an instance, and do to it.
@@ -52,18 +56,38 @@ impl Instance {
         let dialer = Dialer::new(access.clone(), tls::outbound(&config.tls).map_err(Error::config)?);
 
         // From here on the data directory is this process's alone.
-        let store = open_store(&config).await?;
+        config.data_dir.as_deref().map(files::create_folder).transpose()?;
+        let (location, is_node) = (config.store_location(), config.is_node());
+        let lock =
+            |folder: &Path| lock_directory(folder).map_err(|error| Error::other(error.at(folder.display())));
+        let lock = config.data_dir.as_deref().filter(|_| is_node).map(lock).transpose()?;
+        let embedded = match &location {
+            Some(location) if !is_node => Store::at(location, Missing::Create).await.map_err(Error::other)?,
+            _ => Store::in_memory(),
+        };
         let has_admin = endpoints.iter().any(|endpoint| endpoint.service.is_admin());
         let admin_token = has_admin.then(|| files::admin_token(config.data_dir.as_deref())).transpose()?;
         let rules = Arc::new(Rules { access, admin_token, sources, endpoints: endpoints.clone() });
         rules.apply(&config);
-        let broker = Broker::open(store, config.broker_options(&endpoints), Handle::current())
-            .await
-            .map_err(Error::other)?;
+        let opening = async {
+            let store = match &location {
+                Some(database) if is_node => {
+                    until_available(|| Store::at(database, Missing::Create)).await.map_err(Error::other)?
+                }
+                _ => embedded,
+            };
+            Broker::open(store, config.broker_options(&endpoints), Handle::current())
+                .await
+                .map_err(Error::other)
+        };
+        let broker = tokio::select! {
+            broker = opening => broker?,
+            never = waiting::serve_probes(&bound, &rules.access), if is_node => match never {},
+        };
         broker.add_spare_threads(threads.spare);
 
         let running = Running { endpoints, ior: None, rules, broker, shutdown: CancellationToken::new() };
-        let mut instance = Self { running, config, listeners: Vec::new() };
+        let mut instance = Self { running, config, listeners: Vec::new(), lock: lock };
         if let Err(error) = instance.open(bound, dialer).await {
             instance.stop(Duration::ZERO).await;
             return Err(error);
@@ -99,7 +123,7 @@ impl Instance {
     }
 
     async fn open(&mut self, bound: Vec<Bound>, dialer: Dialer) -> Result<(), Error> {
-        let Self { config, running, listeners } = self;
+        let Self { config, running, listeners, .. } = self;
         let Running { endpoints, rules, broker, shutdown, .. } = &*running;
         config.declare(broker).await?;
         let control = Arc::new(Controls {
@@ -117,9 +141,17 @@ impl Instance {
             control: control.clone(),
         };
         let front_ends = FrontEnds::start(parts).await?;
+        let for_nodes = config.is_node().then(|| front_ends.of(Service::Admin));
         for bound in bound {
             let service = bound.endpoint.service;
-            let listener = Listener::start(bound, front_ends.of(service), config, &rules.access, broker);
+            let listener = Listener::start(
+                bound,
+                front_ends.of(service),
+                for_nodes.clone(),
+                config,
+                &rules.access,
+                broker,
+            );
             listeners.push(listener.map_err(|error| Error::io(format!("cannot start {service}"), error))?);
         }
         control.listeners.set(listeners.iter().map(Arc::downgrade).collect()).ok();
@@ -134,7 +166,8 @@ impl Instance {
         self.running.broker.drain(grace).await;
         let left = grace.saturating_sub(began.elapsed()).max(LEAST_TIME_TO_ANSWER);
         join_all(self.listeners.iter().map(|listener| listener.drain(left))).await;
-        self.running.broker.close().await;
+        self.running.broker.close_within(grace.saturating_sub(began.elapsed())).await;
+        self.lock.as_ref().map(File::unlock);
     }
 
     fn announce(&self, corba: &Corba) -> Result<(), Error> {
@@ -153,12 +186,6 @@ impl Instance {
             tls.ca_file.as_ref().or(tls.certificate_file.as_ref()),
         )
     }
-}
-
-async fn open_store(config: &Config) -> Result<Store, Error> {
-    config.data_dir.as_deref().map(files::create_folder).transpose()?;
-    let Some(location) = config.store_location() else { return Ok(Store::in_memory()) };
-    Store::at(&location, Missing::Create).await.map_err(Error::other)
 }
 
 /// The admin API's view of the instance. The listeners own that API, so it must not own them.

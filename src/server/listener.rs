@@ -19,7 +19,7 @@ use super::endpoint::{Bound, Endpoint};
 use super::pool::Pool;
 use super::tls::ServerTls;
 use crate::access::{Access, Origin};
-use crate::broker::Broker;
+use crate::broker::{Broker, NODE_CALL};
 use crate::http::admin::ServiceStatus;
 use crate::net::{Connection, FrontEnd, Reserve, Service, Stream};
 
@@ -41,6 +41,8 @@ pub(super) struct Listener {
     warned_at: Mutex<Option<Instant>>,
     tls: Option<ServerTls>,
     front_end: Arc<dyn FrontEnd>,
+    /// In a cluster, the admin API. The other nodes may call it through any service.
+    for_nodes: Option<(Broker, Arc<dyn FrontEnd>)>,
     /// What its connections have in common.
     template: Connection,
     cut_off: CancellationToken,
@@ -50,6 +52,7 @@ impl Listener {
     pub fn start(
         Bound { endpoint, table, socket, tls }: Bound,
         front_end: Arc<dyn FrontEnd>,
+        for_nodes: Option<Arc<dyn FrontEnd>>,
         config: &Config,
         access: &Access,
         broker: &Broker,
@@ -76,6 +79,7 @@ impl Listener {
             warned_at: Mutex::default(),
             tls,
             front_end,
+            for_nodes: for_nodes.map(|admin| (broker.clone(), admin)),
             template,
             cut_off: CancellationToken::new(),
         });
@@ -159,7 +163,7 @@ impl Listener {
         // Boxed, so that the state of a TLS handshake is not part of every connection for life.
         let opening = Box::pin(timeout(connection.request_timeout, self.open(tcp, &mut connection)));
         match self.template.shutdown.run_until_cancelled(opening).await {
-            Some(Ok(Ok(stream))) => self.front_end.serve(stream, connection).await,
+            Some(Ok(Ok((stream, front_end)))) => front_end.serve(stream, connection).await,
             Some(Ok(Err(error))) if error.kind() == io::ErrorKind::InvalidData => self.refuse(peer, &error),
             Some(Ok(Err(error))) => debug!(service = %connection.service, %peer, %error, "connection failed"),
             Some(Err(_)) => debug!(service = %connection.service, %peer, "silent connection closed"),
@@ -167,7 +171,11 @@ impl Listener {
         }
     }
 
-    async fn open(&self, tcp: std::net::TcpStream, connection: &mut Connection) -> io::Result<Stream> {
+    async fn open(
+        &self,
+        tcp: std::net::TcpStream,
+        connection: &mut Connection,
+    ) -> io::Result<(Stream, &dyn FrontEnd)> {
         let tcp = TcpStream::from_std(tcp)?;
         tcp.set_nodelay(true)?;
         connection.local = tcp.local_addr()?;
@@ -180,16 +188,22 @@ impl Listener {
             let quiet = interval.clamp(KEEPALIVE_RANGE.0, KEEPALIVE_RANGE.1);
             SockRef::from(&tcp).set_tcp_keepalive(&TcpKeepalive::new().with_time(quiet))?;
         }
-        if let Some(tls) = &self.tls {
-            let stream;
-            (stream, connection.certificate) = tls.accept(tcp).await?;
-            return Ok(stream);
-        }
         // In every other protocol the client speaks first.
+        let mut first = [0];
         if connection.service != Service::PortMapper {
-            tcp.peek(&mut [0]).await?;
+            tcp.peek(&mut first).await?;
         }
-        Ok(Stream::Tcp(tcp))
+        if let (Some((broker, admin)), [NODE_CALL]) = (&self.for_nodes, first) {
+            let (stream, delegation) = broker.answer_node(Stream::Tcp(tcp)).await?;
+            (connection.service, connection.peer) = (delegation.service, delegation.peer);
+            connection.certificate = Some(delegation.user.clone());
+            connection.access = connection.access.delegated(delegation);
+            return Ok((stream, &**admin));
+        }
+        let Some(tls) = &self.tls else { return Ok((Stream::Tcp(tcp), &*self.front_end)) };
+        let stream;
+        (stream, connection.certificate) = tls.accept(tcp).await?;
+        Ok((stream, &*self.front_end))
     }
 
     fn refuse(&self, peer: SocketAddr, reason: &io::Error) {

@@ -26,6 +26,7 @@ mod rules;
 #[cfg(test)]
 mod simulation;
 mod tls;
+mod waiting;
 
 use std::fmt;
 use std::net::SocketAddr;
@@ -90,7 +91,7 @@ impl Server {
     }
 
     pub(crate) async fn start(config: Config, sources: Sources) -> Result<Self, Error> {
-        let (started, running) = oneshot::channel();
+        let (mut started, running) = oneshot::channel();
         let (finished, stopped) = oneshot::channel();
         let threads = SharedThreads::new(config.enabled().map(|(_, table)| table.threads()));
         let no_thread = |error| Error::io("cannot start a thread", error);
@@ -100,7 +101,14 @@ impl Server {
                 Ok(runtime) => runtime,
                 Err(error) => return drop(started.send(Err(no_thread(error)))),
             };
-            match runtime.block_on(Instance::start(config, sources, threads)) {
+            // A node may wait for its database without end, which it need not do for a caller that has gone.
+            let start = async {
+                tokio::select! {
+                    instance = Instance::start(config, sources, threads) => instance,
+                    () = started.closed() => Err(Error::other("the start was abandoned")),
+                }
+            };
+            match runtime.block_on(start) {
                 Ok(instance) => {
                     let stop_on_drop = || instance.running.shutdown.clone().drop_guard();
                     let _stop_on_panic = stop_on_drop();

@@ -44,6 +44,19 @@ impl StoreError {
         }
     }
 
+    /// The details alone.
+    pub(super) fn cause(&self) -> &str {
+        match self {
+            Self::DiskFull(cause)
+            | Self::InUse(cause)
+            | Self::Damaged(cause)
+            | Self::NewerFormat(cause)
+            | Self::Unavailable(cause)
+            | Self::Unusable(cause) => cause,
+            Self::Closed => "",
+        }
+    }
+
     /// Says where it happened.
     pub fn at(mut self, place: impl Display) -> Self {
         match &mut self {

@@ -44,6 +44,14 @@ impl Location {
         }
     }
 
+    /// A cluster's directory, for an operator to change.
+    pub async fn directory(&self) -> Result<Directory> {
+        let Self::Postgres(url) = self else {
+            return Err(StoreError::Unusable("that is not a cluster".into()));
+        };
+        Postgres::open_directory(url).await.map_err(|error| error.at(self))
+    }
+
     pub(super) async fn open(&self, missing: Missing) -> Result<(Arc<dyn Rows>, Option<Arc<Directory>>)> {
         Ok(match self {
             Self::Embedded(dir) => (Arc::new(Embedded::open(dir, missing).await?), None),

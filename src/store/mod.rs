@@ -16,6 +16,7 @@ pub(crate) mod fuzzing;
 mod load;
 mod location;
 mod memory;
+mod outage;
 mod postgres;
 mod rows;
 mod spill;
@@ -28,6 +29,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 pub(crate) use commit::Commit;
+pub(crate) use embedded::lock_directory;
 use error::Result;
 pub(crate) use error::StoreError;
 #[cfg(test)]
@@ -35,9 +37,10 @@ pub(crate) use faults::Faults;
 pub(crate) use format::key::Table;
 use format::{damaged, key};
 pub(crate) use location::{Location, Missing};
-#[cfg(test)]
-pub(crate) use postgres::Placement;
-pub(crate) use postgres::{Directory, Member, Revisions, Run, View};
+pub(crate) use outage::until_available;
+pub(crate) use postgres::{
+    CommandError, Directory, Member, NodeCommand, NodeState, Placement, Revisions, Run, SharedPass, View,
+};
 use rows::{Batch, Change, Row, Rows};
 pub(crate) use spill::SpillFile;
 #[cfg(all(test, feature = "postgres-tests"))]

@@ -1,61 +1,26 @@
-"""A PostgreSQL server and the nodes that share it, as child processes on loopback."""
+"""The nodes of a cluster, as child processes on loopback."""
 
-import contextlib
 import json
 import os
-import socket
 import subprocess
-import threading
-from pathlib import Path
+import urllib.error
+import urllib.request
 
 import CosNotifyChannelAdmin
 
 from child import Child
 from clients import ORB, eventually
+from database import PATIENCE
 from ports import free_port
 
-PATIENCE = 40
 SERVICES = ("iiop", "native", "http", "admin")
 
 
-def cosnotify(*arguments, check=True):
-    done = subprocess.run([os.environ["COSNOTIFY"], *arguments], capture_output=True, text=True, check=False)
+def cosnotify(*arguments, check=True, stdin=None, **variables):
+    command, variables = [os.environ["COSNOTIFY"], *arguments], os.environ | variables
+    done = subprocess.run(command, input=stdin, env=variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0 or not check, done.stderr
     return done
-
-
-class Database:
-    def __init__(self, folder):
-        self._folder = folder
-        self.port = int(self.control("create"))
-        self.url = f"postgres://postgres:hunter2@127.0.0.1:{self.port}/postgres"
-
-    def control(self, action):
-        return subprocess.check_output([Path(__file__).with_name("postgres"), action, self._folder])
-
-
-class Relay:
-    """Stands between one node and the database. While `passing` is clear, nothing gets through."""
-
-    def __init__(self, database):
-        self.passing = threading.Event()
-        self.passing.set()
-        listener = socket.create_server(("127.0.0.1", 0))
-        self.url = database.url.replace(f":{database.port}/", f":{listener.getsockname()[1]}/")
-        threading.Thread(target=self._accept, args=(listener, database.port), daemon=True).start()
-
-    def _accept(self, listener, port):
-        with contextlib.suppress(OSError):
-            while True:
-                ends = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
-                for pair in (ends, ends[::-1]):
-                    threading.Thread(target=self._copy, args=pair, daemon=True).start()
-
-    def _copy(self, source, sink):
-        with contextlib.suppress(OSError):
-            while (data := source.recv(65536)) and self.passing.wait():
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_WR)
 
 
 class Node(Child):
@@ -64,21 +29,14 @@ class Node(Child):
         self.name, self.folder = name, folder / name
         self.ports = {service: free_port() for service in SERVICES}
         self.store = ["--store", url, "--node", name]
+        self.program = os.environ["COSNOTIFY"]
         self.folder.mkdir()
         (self.folder / "cosnotify.toml").touch()
 
     def command(self):
         listen = [f"--{service}=127.0.0.1:{port}" for service, port in self.ports.items()]
         files = ["--config", "cosnotify.toml", "--data-dir", "."]
-        return [
-            os.environ["COSNOTIFY"],
-            "serve",
-            "--services",
-            ",".join(SERVICES),
-            *listen,
-            *files,
-            *self.store,
-        ]
+        return [self.program, "serve", "--services", ",".join(self.ports), *listen, *files, *self.store]
 
     def start(self):
         ready = self.folder / "addresses.json"
@@ -86,6 +44,29 @@ class Node(Child):
         self.spawn(self.command(), cwd=self.folder)
         eventually(lambda: ready.exists() or not self.alive(), PATIENCE)
         assert ready.exists(), self.log()
+
+    def operate(self, *arguments, **options):
+        return cosnotify(*arguments, "--data-dir", self.folder, **options)
+
+    def json(self, *arguments):
+        return json.loads(self.operate(*arguments, "--json").stdout)
+
+    def request(self, path, method="GET", token=None, body=None, service="admin"):
+        """The status, and the body as JSON if it is that. The admin API is given this node's own token."""
+        token = token or (service == "admin" and (self.folder / "admin.token").read_text().strip())
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        url, data = f"http://127.0.0.1:{self.ports[service]}{path}", body and json.dumps(body).encode()
+        try:
+            answer = urllib.request.urlopen(urllib.request.Request(url, data, headers, method=method))
+        except urllib.error.HTTPError as refusal:
+            answer = refusal
+        with answer:
+            text = answer.read().decode()
+            return answer.status, json.loads(text) if text.startswith("{") else text
+
+    def metric(self, series):
+        lines = self.request("/metrics")[1].splitlines()
+        return next(float(line.split()[-1]) for line in lines if line.startswith(f"cosnotify_{series} "))
 
     def resolve(self, key, interface):
         return ORB.string_to_object(f"corbaloc::1.2@127.0.0.1:{self.ports['iiop']}/{key}")._narrow(interface)
@@ -99,7 +80,12 @@ class Cluster:
         self.database, self.folder = database, folder
         self.nodes = [Node(name, database.url, folder) for name in ("one", "two", "three")]
 
-    def start(self, config=""):
+    def use(self, url):
+        for node in self.nodes:
+            node.store = ["--store", url, "--node", node.name]
+
+    def start(self, config="", count=None):
+        del self.nodes[count or len(self.nodes) :]
         for node in self.nodes:
             (node.folder / "cosnotify.toml").write_text(config)
             node.start()
@@ -109,8 +95,9 @@ class Cluster:
         return cosnotify("node", *arguments, "--store", self.database.url, check=check)
 
     def placement(self):
-        """The ids and names of each node's channels."""
+        """The ids and names of the channels of each node that is not dead."""
         listed = json.loads(self.node_command("list", "--json").stdout)["nodes"]
+        listed = [node for node in listed if node["state"] != "dead"]
         return {node["name"]: {one["id"]: one["name"] for one in node["channels"]} for node in listed}
 
     def loads(self):

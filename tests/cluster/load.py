@@ -27,6 +27,7 @@ class Load:
     def __init__(self, cluster):
         self.sent = dict.fromkeys(SOURCES, 0)
         self._heard = collections.Counter()
+        self._errors = collections.Counter()
         self._stopping = threading.Event()
         self._output = cluster.folder / "received.jsonl"
         channel = cluster.nodes[-1].resolve(CHANNEL, CosNotifyChannelAdmin.EventChannel)
@@ -64,7 +65,8 @@ class Load:
             while True:
                 try:
                     return supplier.send(event(**fields))
-                except (CORBA.TRANSIENT, CORBA.COMM_FAILURE, CORBA.PERSIST_STORE, CORBA.TIMEOUT):
+                except (CORBA.TRANSIENT, CORBA.COMM_FAILURE, CORBA.PERSIST_STORE, CORBA.TIMEOUT) as error:
+                    self._errors[repr(error)] += 1
                     time.sleep(0.1)
 
         return send
@@ -85,7 +87,9 @@ class Load:
     def flows(self):
         """Waits until events that are yet to be sent have gone from the suppliers to every consumer."""
         counts = {source: self.sent[source] + 2 * MOST_AHEAD for source in SOURCES}
-        assert eventually(lambda: time.sleep(0.2) or self._has_arrived(counts), PATIENCE), (counts, self.sent)
+        assert eventually(lambda: time.sleep(0.2) or self._has_arrived(counts), PATIENCE), (
+            f"wanted {counts}, sent {self.sent}, heard {self._heard}, after {self._errors}"
+        )
 
     def finish(self):
         """Checks that nothing is lost or out of order, and returns how many deliveries were repeats."""

@@ -1,14 +1,17 @@
 """Nodes and the database fail under load. No accepted persistent event is lost or reordered."""
 
 import contextlib
+import os
 import signal
+import subprocess
 import time
 
 import CosNotifyChannelAdmin
 import pytest
 
 from clients import event, eventually, new_filter, pull_consumer, push_consumer, push_supplier
-from cluster import PATIENCE, Relay, cosnotify
+from cluster import PATIENCE, cosnotify
+from database import Relay, url_of
 from load import CHANNEL, CONFIG, Load
 
 
@@ -110,7 +113,76 @@ def test_an_owner_is_cut_off_from_the_database(cluster):
         load.finish()
 
 
-def test_a_rolling_upgrade_repeats_nothing(cluster, load):
+@pytest.mark.parametrize("is_alone", [True, False])
+def test_transient_consumers_are_sent_on_only_by_a_node_that_alone_is_cut_off(cluster, is_alone):
+    owner, relay = cluster.nodes[0], Relay(cluster.database)
+    cluster.use(cluster.database.url if is_alone else relay.url)
+    owner.store = ["--store", relay.url, "--node", owner.name]
+    other = cluster.start(f'lease = "2s"\n{CONFIG}', count=2)[1]
+    server = ["--server", cluster.native_url(), CHANNEL]
+    command = [os.environ["COSNOTIFY"], "subscribe", "--count", "1", *server]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as subscriber:
+        try:
+
+            def subscribed_at():
+                return [one["node"] for one in other.request("/v1/sessions")[1]["items"]]
+
+            assert eventually(lambda: subscribed_at() == ["one"], PATIENCE)
+            relay.passing.clear()
+            if is_alone:
+                assert eventually(lambda: subscribed_at() == ["two"], PATIENCE)
+            else:
+                time.sleep(9)
+                relay.passing.set()
+                assert eventually(lambda: owner.request("/readyz")[0] == 200, PATIENCE)
+                assert owner.json("teardown", "list") == []
+            cosnotify(
+                "publish", "--server", f"tcp://127.0.0.1:{other.ports['native']}", CHANNEL, stdin='{"n":7}'
+            )
+            assert '"n":7' in subscriber.communicate(timeout=PATIENCE)[0]
+        finally:
+            subscriber.kill()
+
+
+@pytest.mark.parametrize(
+    ("database", "failure"),
+    [
+        ("oldest", "frozen"),
+        ("newest", "frozen"),
+        ("newest", "killed"),
+        ("pooled", "killed"),
+        ("pooled", "frozen"),
+    ],
+    indirect=["database"],
+)
+def test_a_synchronous_standby_is_promoted(cluster, database, failure):
+    standby = database.standby()
+    database.configure(synchronous_standby_names="*")
+    assert eventually(lambda: database.sql("SELECT sync_state FROM pg_stat_replication") == "sync", PATIENCE)
+    cluster.use(url_of(database.entrance, standby.entrance))
+    cluster.start(CONFIG, count=2)
+    with contextlib.closing(Load(cluster)) as load:
+        load.flows()
+        owner = cluster.owner(CHANNEL)
+        # Its events stay in the database, so that they can only come from the promoted standby.
+        channel = owner.resolve(CHANNEL, CosNotifyChannelAdmin.EventChannel)
+        absent = pull_consumer(channel, filters=[new_filter(channel, "$source == 'late'")])
+        push_supplier(channel).send(*(event(number, source="late", number=number) for number in range(50)))
+        database.freeze() if failure == "frozen" else database.control("stop")
+        standby.control("promote")
+        promoted = time.monotonic()
+        load.flows()
+        print(f"events flowed {time.monotonic() - promoted:.1f} s after the promotion")
+        # A node that starts now finds the second host too.
+        owner.kill()
+        owner.start()
+        load.flows()
+        load.finish()
+        assert absent.take(50, PATIENCE) == list(range(50))
+    assert "sound" in cosnotify("store", "check", "--store", standby.url).stdout
+
+
+def test_a_rolling_restart_repeats_nothing(cluster, load):
     for node in cluster.nodes:
         cluster.node_command("drain", node.name)
         assert cluster.placement()[node.name] == {}

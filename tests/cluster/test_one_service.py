@@ -7,6 +7,7 @@ import urllib.error
 import urllib.request
 
 import CosNotifyChannelAdmin
+import CosNotifyFilter
 import pytest
 from omniORB import CORBA
 
@@ -55,6 +56,44 @@ def test_a_joining_node_gets_only_channels_that_lose_nothing_by_moving(cluster):
         assert len(consumer.proxy.get_filter(consumer.proxy.get_all_filters()[0]).get_all_constraints()) == 1
 
 
+@pytest.mark.parametrize("parting", ["drain", "kill", "move"])
+def test_channels_that_share_a_filter_stay_together(cluster, parting):
+    first, *others = cluster.nodes
+    first.start()
+    channels = [first.factory().create_channel(PERSISTENT, [])[0] for _ in range(3)]
+    # The channel that made it does not even hold it.
+    shared = new_filter(channels[0], "$ > 1")
+    consumers = [pull_consumer(one, filters=[shared]) for one in channels[1:]]
+    for node in others:
+        node.start()
+    if parting == "kill":
+        first.kill()
+        first.start()
+    else:
+        first.operate(*(["node", "drain", "one"] if parting == "drain" else ["channel", "move", "1", "two"]))
+    assert eventually(lambda: cluster.loads() == [0, 0, 3], PATIENCE)
+    assert parting == "kill" or cluster.owner(0) is not first
+    reconnect(shared)
+    shared.remove_all_constraints()
+    shared.add_constraints([CosNotifyFilter.ConstraintExp([], "$ == 1")])
+    for channel, consumer in zip(channels[1:], consumers, strict=True):
+        push_supplier(channel, "any").send(2, 1)
+        assert consumer.take(1) == [1]
+
+
+def test_an_orb_that_has_failed_over_follows_the_channel_back(cluster):
+    first, _ = cluster.start("[channels.plant]\n", count=2)
+    channel = first.resolve("plant", CosNotifyChannelAdmin.EventChannel)
+    consumer, supplier = pull_consumer(channel), push_supplier(channel)
+    first.stop()
+    reconnect(supplier.proxy)
+    supplier.send("away")
+    first.start()
+    first.operate("channel", "move", "plant", first.name)
+    supplier.send("back")
+    assert consumer.take(2) == ["away", "back"]
+
+
 def test_a_best_effort_channel_ends_with_its_node_unless_it_is_declared(cluster):
     first, second, _ = cluster.nodes
     cluster.start(
@@ -62,9 +101,9 @@ def test_a_best_effort_channel_ends_with_its_node_unless_it_is_declared(cluster)
     )
     channel, number = first.factory().create_channel([], [])
     reference = ORB.object_to_string(channel)
-    for doomed in {cluster.owner("ticks"), cluster.owner(number)}:
-        doomed.kill()
-        doomed.start()
+    for owner in {cluster.owner("ticks"), cluster.owner(number)}:
+        owner.kill()
+        owner.start()
     assert eventually(lambda: second.factory().get_all_channels() == [0], PATIENCE)
     assert second.resolve("ticks", CosNotifyChannelAdmin.EventChannel).get_all_consumeradmins() == [0]
     with pytest.raises(CORBA.OBJECT_NOT_EXIST):

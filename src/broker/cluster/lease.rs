@@ -1,37 +1,47 @@
 //! The node's lease: getting it, renewing it, and standing still without it.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
 use super::Cluster;
-use crate::broker::engine::ChannelState;
 use crate::broker::{Broker, Error, Result};
-use crate::store::{Member, Revisions, Run};
+use crate::store::{Member, Revisions, Run, until_available};
 
 const RENEWALS_PER_LEASE: u32 = 6;
 /// A node trusts its lease for this share of its length, in case its clock runs slower than the database's.
 const TRUSTED_SHARE: f64 = 0.9;
 
-pub(super) struct Lease(watch::Sender<(Run, Instant)>);
+pub(super) struct Lease {
+    /// The run that holds it, and until when it is trusted.
+    term: watch::Sender<(Run, Instant)>,
+    /// Why the last renewal failed, if it did.
+    failure: Mutex<Option<Error>>,
+}
 
 impl Default for Lease {
     fn default() -> Self {
-        Self(watch::Sender::new((Run::random(), Instant::now())))
+        Self { term: watch::Sender::new((Run::random(), Instant::now())), failure: Mutex::default() }
     }
 }
 
 impl Lease {
     pub fn run(&self) -> Run {
-        self.0.borrow().0
+        self.term.borrow().0
+    }
+
+    pub fn trusted_until(&self) -> Instant {
+        self.term.borrow().1
     }
 
     pub fn is_held(&self) -> bool {
-        Instant::now() < self.0.borrow().1
+        Instant::now() < self.trusted_until()
     }
 }
 
@@ -51,9 +61,10 @@ impl Cluster {
     /// Waits out the lease of an earlier run under this name, unless that run keeps renewing it.
     pub(super) async fn join(&self) -> Result<Renewal> {
         let (node, lease) = (&self.membership.node, self.membership.lease);
-        let member = Member { run: self.lease.run(), node: node.clone(), draining: false };
+        let certificate = Some(self.key.certificate.clone());
+        let member = Member { run: self.lease.run(), node: node.clone(), draining: false, certificate };
         let mut first_expiry = None;
-        while let Some(expiry) = self.directory.join(&member, lease).await? {
+        while let Some(expiry) = until_available(|| self.directory.join(&member, lease)).await? {
             if *first_expiry.get_or_insert(expiry) != expiry {
                 return Err(Error::Store(format!("a node named {:?} is already running", node.name)));
             }
@@ -69,7 +80,7 @@ impl Cluster {
         let Some(revisions) = self.directory.renew(run, lease).await? else { return Ok(None) };
         let unbroken = last.filter(|_| self.lease.is_held());
         let steady_since = unbroken.map_or_else(Instant::now, |last| last.steady_since);
-        self.lease.0.send_replace((run, sent + lease.mul_f64(TRUSTED_SHARE)));
+        self.lease.term.send_replace((run, sent + lease.mul_f64(TRUSTED_SHARE)));
         Ok(Some(Renewal { revisions, sent, steady_since }))
     }
 
@@ -90,10 +101,17 @@ impl Broker {
         self.0.cluster.as_ref().is_none_or(|cluster| cluster.lease.is_held())
     }
 
+    /// Renewals go on even when nothing else is stored, so they are the first to tell of an outage.
+    pub(in crate::broker) fn lease_failure(&self) -> Option<Error> {
+        let lease = &self.0.cluster.as_ref()?.lease;
+        let unanswered = || Error::Store("the database has not renewed this node's lease".into());
+        lease.failure.lock().clone().or_else(|| (!lease.is_held()).then(unanswered))
+    }
+
     /// Waits until [`Self::has_lease`]. If the lease was taken away, the channels are gone by then.
     pub(in crate::broker) async fn lease_regained(&self) {
         if let Some(cluster) = &self.0.cluster {
-            cluster.lease.0.subscribe().wait_for(|&(_, until)| Instant::now() < until).await.ok();
+            cluster.lease.term.subscribe().wait_for(|&(_, until)| Instant::now() < until).await.ok();
         }
     }
 
@@ -127,6 +145,8 @@ impl Broker {
                 (None, Ok(_)) => info!("the lease is renewed again"),
                 _ => {}
             }
+            *cluster.lease.failure.lock() = outcome.as_ref().err().cloned();
+            cluster.counters.renewals_failed.fetch_add(outcome.is_err().into(), Ordering::Relaxed);
             last = outcome.ok();
             let Some(renewal) = &last else {
                 sleep(cluster.interval() / 2).await;
@@ -140,31 +160,11 @@ impl Broker {
         }
     }
 
-    /// Resolves once the node has been without its lease for another lease's time. It cannot tell whether
-    /// the database is away for all or for itself alone, so the others may have its channels by then.
-    pub(in crate::broker) async fn cut_off(&self) {
-        let Some(cluster) = &self.0.cluster else { return std::future::pending().await };
-        let given_up_at = || cluster.lease.0.borrow().1 + cluster.membership.lease;
-        while Instant::now() < given_up_at() {
-            sleep_until(given_up_at()).await;
-        }
-    }
-
-    /// Sends away the clients that would otherwise wait here for ever.
-    pub(super) async fn turn_away_when_cut_off(self) {
-        loop {
-            self.cut_off().await;
-            self.channels()
-                .iter()
-                .for_each(|channel| channel.update(ChannelState::turn_away_durable_clients));
-            self.lease_regained().await;
-        }
-    }
-
     async fn rejoin(&self, cluster: &Cluster) -> Result<Renewal> {
         warn!("this node's lease was taken away; it gives up its channels and joins again");
+        cluster.counters.leases_lost.fetch_add(1, Ordering::Relaxed);
         // From here on, a channel that finishes loading under the old run is given up at once.
-        cluster.lease.0.send_replace((Run::random(), Instant::now()));
+        cluster.lease.term.send_replace((Run::random(), Instant::now()));
         let creating = self.0.registry.next.lock().await;
         self.channels().iter().for_each(|channel| channel.drop_in_flight());
         drop(creating);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::plan::Loads;
+use super::plan::Weights;
 use super::{Cluster, Seen};
 use crate::broker::{Broker, Channel, Error, Result};
 use crate::model::{ChannelId, Node};
@@ -44,7 +44,7 @@ impl Cluster {
     }
 
     /// By name, since a view may still show an earlier run of this node.
-    fn is_other(&self, node: &Node) -> bool {
+    pub(super) fn is_other(&self, node: &Node) -> bool {
         node.name != self.membership.node.name
     }
 
@@ -111,7 +111,7 @@ impl Broker {
     pub fn place_channel(&self) -> Result<()> {
         let Some(cluster) = &self.0.cluster else { return Ok(()) };
         let seen = cluster.seen.borrow();
-        let lighter = Loads::of(&seen.view, &seen.late).lighter(cluster.lease.run(), 1);
+        let lighter = Weights::of(&seen.view, &seen.late).lighter(cluster.lease.run());
         let serves_alike = |node: &Node| node.addresses.keys().eq(cluster.membership.node.addresses.keys());
         let other = lighter
             .and_then(|run| seen.node(run))

@@ -3,14 +3,19 @@
 //! Safety rests on two things. The store refuses a commit whose epoch is stale, and a node stops serving
 //! before its lease can be taken away. All the rest only decides who should own what.
 
+mod affinity;
+mod calls;
 mod catalog;
+mod cut_off;
 mod lease;
+mod loads;
 mod locate;
 mod moves;
 mod naming;
 mod plan;
 #[cfg(all(test, feature = "postgres-tests"))]
 mod postgres_tests;
+mod topology;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -21,14 +26,21 @@ use tokio::sync::{Notify, oneshot, watch};
 use tokio::time::{Instant, timeout};
 use tracing::{debug, warn};
 
+pub(crate) use self::calls::NODE_CALL;
+use self::calls::NodeKey;
 use self::catalog::StoredCatalog;
 use self::lease::{Lease, Renewal};
+use self::topology::ClusterCounters;
+pub(crate) use self::topology::Topology;
 use super::{Broker, Error, NewChannel, Result};
+use crate::access::LOCAL_ADMIN;
 use crate::model::{ChannelId, Node};
-use crate::store::{Directory, Run, Store, View};
+use crate::store::{Directory, Run, Store, View, until_available};
 
 /// How long a stopping node tries to tell the others, which otherwise wait for its lease to run out.
-const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a change of this node's own waits to be seen in its view.
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// How a broker takes part in a cluster.
 #[derive(Clone, Debug)]
@@ -42,6 +54,8 @@ pub(super) struct Cluster {
     membership: Membership,
     directory: Arc<Directory>,
     lease: Lease,
+    key: NodeKey,
+    counters: ClusterCounters,
     /// Asks for a renewal now, and so for a fresh view.
     poke: Notify,
     seen: watch::Sender<Seen>,
@@ -70,9 +84,11 @@ impl Cluster {
         };
         let view = Arc::new(View { revision: -1, ..View::default() });
         let seen = Seen { view, names: BTreeMap::new(), late: Vec::new(), as_of: Instant::now() };
-        let (poke, held, declared) = Default::default();
+        let key = NodeKey::generate(&membership.node.name);
+        let key = key.map_err(|cause| Error::Store(format!("cannot make the node's key: {cause}")))?;
+        let (poke, held, declared, counters) = Default::default();
         let (lease, seen) = (Lease::default(), watch::Sender::new(seen));
-        Ok(Some(Arc::new(Self { membership, directory, lease, poke, seen, held, declared })))
+        Ok(Some(Arc::new(Self { membership, directory, lease, key, counters, poke, seen, held, declared })))
     }
 
     /// Enters a new channel in the directory. The caller holds the registry's lock on creation.
@@ -93,11 +109,28 @@ impl Cluster {
         timeout(GOODBYE_TIMEOUT, self.directory.set_draining(&self.membership.node.name, true)).await.ok();
     }
 
-    /// Lets the others take this node's channels at once.
-    pub async fn leave(&self) {
-        if !matches!(timeout(GOODBYE_TIMEOUT, self.directory.leave(self.lease.run())).await, Ok(Ok(()))) {
+    /// Lets the others take this node's channels at once. One that has failed stays listed, as dead.
+    pub async fn leave(&self, has_failed: bool) {
+        let (directory, run) = (&self.directory, self.lease.run());
+        let attempt = || async {
+            if has_failed { directory.leave_as_dead(run).await } else { directory.leave(run).await }
+        };
+        // The first may lose its connection along with the lease's thread, which has just been stopped.
+        let goodbye = async { attempt().await.is_ok() || attempt().await.is_ok() };
+        if timeout(GOODBYE_TIMEOUT, goodbye).await != Ok(true) {
             warn!("the other nodes could not be told of the stop, and will wait for the lease to run out");
         }
+    }
+
+    fn view(&self) -> Arc<View> {
+        self.seen.borrow().view.clone()
+    }
+
+    /// Waits until the view has every change that has been made so far, unless the database is away.
+    async fn refresh(&self) {
+        let (asked, mut seen) = (Instant::now(), self.seen.subscribe());
+        self.poke.notify_one();
+        timeout(REFRESH_TIMEOUT, seen.wait_for(|seen| seen.as_of >= asked)).await.ok();
     }
 
     async fn look(&self, renewal: &Renewal) -> Result<()> {
@@ -118,7 +151,7 @@ impl Cluster {
 impl Broker {
     /// The nodes and who owns what, if this broker is part of a cluster.
     pub fn cluster_view(&self) -> Option<Arc<View>> {
-        Some(self.0.cluster.as_ref()?.seen.borrow().view.clone())
+        Some(self.0.cluster.as_ref()?.view())
     }
 
     /// Joins, and from then on takes up channels in the background. Requests wait for theirs.
@@ -128,12 +161,15 @@ impl Broker {
         let (joining, (answer, joined)) = (cluster.clone(), oneshot::channel());
         self.spawn_on(&runtime, Box::pin(async move { drop(answer.send(joining.join().await)) }));
         let first = joined.await.map_err(|_| Error::ShuttingDown)??;
+        // The node may have a new admin token, so the logins that stand on the old one end.
+        until_available(|| cluster.directory.end_passes(&cluster.membership.node.name, LOCAL_ADMIN)).await?;
         cluster.look(&first).await?;
         let mut catalog = StoredCatalog::default();
         catalog.follow(self, first.revisions.catalog).await?;
         let (renewals, news) = watch::channel(first);
         self.spawn_on(&runtime, Box::pin(self.clone().keep_lease(cluster.clone(), renewals)));
-        self.spawn(self.clone().turn_away_when_cut_off());
+        self.spawn(self.clone().turn_away_when_cut_off(cluster.clone()));
+        self.spawn(self.clone().report_loads(cluster.clone()));
         self.spawn(self.clone().follow(cluster.clone(), news, catalog));
         Ok(())
     }

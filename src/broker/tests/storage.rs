@@ -145,3 +145,35 @@ async fn a_backlog_waits_for_a_store_that_is_away_but_not_for_a_damaged_page() {
         assert_eq!((status.queued, status.counters.dropped(DropReason::Unreadable)), (queued, 100 - queued));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stuck_commit_counts_as_a_failure_and_what_piles_up_behind_it_goes_in_several() {
+    let (store, faults) = Store::in_memory().with_faults();
+    let first = Stage::on(store, Options::default(), DURABLE).await;
+    let (broker, mut stages) = (first.broker.clone(), Vec::new());
+    for name in ["a", "b", "c", "d", "e"] {
+        let channel = broker.create_channel(NewChannel::persistent(name)).await.unwrap();
+        let stage = Stage { broker: broker.clone(), channel, cast: first.cast.clone() };
+        stage.suspend(stage.attach(name, PUSH_CONSUMER, &[]).await, true);
+        stages.push((stage.attach("supplier", PUSH_SUPPLIER, &[]).await, stage));
+    }
+    pass(1000).await;
+    let commits = || broker.sync_latency().buckets.iter().sum::<u64>();
+    let before = commits();
+    faults.send_modify(|faults| faults.stalled = true);
+    let stuck = first.attach("late", PUSH_SUPPLIER, &[]);
+    let sending = futures_util::future::try_join_all(stages.iter().map(async |(supplier, stage)| {
+        pass(1).await;
+        let large = event_with(0, vec![crate::model::Property::new("pad", "x".repeat(17 << 20))]);
+        stage.channel.publish(Submission::by(*supplier), vec![large]).await
+    }));
+    let outage = async {
+        pass(9000).await;
+        assert_eq!(broker.store_failure(), None);
+        pass(2000).await;
+        assert!(broker.store_failure().is_some());
+        faults.send_modify(|faults| faults.stalled = false);
+    };
+    tokio::join!(stuck, sending, outage).1.unwrap();
+    assert_eq!((commits() - before, broker.store_failure()), (1 + 3, None));
+}

@@ -34,7 +34,7 @@ pub(crate) enum Error {
     LimitExceeded { property: QosName, limit: u64 },
     #[error("too many {what}: the limit is {limit}")]
     TooMany { what: &'static str, limit: usize },
-    #[error("a name must have from 1 to {MAX_NAME_BYTES} bytes")]
+    #[error("a name must have from 1 to {MAX_NAME_BYTES} bytes, and a channel's may have no NUL")]
     BadName,
     #[error("the name {0:?} is taken")]
     NameTaken(String),
@@ -112,6 +112,11 @@ impl Error {
         } else {
             Ok(())
         }
+    }
+
+    /// A cluster lists its channels in columns of text, which cannot hold a NUL.
+    pub fn check_channel_name(name: Option<&str>) -> Result<()> {
+        if name.is_some_and(|name| name.contains('\0')) { Err(Self::BadName) } else { Self::check_name(name) }
     }
 
     /// Whether the same events may be accepted if they are offered again later.

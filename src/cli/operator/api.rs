@@ -1,8 +1,6 @@
 //! A client of the admin API.
 
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -16,7 +14,6 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::cli::login::TOKEN_VARIABLE;
-use crate::cli::output::plain;
 use crate::cli::{Exit, Failure};
 use crate::net::tls::{ClientTls, TlsOptions};
 use crate::net::{HostPort, Stream};
@@ -27,12 +24,8 @@ const ANSWER_PATIENCE: Duration = Duration::from_secs(60);
 const MAX_ANSWER_BYTES: usize = 1 << 30;
 
 pub(in crate::cli) struct Api {
-    first: Endpoint,
-    /// In a cluster, the node that `first` named as the channel's owner. A command is about one channel.
-    owner: OnceLock<Endpoint>,
+    endpoint: Endpoint,
     authorization: Option<String>,
-    /// How another node is verified. `None` if the credential is good for `first` alone.
-    onward: Option<TlsOptions>,
 }
 
 pub(super) struct Endpoint {
@@ -89,16 +82,12 @@ impl Download {
 }
 
 impl Api {
-    pub(super) fn new(first: Endpoint, authorization: Option<String>, onward: Option<TlsOptions>) -> Self {
-        Self { first, owner: OnceLock::new(), authorization, onward }
-    }
-
-    fn endpoint(&self) -> &Endpoint {
-        self.owner.get().unwrap_or(&self.first)
+    pub(super) fn new(endpoint: Endpoint, authorization: Option<String>) -> Self {
+        Self { endpoint, authorization }
     }
 
     pub fn url(&self) -> String {
-        let Endpoint { address, tls } = self.endpoint();
+        let Endpoint { address, tls } = &self.endpoint;
         format!("{}://{address}", if tls.is_some() { "https" } else { "http" })
     }
 
@@ -121,36 +110,11 @@ impl Api {
     }
 
     async fn send(&self, method: Method, route: &Route, body: &Value) -> Result<Incoming, Failure> {
-        loop {
-            let (head, answer) = self.exchange(&method, route, body).await?.into_parts();
-            if head.status.is_success() {
-                return Ok(answer);
-            }
-            let refusal = self.json(answer).await?;
-            if head.status != StatusCode::MISDIRECTED_REQUEST {
-                return Err(self.refusal(head.status, &refusal));
-            }
-            self.turn_to_owner(&refusal)?;
+        let (head, answer) = self.exchange(&method, route, body).await?.into_parts();
+        if head.status.is_success() {
+            return Ok(answer);
         }
-    }
-
-    /// Goes on once at most, and only over TLS: a credential is shown to nobody whom the user did not name,
-    /// unless that node proves who it is.
-    fn turn_to_owner(&self, refusal: &Value) -> Result<(), Failure> {
-        let place = format!("the channel is served by the node {}", refusal["node"]);
-        let stop = |advice: &str| Exit::Unreachable.because(format!("{place}{advice}"));
-        let url = refusal["admin_url"].as_str().ok_or_else(|| stop(", which runs no ADMIN service"))?;
-        let Some(trust) = &self.onward else {
-            return Err(stop(&format!(
-                ", and the local token is good for this node alone; run the command on that node, \
-                 or with --server {url} and {TOKEN_VARIABLE} or --user"
-            )));
-        };
-        let address = url.strip_prefix("https://").and_then(|address| address.parse().ok());
-        let address = address.filter(|_| self.owner.get().is_none());
-        let address = address.ok_or_else(|| stop(&format!("; run the command with --server {url}")))?;
-        self.owner.set(Endpoint::new(address, Some(trust))?).ok();
-        Ok(writeln!(io::stderr(), "{}", plain(&format!("{place}; asking at {url}")))?)
+        Err(self.refusal(head.status, &self.json(answer).await?))
     }
 
     async fn exchange(
@@ -159,7 +123,7 @@ impl Api {
         route: &Route,
         body: &Value,
     ) -> Result<Response<Incoming>, Failure> {
-        let Endpoint { address: address @ HostPort { host, port }, tls } = self.endpoint();
+        let Endpoint { address: address @ HostPort { host, port }, tls } = &self.endpoint;
         let connected =
             timeout(CONNECT_PATIENCE, Stream::connect(host, port.unwrap_or(0), tls.as_ref())).await;
         let stream =
@@ -198,7 +162,7 @@ impl Api {
                 .unreachable("it has no such operation, so it is an older release or not an ADMIN service"),
             404 | 410 => Exit::NotFound.because(message),
             400 | 413 | 422 => Exit::Usage.because(message),
-            503 => Exit::Unreachable.because(message),
+            421 | 503 => Exit::Unreachable.because(message),
             _ => Exit::Failed.because(message),
         }
     }

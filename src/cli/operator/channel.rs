@@ -44,6 +44,21 @@ pub(in crate::cli) enum Verb {
         /// Its name from now on, which may not be a number
         name: String,
     },
+    /// Move a channel to a node of the cluster, and pin it there
+    Move {
+        /// A channel's name or id
+        channel: String,
+        /// The node's name
+        node: String,
+        /// Move it even if that ends best-effort clients, events or the channel itself
+        #[arg(long)]
+        force: bool,
+    },
+    /// Let the cluster move a channel again to even out the load
+    Unpin {
+        /// A channel's name or id
+        channel: String,
+    },
     /// Destroy a channel with its clients, events and dead letters
     Destroy {
         /// A channel's name or id
@@ -130,6 +145,7 @@ const DETAIL: &[Column] = &[
     ("Id", At("/id")),
     ("Name", At("/name")),
     ("Node", At("/node")),
+    ("Pinned", By(|row| if row["pinned"] == true { "yes".into() } else { String::new() })),
     ("Owner", At("/owner")),
     ("Created", At("/created")),
     ("Stores", At("/stores")),
@@ -178,6 +194,17 @@ impl Verb {
                     .call(Method::PUT, &Route::channel(&channel).then("name"), json!({ "name": name }))
                     .await?;
                 context.done(&named, &format!("the channel {} is now {name:?}", named["id"]))
+            }
+            Self::Move { channel, node, force } => {
+                let (route, to) =
+                    (Route::channel(&channel).then("node"), json!({ "node": node, "force": force }));
+                let answer = api.call(Method::PUT, &route, to).await?;
+                context.done(&answer, &format!("the channel {channel:?} is pinned to the node {node:?}"))
+            }
+            Self::Unpin { channel } => {
+                let answer =
+                    api.call(Method::DELETE, &Route::channel(&channel).then("node"), Value::Null).await?;
+                context.done(&answer, &format!("the channel {channel:?} is placed by load"))
             }
             Self::Destroy { channel, consent } => {
                 let found = api.get(&Route::channel(&channel)).await?;

@@ -1,5 +1,6 @@
 //! What every operator's command works with: the API, the choice of output, paging and confirmation.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use serde_json::Value;
 
 use super::api::{Api, Route};
 use super::locate::Connection;
-use crate::cli::output::{self, Column, plain};
+use crate::cli::output::{self, Column, members, plain};
 use crate::cli::{Exit, Failure};
 
 /// The most that the API gives or takes at a time.
@@ -20,7 +21,7 @@ pub(in crate::cli) struct Flags {
     #[arg(long, global = true)]
     pub(super) json: bool,
     #[command(flatten)]
-    connection: Connection,
+    pub(super) connection: Connection,
 }
 
 #[derive(Clone, Copy, clap::Args)]
@@ -87,11 +88,22 @@ impl Context {
     pub async fn collect(&self, route: &Route, limit: Limit) -> Result<(Vec<Value>, u64), Failure> {
         let wanted = if limit.all { u64::MAX } else { limit.limit };
         let (mut items, mut start, bar) = (Vec::new(), None, progress("reading", 0));
+        let mut told = HashSet::new();
         loop {
             let room = (wanted - items.len() as u64).min(PAGE);
             let mut page =
                 self.api.get(&route.clone().with("start", start).with("limit", Some(room))).await?;
             items.append(page["items"].as_array_mut().unwrap_or(&mut Vec::new()));
+            for node in
+                members(&page["unanswered"]).iter().filter(|node| told.insert(node["node"].to_string()))
+            {
+                let (name, cause) = (&node["node"], output::text(&node["cause"]));
+                writeln!(
+                    io::stderr(),
+                    "{}",
+                    plain(&format!("the part of the node {name} is missing: {cause}"))
+                )?;
+            }
             let total = page["total"].as_u64().unwrap_or(0);
             start = page["next"].as_u64();
             if start.is_none() || items.len() as u64 >= wanted {
@@ -102,7 +114,7 @@ impl Context {
         }
     }
 
-    /// A list over all channels, of which a node of a cluster knows only its own.
+    /// A list over all channels, or over one.
     pub async fn list_across(
         &self,
         list: &str,
@@ -111,13 +123,7 @@ impl Context {
         limit: Limit,
         columns: &[Column],
     ) -> Result<(), Failure> {
-        let is_across = channel.is_none();
-        self.list(&narrow(Route::to(&[list]).with("channel", channel)), limit, columns).await?;
-        if is_across && let Some(node) = self.api.get(&Route::to(&["status"])).await?["node"].as_str() {
-            let advice = "`cosnotify channel list` shows where the others are";
-            writeln!(io::stderr(), "only the channels of the node {node:?} are covered; {advice}")?;
-        }
-        Ok(())
+        self.list(&narrow(Route::to(&[list]).with("channel", channel)), limit, columns).await
     }
 
     pub async fn list(&self, route: &Route, limit: Limit, columns: &[Column]) -> Result<(), Failure> {

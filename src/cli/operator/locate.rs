@@ -61,15 +61,9 @@ impl Connection {
         };
         let endpoint = Endpoint::new(address, service.uses_tls().then_some(&trust))?;
         let stated = self.login.secret()?;
-        if is_local && stated.is_none() && trust.identity.is_none() {
-            return Ok(Api::new(endpoint, Some(authorization(local_token(&folder)?)), None));
-        }
-        // The user's own credential holds on every node of a cluster.
-        Ok(Api::new(
-            endpoint,
-            stated.map(authorization),
-            Some(TlsOptions { ignore_host_name: false, ..trust }),
-        ))
+        let is_own = is_local && stated.is_none() && trust.identity.is_none();
+        let secret = if is_own { Some(local_token(&folder)?) } else { stated };
+        Ok(Api::new(endpoint, secret.map(authorization)))
     }
 
     /// Over TLS where there is a choice, unless the service is on this machine.

@@ -1,4 +1,4 @@
-//! The operator's commands, noun then verb. They use the admin API and nothing else.
+//! The operator's commands, noun then verb. Only `node` may use anything but the admin API.
 
 mod actions;
 mod api;
@@ -9,6 +9,7 @@ mod context;
 mod dead_letter;
 mod explain;
 mod locate;
+pub(super) mod node;
 mod qos;
 mod service;
 mod types;
@@ -25,7 +26,7 @@ pub(super) enum Command {
     Status(Flags),
     /// Print a link that opens the web console, logged in
     Console(Flags),
-    /// List, create, name, destroy or tap channels, and delete what they remember
+    /// List, create, name, move, destroy or tap channels, and delete what they remember
     #[command(alias = "channels")]
     Channel(Noun<channel::Verb>),
     /// List or destroy a channel's admins

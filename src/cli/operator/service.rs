@@ -15,6 +15,8 @@ use crate::cli::{Exit, Failure};
 const STATUS: &[Column] = &[
     ("Version", At("/version")),
     ("Node", At("/node")),
+    ("Nodes", By(|status| of_nodes(&status["nodes"], |one| format!("channels {}", one["channels"])))),
+    ("No answer from", By(|status| of_nodes(&status["unanswered"], |one| text(&one["cause"])))),
     ("Up for", At("/uptime_seconds")),
     ("Store failure", At("/store_failure")),
     (
@@ -26,6 +28,11 @@ const STATUS: &[Column] = &[
     ("Teardowns", By(|status| counts(&status["teardowns"]))),
     ("Channels", At("/channels")),
 ];
+
+fn of_nodes(nodes: &Value, remark: fn(&Value) -> String) -> String {
+    Vec::from_iter(members(nodes).iter().map(|one| format!("{} ({})", text(&one["node"]), remark(one))))
+        .join(", ")
+}
 
 pub(super) async fn status(context: &Context) -> Result<(), Failure> {
     context.show(&context.api.get(&Route::to(&["status"])).await?, |status| {
@@ -56,6 +63,7 @@ pub(in crate::cli) enum Verb {
 }
 
 const SERVICE: &[Column] = &[
+    ("NODE", At("/node")),
     ("NAME", At("/name")),
     ("ADDRESS", At("/address")),
     ("CONNECTIONS", At("/connections")),
@@ -71,11 +79,15 @@ impl Verb {
         match self {
             Self::List => context.list(&services, Limit::NONE, SERVICE).await,
             Self::Show { name } => {
-                let all = context.api.get(&services).await?;
+                let (mut found, _) = context.collect(&services, Limit::NONE).await?;
+                found.retain(|service| service["name"] == *name);
                 let missing =
                     format!("no service {name:?} runs; `cosnotify service list` shows those that do");
-                let found = members(&all["items"]).iter().find(|service| service["name"] == *name);
-                context.show(found.ok_or(Exit::NotFound.because(missing))?, |one| fields(one, SERVICE))
+                let first = found.first().ok_or(Exit::NotFound.because(missing))?;
+                // In a cluster each node has one. The JSON stays one object, and `list` gives them all.
+                context.show(first, |_| {
+                    Vec::from_iter(found.iter().map(|one| fields(one, SERVICE))).join("\n\n")
+                })
             }
             Self::Reload => {
                 let answer = context.api.call(Method::POST, &Route::to(&["reload"]), Value::Null).await?;
@@ -104,6 +116,7 @@ pub(in crate::cli) enum TeardownVerb {
 
 const TEARDOWN: &[Column] = &[
     ("TIME", At("/at")),
+    ("NODE", At("/node")),
     ("CHANNEL", By(channel_of)),
     ("CLIENT", At("/client")),
     ("NAME", At("/client_name")),

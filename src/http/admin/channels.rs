@@ -28,9 +28,11 @@ pub(super) struct ChannelView {
     name: Option<String>,
     /// In a cluster, the node that owns it.
     node: Option<String>,
-    /// Where another node's channel is operated.
+    /// Whether an operator has moved it to that node, where it then stays whatever the load.
+    pinned: bool,
+    /// The admin API of its node, if that is another.
     admin_url: Option<String>,
-    /// Absent for another node's channel.
+    /// Absent while its node does not answer.
     #[serde(flatten)]
     local: Option<LocalChannel>,
 }
@@ -67,7 +69,8 @@ impl ChannelView {
             }
         });
         let (name, node) = (channel.name().map(Into::into), own_name(channel.broker()).map(Into::into));
-        Self { id: channel.id(), name, node, admin_url: None, local: Some(local) }
+        let pinned = channel.broker().cluster_view().is_some_and(|view| view.is_pinned(channel.id()));
+        Self { id: channel.id(), name, node, pinned, admin_url: None, local: Some(local) }
     }
 }
 
@@ -80,7 +83,7 @@ pub(super) struct Selection {
     search: Search,
 }
 
-/// The channels, by id. In a cluster those of other nodes are listed without their figures.
+/// The channels, by id.
 #[utoipa::path(get, path = "/v1/channels", operation_id = "list_channels", params(Selection, Paging),
     responses((status = 200, body = Page<ChannelView>)))]
 pub(super) async fn list(
@@ -100,10 +103,9 @@ pub(super) async fn list(
         if let Ok(index) = here.binary_search_by_key(&id, Channel::id) {
             return Some(ChannelView::of(&here[index]));
         }
-        let run = cluster.channels.get(&id)?.owner;
-        let owner = cluster.members.iter().find(|member| Some(member.run) == run).map(|member| &*member.node);
+        let (owner, pinned) = (cluster.owner_of(id).map(|member| &*member.node), cluster.is_pinned(id));
         let (node, admin_url) = (owner.map(|node| node.name.clone()), owner.and_then(admin_url));
-        Some(ChannelView { id, name: name.map(Into::into), node, admin_url, local: None })
+        Some(ChannelView { id, name: name.map(Into::into), node, pinned, admin_url, local: None })
     })))
 }
 

@@ -6,6 +6,7 @@ use utoipa::openapi::{ObjectBuilder, Required, Type};
 use utoipa::{Modify, OpenApi};
 
 use super::clients::{control, list, sessions};
+use super::cluster::Aggregation;
 use super::{
     actions, admins, backup, channels, clients, dead_letters, explain, groups, health, login, metrics, nodes,
     past, qos, queue, services, status, tap, teardowns, test_client, types,
@@ -31,11 +32,12 @@ use crate::http::render::Format;
         teardowns::list, actions::list,
         groups::list, groups::show, groups::declare, groups::destroy,
         types::list, types::show, types::declare, types::destroy, types::learn,
-        services::list, services::reload, nodes::list, backup::back_up, metrics::show,
+        services::list, services::reload, backup::back_up, metrics::show,
+        nodes::list, nodes::drain, nodes::resume, nodes::forget, nodes::move_channel, nodes::unpin,
         login::ticket, login::open, login::close, health::healthy, health::ready,
     ),
     components(schemas(ErrorBody, Format, Integers)),
-    modifiers(&Credentials, &Completion, &Errors),
+    modifiers(&Credentials, &Completion, &Aggregation, &Errors),
 )]
 pub(super) struct Description;
 

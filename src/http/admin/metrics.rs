@@ -1,6 +1,8 @@
 //! Prometheus metrics, gathered when they are asked for.
 
 use std::fmt;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
@@ -15,9 +17,10 @@ use super::operator::{Operator, Result};
 use super::status::Load;
 use super::{Admin, ServiceStatus};
 use crate::access::{Right, Scope};
-use crate::broker::{Counters, LatencyHistogram};
+use crate::broker::{Counters, LatencyHistogram, Topology};
 use crate::http::error::ApiError;
 use crate::model::{DropReason, Reason};
+use crate::store::NodeState;
 
 /// Only this many channels, the oldest, get series of their own. Clients never do.
 const MAX_LABELLED_CHANNELS: usize = 100;
@@ -115,6 +118,8 @@ impl Snapshot {
             snapshot.add(Gauge, name, help, value.map(|value| (Vec::new(), value)));
         }
 
+        broker.topology().inspect(|topology| snapshot.add_cluster(topology));
+
         let services = admin.control.services();
         let each = |read: fn(&ServiceStatus) -> f64| {
             services.iter().map(move |one| (label("service", &one.name), read(one)))
@@ -126,6 +131,49 @@ impl Snapshot {
             ("sync_latency_seconds", "How long commits to the store take", broker.sync_latency()),
         ];
         snapshot
+    }
+
+    fn add_cluster(&mut self, topology: &Topology) {
+        let (nodes, view, counters) = (topology.nodes(), &topology.view, topology.counters());
+        let (one, read) =
+            (|value: f64| [(Vec::new(), value)], |count: &AtomicU64| count.load(Relaxed) as f64);
+        let in_state = |state| nodes.iter().filter(|node| node.1 == state).count() as f64;
+        let states = NodeState::ALL.map(|state| (label("state", state.name()), in_state(state)));
+        self.add(Gauge, "nodes", "The cluster's nodes, as this one sees them", states);
+        let loads =
+            view.members.iter().map(|one| (label("node", &one.node.name), view.load_of(one.run) as f64));
+        self.add(Gauge, "node_load", "Events that a node's channels receive and deliver in a second", loads);
+        self.add(
+            Gauge,
+            "unowned_channels",
+            "Channels that no node has",
+            one(view.owned_by(None).count() as f64),
+        );
+        self.add(
+            Gauge,
+            "lease_held",
+            "1 while this node holds its lease",
+            one(u8::from(topology.has_lease()).into()),
+        );
+        self.add(
+            Counter,
+            "lease_renewals_failed",
+            "Renewals that failed",
+            one(read(&counters.renewals_failed)),
+        );
+        self.add(
+            Counter,
+            "leases_lost",
+            "Times that this node was deposed",
+            one(read(&counters.leases_lost)),
+        );
+        let moves = [
+            ("taken_up", &counters.taken_up),
+            ("handed_over", &counters.handed_over),
+            ("lost", &counters.lost),
+        ];
+        let moves = moves.map(|(kind, count)| (label("kind", kind), read(count)));
+        self.add(Counter, "moves", "Channels that came to this node or left it", moves);
     }
 
     fn add_traffic(&mut self, prefix: &str, sources: &[(Labels, Counters, Load)]) {

@@ -5,6 +5,7 @@ mod admins;
 mod backup;
 mod channels;
 mod clients;
+mod cluster;
 mod console;
 mod dead_letters;
 mod description;
@@ -38,6 +39,7 @@ use utoipa::OpenApi;
 
 use self::clients::{control, sessions};
 use self::description::Description;
+pub(crate) use self::health::starting_router;
 pub(super) use self::nodes::elsewhere;
 pub(crate) use self::services::{Control, ServiceStatus};
 use super::described;
@@ -49,10 +51,12 @@ struct Admin {
     control: Arc<dyn Control>,
     started: Instant,
     passes: Arc<login::Passes>,
+    cursors: Arc<cluster::Cursors>,
 }
 
 pub(crate) fn router(broker: Broker, control: Arc<dyn Control>) -> Router {
-    let admin = Admin { broker, control, started: Instant::now(), passes: Arc::default() };
+    let (passes, cursors) = Default::default();
+    let admin = Admin { broker, control, started: Instant::now(), passes, cursors };
     let api = Router::new()
         .route("/v1/status", get(status::show))
         .route("/v1/channels", get(channels::list).post(channels::create))
@@ -69,10 +73,14 @@ pub(crate) fn router(broker: Broker, control: Arc<dyn Control>) -> Router {
         .route("/v1/services", get(services::list))
         .route("/v1/reload", post(services::reload))
         .route("/v1/nodes", get(nodes::list))
+        .route("/v1/nodes/{name}", delete(nodes::forget))
+        .route("/v1/nodes/{name}/drain", post(nodes::drain))
+        .route("/v1/nodes/{name}/resume", post(nodes::resume))
         .route("/v1/backup", get(backup::back_up))
         .route("/v1/console/ticket", post(login::ticket))
         .route("/v1/console/session", post(login::open).delete(login::close))
         .route("/metrics", get(metrics::show));
+    let api = api.route_layer(middleware::from_fn_with_state(admin.clone(), cluster::route));
     described::enforce(api, Description::openapi())
         .route("/openapi.json", get(async || Json(Description::openapi())))
         // Every route above needs a credential. Each handler checks its own right.
@@ -88,6 +96,7 @@ fn channel_routes() -> Router<Admin> {
         .route("/", get(channels::show).delete(channels::destroy))
         .route("/qos", get(qos::show).patch(qos::set))
         .route("/name", put(channels::give_name))
+        .route("/node", put(nodes::move_channel).delete(nodes::unpin))
         .route("/learn", post(types::learn))
         .route("/history", get(past::history).delete(past::delete_history))
         .route("/state", get(past::state).delete(past::delete_state))

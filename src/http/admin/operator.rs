@@ -14,6 +14,7 @@ use crate::http::caller::Caller;
 use crate::http::error::ApiError;
 use crate::http::request::Path;
 use crate::model::ChannelId;
+use crate::store::Placement;
 
 pub(super) type Result<T> = std::result::Result<T, ApiError>;
 
@@ -60,7 +61,14 @@ impl Operator {
         }
         let mut channels = self.broker.channels();
         channels.retain(|channel| self.allows(Right::Observe, Scope::channel(&channel.label())));
-        if channels.is_empty() {
+        let is_observed = |(id, placed): (&ChannelId, &Placement)| {
+            let label = placed.name.clone().unwrap_or_else(|| id.to_string());
+            self.allows(Right::Observe, Scope::channel(&label))
+        };
+        // In a cluster, all that the caller may observe may be on other nodes.
+        if channels.is_empty()
+            && !self.broker.cluster_view().is_some_and(|view| view.channels.iter().any(is_observed))
+        {
             self.check(Right::Observe, Scope::SERVICE)?;
         }
         Ok(channels)

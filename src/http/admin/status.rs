@@ -52,7 +52,7 @@ impl Load {
 pub(super) struct Status {
     version: &'static str,
     uptime_seconds: f64,
-    /// In a cluster, the node that answers. The figures are those of its own channels.
+    /// In a cluster, the node that answers. The figures are the sums over all nodes.
     node: Option<String>,
     /// The caller.
     user: Option<String>,

@@ -41,6 +41,10 @@ impl Config {
         }
     }
 
+    pub fn is_node(&self) -> bool {
+        self.store.is_some()
+    }
+
     /// Where channels are stored, unless that is in memory.
     pub fn store_location(&self) -> Option<Location> {
         match &self.store {

@@ -16,8 +16,10 @@ use crate::server::Error;
 impl Config {
     pub(super) fn check_declarations(&self) -> Result<(), Problem> {
         for name in self.channels.keys().chain(self.groups.keys()).chain(self.types.keys()) {
-            broker::Error::check_name(Some(name.get_ref()))
-                .map_err(|error| Problem::at(name, error.to_string()))?;
+            let is_channel = self.channels.contains_key(name);
+            let check =
+                if is_channel { broker::Error::check_channel_name } else { broker::Error::check_name };
+            check(Some(name.get_ref())).map_err(|error| Problem::at(name, error.to_string()))?;
         }
         if let Some(name) = self.channels.keys().find(|name| name.get_ref().parse::<u64>().is_ok()) {
             return Err(Problem::at(name, "a number stands for a channel's id, so it cannot be a name"));

@@ -24,7 +24,7 @@ pub(crate) use source::{Sources, VARIABLE_PREFIX};
 use values::{Address, Interval, Size};
 
 use crate::access::secret::TokenHash;
-use crate::access::{Caps, Destination, Grant, Policy, User};
+use crate::access::{Caps, Destination, Grant, LOCAL_ADMIN, Policy, User};
 use crate::broker;
 use crate::client::FactorySettings;
 use crate::model::Qos;
@@ -32,8 +32,6 @@ use crate::model::written::GroupSettings;
 use crate::net::{HostPort, Service};
 
 pub(crate) const EXAMPLE: &str = include_str!("example.toml");
-/// The user that the generated admin token logs in as.
-const LOCAL_ADMIN: &str = "local-admin";
 const DEFAULT_SERVICES: [Service; 4] = [Service::Iiop, Service::Native, Service::Admin, Service::PortMapper];
 
 #[derive(Clone, Debug, Deserialize)]
@@ -92,7 +90,7 @@ impl Default for Config {
             max_memory: None,
             max_message_size: Size(64 << 20),
             request_timeout: Interval::seconds(30),
-            drain_timeout: Interval::seconds(10),
+            drain_timeout: Interval::seconds(5),
             allow_callbacks: None,
             services: BTreeMap::new(),
             tls: TlsTable::default(),

@@ -44,6 +44,16 @@ pub(super) struct Progress {
     closed: bool,
 }
 
+/// Keeps other processes out of a data directory for as long as the file is open.
+pub(crate) fn lock_directory(dir: &Path) -> Result<File> {
+    let lock = private_file(&dir.join(LOCK_NAME))?;
+    lock.try_lock().map_err(|error| match error {
+        TryLockError::WouldBlock => StoreError::InUse("the directory is locked".into()),
+        TryLockError::Error(error) => error.into(),
+    })?;
+    Ok(lock)
+}
+
 impl Files {
     pub fn open(dir: &Path, missing: Missing) -> Result<Self> {
         let dir = std::path::absolute(dir)?;
@@ -52,11 +62,7 @@ impl Files {
             return Err(Missing::error());
         }
         fs::create_dir_all(&dir)?;
-        let lock = private_file(&dir.join(LOCK_NAME))?;
-        lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => StoreError::InUse("the directory is locked".into()),
-            TryLockError::Error(error) => error.into(),
-        })?;
+        let lock = lock_directory(&dir)?;
         let reserve = Reserve::new(&dir);
         reserve.release(0);
         if !index_path.try_exists()? {

@@ -30,6 +30,7 @@ use super::rows::{Batch, Key, Piece, Row, Rows};
 use super::{Missing, Result, StoreError};
 use crate::model::ChannelId;
 use files::Files;
+pub(crate) use files::lock_directory;
 use upkeep::Upkeep;
 
 const INDEX_NAME: &str = "index.redb";

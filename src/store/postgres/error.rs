@@ -1,7 +1,9 @@
 //! Sorts the driver's errors by what can be done about them.
 
 use std::error::Error;
+use std::io;
 
+use rustls::CertificateError;
 use tokio_postgres::error::{Severity, SqlState};
 
 use crate::store::StoreError;
@@ -25,7 +27,33 @@ pub(super) fn was_rolled_back(error: &tokio_postgres::Error) -> bool {
     error.as_db_error().is_some_and(|refusal| refusal.parsed_severity() == Some(Severity::Error))
 }
 
-pub(super) fn with_causes(error: &(dyn Error + 'static)) -> String {
+/// Tells a server that is away from one that will refuse this login again.
+pub(super) fn login_failure(error: tokio_postgres::Error) -> StoreError {
+    if error.as_db_error().is_some() || error.is_closed() {
+        return error.into();
+    }
+    let cause = with_causes(&error);
+    let Some(failure) = error.source().and_then(|source| source.downcast_ref::<io::Error>()) else {
+        return StoreError::Unusable(cause);
+    };
+    let remedy = match failure.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(rustls::Error::InvalidCertificate(
+            CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+        )) => "; use a host name that the server's certificate has",
+        Some(rustls::Error::InvalidCertificate(_)) => {
+            "; the server needs a valid certificate from an authority in sslrootcert"
+        }
+        Some(_) => "",
+        None => return StoreError::Unavailable(cause),
+    };
+    StoreError::Unusable(cause + remedy)
+}
+
+pub(super) fn no_answer() -> StoreError {
+    StoreError::Unavailable("the database did not answer in time".into())
+}
+
+fn with_causes(error: &(dyn Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

@@ -1,67 +1,21 @@
 //! One connection to the database, which is made again whenever it has failed.
 
-use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use tokio::sync::{Mutex, Notify};
-use tokio::time::timeout;
+use tokio::time::sleep;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{AsyncMessage, Client, Row, Statement};
-use tokio_postgres_rustls::MakeRustlsConnect;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_postgres::{Client, Row, Statement};
 
-use super::error::was_rolled_back;
-use super::url::PostgresUrl;
+use super::connector::{Connection, Connector};
+use super::error::{no_answer, was_rolled_back};
 use crate::store::{Result, StoreError};
 
-/// How long reaching a host and logging in may take, over all the hosts of the URL.
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(15);
-
-/// An acknowledgement must mean a flush, and the functions rely on seeing others' commits at once.
-const SESSION_SETTINGS: &str = "
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-    SET default_transaction_isolation = 'read committed'";
-
 pub(super) type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
-
-/// Makes connections to one database.
-#[derive(Clone)]
-pub(super) struct Connector {
-    url: PostgresUrl,
-    tls: MakeRustlsConnect,
-}
-
-pub(super) struct Connection {
-    pub client: Client,
-    statements: HashMap<&'static str, Statement>,
-    _driver: AbortOnDropHandle<()>,
-}
-
-impl Connector {
-    pub fn new(url: &PostgresUrl) -> Result<Self> {
-        Ok(Self { url: url.clone(), tls: MakeRustlsConnect::new(url.tls()?.config()) })
-    }
-
-    /// `changes` is woken whenever the directory or the catalog changes.
-    pub async fn connect(&self, changes: Option<Arc<Notify>>) -> Result<Connection> {
-        let login = async {
-            let (client, mut socket) = self.url.config.connect(self.tls.clone()).await?;
-            let listen = if changes.is_some() { "LISTEN cosnotify" } else { "" };
-            let driver = AbortOnDropHandle::new(tokio::spawn(async move {
-                while let Some(Ok(message)) = poll_fn(|context| socket.poll_message(context)).await {
-                    if let (AsyncMessage::Notification(_), Some(changes)) = (message, &changes) {
-                        changes.notify_one();
-                    }
-                }
-            }));
-            client.batch_execute(&format!("{SESSION_SETTINGS}; {listen}")).await?;
-            Ok(Connection { client, statements: HashMap::default(), _driver: driver })
-        };
-        timeout(LOGIN_TIMEOUT, login).await.unwrap_or_else(|_| Err(no_answer()))
-    }
-}
+type Statements = HashMap<&'static str, Statement>;
 
 /// Why a statement gave no rows.
 pub(super) struct Failed {
@@ -76,48 +30,114 @@ impl From<Failed> for StoreError {
     }
 }
 
+/// A connection at work. Unless it is taken back, it is closed and its backend is terminated.
+pub(super) struct ActiveConnection<'a> {
+    connector: &'a Arc<Connector>,
+    connection: Option<Connection>,
+}
+
+impl<'a> ActiveConnection<'a> {
+    pub async fn connect(connector: &'a Arc<Connector>) -> Result<Self> {
+        Ok(Self { connector, connection: Some(connector.connect(None).await?) })
+    }
+
+    fn connection(&self) -> &Connection {
+        self.connection.as_ref().expect("it is there until the end")
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.connection().client
+    }
+
+    /// Waits for an answer, unless time runs out or another server takes over.
+    pub async fn within<T>(&self, patience: Duration, answer: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            answer = answer => Ok(answer),
+            () = self.connector.superseded(self.connection()) => {
+                Err(StoreError::Unavailable("another server has taken over".into()))
+            }
+            () = sleep(patience) => Err(no_answer()),
+        }
+    }
+
+    pub fn finish(mut self) -> Option<Connection> {
+        self.connection.take()
+    }
+}
+
+impl Drop for ActiveConnection<'_> {
+    fn drop(&mut self) {
+        if let Some(connection) = self.connection.take() {
+            self.connector.abandon(connection);
+        }
+    }
+}
+
 /// Runs one statement at a time.
 pub(super) struct Link {
-    connector: Connector,
+    connector: Arc<Connector>,
     patience: Duration,
     changes: Option<Arc<Notify>>,
-    idle: Mutex<Option<Connection>>,
+    idle: Mutex<Option<(Connection, Statements)>>,
 }
 
 impl Link {
-    pub fn new(connector: &Connector, patience: Duration, changes: Option<Arc<Notify>>) -> Self {
+    pub fn new(connector: &Arc<Connector>, patience: Duration, changes: Option<Arc<Notify>>) -> Self {
         Self { connector: connector.clone(), patience, changes, idle: Mutex::new(None) }
     }
 
     pub async fn query(&self, sql: &'static str, parameters: Parameters<'_>) -> Result<Vec<Row>, Failed> {
+        self.query_for(Duration::ZERO, sql, parameters).await
+    }
+
+    /// For a statement that may take `longer` than others.
+    pub async fn query_for(
+        &self,
+        longer: Duration,
+        sql: &'static str,
+        parameters: Parameters<'_>,
+    ) -> Result<Vec<Row>, Failed> {
         let mut idle = self.idle.lock().await;
-        // Taken out, so that a connection whose statement is abandoned is not used again.
         let ready = self.prepare(idle.take(), sql).await;
-        let (connection, statement) = ready.map_err(|error| Failed { error, in_doubt: false })?;
-        match timeout(self.patience, connection.client.query(&statement, parameters)).await {
-            Ok(Ok(rows)) => {
-                *idle = Some(connection);
+        let (active, statements) = ready.map_err(|error| Failed { error, in_doubt: false })?;
+        let answer =
+            active.within(self.patience + longer, active.client().query(&statements[sql], parameters)).await;
+        let answer = answer.map_err(|error| Failed { error, in_doubt: true })?;
+        match answer {
+            Ok(_) if active.connection().unreplicated.load(Ordering::SeqCst) => {
+                let error =
+                    StoreError::Unavailable("the wait for a synchronous standby was cancelled".into());
+                Err(Failed { error, in_doubt: true })
+            }
+            Ok(rows) => {
+                *idle = active.finish().zip(Some(statements));
                 Ok(rows)
             }
-            Ok(Err(error)) => Err(Failed { in_doubt: !was_rolled_back(&error), error: error.into() }),
-            Err(_) => Err(Failed { error: no_answer(), in_doubt: true }),
+            Err(error) if was_rolled_back(&error) => {
+                active.finish();
+                Err(Failed { error: error.into(), in_doubt: false })
+            }
+            Err(error) => Err(Failed { error: error.into(), in_doubt: true }),
         }
     }
 
-    async fn prepare(&self, idle: Option<Connection>, sql: &'static str) -> Result<(Connection, Statement)> {
-        let mut connection = match idle.filter(|connection| !connection.client.is_closed()) {
-            Some(connection) => connection,
-            None => self.connector.connect(self.changes.clone()).await?,
+    async fn prepare(
+        &self,
+        idle: Option<(Connection, Statements)>,
+        sql: &'static str,
+    ) -> Result<(ActiveConnection<'_>, Statements)> {
+        let connector = &self.connector;
+        let (connection, mut statements) = match idle {
+            Some((one, statements)) if !one.client.is_closed() && !connector.is_superseded(&one) => {
+                (one, statements)
+            }
+            _ => (connector.connect(self.changes.as_ref()).await?, Statements::default()),
         };
-        if !connection.statements.contains_key(sql) {
-            let prepared = timeout(self.patience, connection.client.prepare(sql)).await;
-            connection.statements.insert(sql, prepared.map_err(|_| no_answer())??);
+        let active = ActiveConnection { connector, connection: Some(connection) };
+        if !statements.contains_key(sql) {
+            statements.insert(sql, active.within(self.patience, active.client().prepare(sql)).await??);
         }
-        let statement = connection.statements[sql].clone();
-        Ok((connection, statement))
+        Ok((active, statements))
     }
-}
-
-fn no_answer() -> StoreError {
-    StoreError::Unavailable("the database did not answer in time".into())
 }

@@ -15,7 +15,18 @@ pub(super) async fn exists(client: &Client) -> Result<bool> {
     Ok(version(client).await? > 0)
 }
 
-pub(super) async fn migrate(client: &Client) -> Result<()> {
+/// Readies the database for a writer.
+pub(super) async fn prepare(client: &Client) -> Result<()> {
+    migrate(client).await?;
+    if client.query_one("SELECT current_setting('fsync') = 'off'", &[]).await?.try_get(0)? {
+        tracing::warn!("the database runs with fsync off, so a loss of power can lose accepted events");
+    }
+    let forget_dead_writers = "DELETE FROM cosnotify_writers WHERE written < now() - interval '30 days';
+        DELETE FROM cosnotify_parts WHERE written < now() - interval '1 day'";
+    Ok(client.batch_execute(forget_dead_writers).await?)
+}
+
+async fn migrate(client: &Client) -> Result<()> {
     if version(client).await? == MIGRATIONS.len() {
         return Ok(());
     }

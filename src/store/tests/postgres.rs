@@ -54,7 +54,7 @@ async fn open(url: &str) -> Result<Store, StoreError> {
 
 fn node(name: &str) -> Member {
     let node = Node { name: name.into(), addresses: [("iiop".into(), "a:1".into())].into() };
-    Member { run: Run::random(), node: Arc::new(node), draining: false }
+    Member { run: Run::random(), node: Arc::new(node), draining: false, certificate: None }
 }
 
 #[tokio::test]
@@ -87,10 +87,10 @@ async fn a_deposed_owner_commits_nothing() {
     assert_eq!(directory.renew(old.run, LONG).await, Ok(None));
     assert_eq!(directory.register(None, old.run).await, Ok(None));
 
-    assert_eq!(directory.assign(0, 1, new.run).await, Ok(true));
+    assert_eq!(directory.assign(&[(0, 1)], new.run).await, Ok(vec![0]));
     assert_eq!(
-        (directory.assign(0, 1, new.run).await, directory.unregister(0, 1).await),
-        (Ok(false), Ok(false))
+        (directory.assign(&[(0, 1)], new.run).await, directory.unregister(0, 1).await),
+        (Ok(vec![]), Ok(false))
     );
     assert_eq!([write(0, 2).await, write(1, 3).await, write(2, 4).await], [false, false, true]);
     let stored = store.load_page(0, 0).await.unwrap();
@@ -207,7 +207,14 @@ async fn a_site_moves_to_postgres_and_back() {
 async fn a_database_of_schema_1_opens_whole() {
     let database = new_database().await;
     database.execute(&std::fs::read_to_string(super::format::fixture("postgres-1.sql")).unwrap()).await;
-    let store = Store::at(&database.location(), Missing::Refuse).await.unwrap();
+    // A tool leaves the tables as they are, so the release that made them can still start.
+    assert_filled(&Store::at(&database.location(), Missing::Refuse).await.unwrap()).await;
+    database
+        .execute(
+            "SELECT 1 / (2 - version) FROM cosnotify_state; CREATE PUBLICATION everything FOR ALL TABLES",
+        )
+        .await;
+    let store = Store::at(&database.location(), Missing::Create).await.unwrap();
     assert_filled(&store).await;
     let (directory, new) = (store.directory().unwrap(), node("new"));
     let view = directory.view().await.unwrap();
@@ -219,8 +226,8 @@ async fn a_database_of_schema_1_opens_whole() {
     assert_eq!(directory.depose_overdue().await, Ok(vec!["old".into()]));
     directory.join(&new, LONG).await.unwrap();
     assert_eq!(
-        (directory.assign(CHANNEL, 2, new.run).await, directory.register(None, new.run).await),
-        (Ok(true), Ok(Some(10)))
+        (directory.assign(&[(CHANNEL, 2)], new.run).await, directory.register(None, new.run).await),
+        (Ok(vec![CHANNEL]), Ok(Some(10)))
     );
     assert_eq!(
         store.commit(vec![Commit { channel: CHANNEL, epoch: 3, records: vec![events(512..513)] }]).await,
@@ -232,8 +239,32 @@ async fn a_database_of_schema_1_opens_whole() {
     database
         .execute("INSERT INTO cosnotify_nodes VALUES (1, 'older', '{}', false, now(), now() + '1h')")
         .await;
-    let refusal = directory.assign(CHANNEL, 3, Run(1)).await.unwrap_err().to_string();
+    let refusal = directory.assign(&[(CHANNEL, 3)], Run(1)).await.unwrap_err().to_string();
     assert!(refusal.contains("waits for a node that has been upgraded"), "{refusal}");
     let own = directory.register(None, Run(1)).await.unwrap().unwrap();
-    assert_eq!(directory.assign(own, 1, Run(1)).await, Ok(true));
+    assert_eq!(directory.assign(&[(own, 1)], Run(1)).await, Ok(vec![own]));
+}
+
+#[tokio::test]
+async fn a_write_that_goes_in_parts_is_applied_whole_and_fenced_as_one() {
+    use crate::store::rows::{Batch, Change, Fence, Row};
+    let database = new_database().await;
+    let store = Store::at(&database.location(), Missing::Create).await.unwrap();
+    let batch = |channel: u8, epoch, bytes| Batch {
+        fence: Some(Fence { channel: channel.into(), epoch }),
+        changes: vec![Change::Put(Row { key: vec![0xfe, channel], value: vec![channel; bytes] })],
+    };
+    let batches = vec![batch(1, 0, 1), batch(2, 9, 65 << 20), batch(3, 0, 65 << 20), batch(4, 9, 1)];
+    assert_eq!(store.rows.write(batches).await, Ok(vec![2, 4]));
+    let stored = store.rows.read(vec![0xfe]..vec![0xff], 9).await.unwrap();
+    assert_eq!(
+        Vec::from_iter(stored.iter().map(|row| (row.key[1], row.value.len()))),
+        [(1, 1), (3, 65 << 20)]
+    );
+    // The identity took the first number. Repeating the last step changes nothing, and gives the same answer.
+    let check = "DO $$ BEGIN
+        ASSERT (SELECT serial FROM cosnotify_writers) = 4 AND NOT EXISTS (SELECT FROM cosnotify_parts);
+        ASSERT (SELECT cosnotify_write_parts(writer, 2, 4, '{}', '{}') FROM cosnotify_writers) = '{2,4}';
+    END $$";
+    database.execute(check).await;
 }

@@ -7,7 +7,6 @@ mod clients;
 mod declarations;
 mod events;
 mod explain;
-mod owner;
 mod reaching;
 
 use std::process::{Child, Command, Stdio};

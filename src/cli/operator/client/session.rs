@@ -34,6 +34,7 @@ pub(in crate::cli) enum SessionVerb {
 
 /// The first three say whose session it is.
 pub(super) const COLUMNS: &[Column] = &[
+    ("NODE", At("/node")),
     ("CHANNEL", By(channel_of)),
     ("CLIENT", At("/client")),
     ("NAME", At("/client_name")),

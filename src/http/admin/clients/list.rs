@@ -1,13 +1,15 @@
 //! Finds clients among very many, without holding up their channels.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
 use axum::Json;
 use serde::Deserialize;
+use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use super::view::{ClientState, ClientView, Role};
 use crate::broker::{Channel, ProxyStatus};
+use crate::http::admin::figures::seconds;
 use crate::http::admin::names::{admin_id, client_id};
 use crate::http::admin::operator::{Operator, Result};
 use crate::http::admin::page::{Page, Paging, Search};
@@ -58,20 +60,43 @@ impl Selection {
     }
 
     /// The lowest comes first.
-    fn rank(&self, record: &ProxyRecord, status: &ProxyStatus) -> (Reverse<u64>, Option<ClientState>, Utc) {
+    fn rank(&self, record: &ProxyRecord, status: &ProxyStatus) -> (Weight, Utc) {
         let (state, backlog) = (ClientState::of(record, status), status.queued + status.in_flight);
-        let (weight, state) = match self.sort.unwrap_or(Order::Age) {
-            Order::Age => (0, None),
-            Order::Queued => (backlog, None),
-            Order::Lost => (status.counters.lost(), None),
-            Order::Attention if state == ClientState::Active && status.oldest <= Some(LAGGING) => {
-                (0, Some(state))
-            }
-            // The largest backlog that is stuck comes first. Among equals, the state decides.
-            Order::Attention => (backlog, Some(state)),
-        };
-        (Reverse(weight), state, record.created)
+        let order = self.sort.unwrap_or(Order::Age);
+        (order.weigh(state, backlog, status.counters.lost(), status.oldest > Some(LAGGING)), record.created)
     }
+}
+
+type Weight = (Reverse<u64>, Option<ClientState>);
+
+impl Order {
+    fn weigh(self, state: ClientState, backlog: u64, lost: u64, is_lagging: bool) -> Weight {
+        match self {
+            Self::Age => (Reverse(0), None),
+            Self::Queued => (Reverse(backlog), None),
+            Self::Lost => (Reverse(lost), None),
+            Self::Attention if state == ClientState::Active && !is_lagging => (Reverse(0), Some(state)),
+            // The largest backlog that is stuck comes first. Among equals, the state decides.
+            Self::Attention => (Reverse(backlog), Some(state)),
+        }
+    }
+}
+
+/// The order of [`Selection::rank`], for the rows that the nodes of a cluster give.
+pub(in crate::http::admin) fn compare_rows(sort: Option<&str>, one: &Value, other: &Value) -> Ordering {
+    let order = Order::deserialize(Value::from(sort)).unwrap_or(Order::Age);
+    let weight = |row: &Value| {
+        let count = |field: &Value| field.as_u64().unwrap_or(0);
+        let state = ClientState::deserialize(&row["state"]).unwrap_or(ClientState::Active);
+        let is_lagging = row["oldest_event_age_seconds"].as_f64() > Some(seconds(LAGGING));
+        order.weigh(
+            state,
+            count(&row["queued"]) + count(&row["in_flight"]),
+            count(&row["events"]["lost"]),
+            is_lagging,
+        )
+    };
+    (weight(one), one["created"].as_str()).cmp(&(weight(other), other["created"].as_str()))
 }
 
 pub(super) fn mentions(search: &Search, record: &ProxyRecord, status: &ProxyStatus) -> bool {

@@ -1,5 +1,7 @@
 //! Logins of the console, so that no lasting credential ends up in a link or in a browser's storage.
 
+mod shared;
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
@@ -35,6 +37,12 @@ enum Kind {
     Session,
 }
 
+impl Kind {
+    fn life(self) -> Duration {
+        if self == Self::Ticket { TICKET_LIFE } else { SESSION_LIFE }
+    }
+}
+
 /// It has the rights that its user has at the moment, and none once the credential behind it is withdrawn.
 #[derive(Clone)]
 pub(super) struct Pass {
@@ -51,7 +59,7 @@ pub(super) struct Passes(Mutex<VecDeque<Pass>>);
 impl Passes {
     fn issue(&self, kind: Kind, caller: Caller) -> Result<Issued> {
         let token = new_token().map_err(ApiError::internal)?;
-        let life = if kind == Kind::Ticket { TICKET_LIFE } else { SESSION_LIFE };
+        let life = kind.life();
         let Caller { principal, connection: Connection { service, .. } } = caller;
         let mut passes = self.0.lock();
         let own: Vec<_> =
@@ -92,9 +100,14 @@ pub(super) async fn authenticate(
     let token =
         head.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     let opens_session = head.method == axum::http::Method::POST && head.uri.path() == SESSION_PATH;
-    let presented = token.zip(head.extensions.get::<Connection>()).and_then(|(token, connection)| {
-        Some((admin.passes.present(token, connection.service, opens_session)?, connection.clone()))
-    });
+    let mut presented = None;
+    if let Some((token, connection)) = token.zip(head.extensions.get::<Connection>()) {
+        let pass = match admin.passes.present(token, connection.service, opens_session) {
+            None => shared::present(&admin.broker, token, connection, opens_session).await?,
+            own => own,
+        };
+        presented = pass.map(|pass| (pass, connection.clone()));
+    }
     if let Some((pass, connection)) = presented {
         head.extensions.insert(Caller { principal: pass.principal.clone(), connection });
         head.extensions.insert(pass);
@@ -109,12 +122,13 @@ pub(super) struct Issued {
     life_seconds: u64,
 }
 
-fn issue(admin: &Admin, operator: Operator, request: &Request, kind: Kind) -> Result<Json<Issued>> {
+async fn issue(admin: &Admin, operator: Operator, request: Request, kind: Kind) -> Result<Json<Issued>> {
     operator.channels(None)?;
     if request.extensions().get::<Pass>().is_some_and(|pass| pass.kind == Kind::Session) {
         return Err(ApiError::new(Code::Forbidden, "a console session cannot make another"));
     }
-    admin.passes.issue(kind, operator.caller).map(Json)
+    let shared = shared::issue(&admin.broker, kind, &operator.caller).await;
+    shared.map_or_else(|| admin.passes.issue(kind, operator.caller), Ok).map(Json)
 }
 
 /// Makes a ticket for the link `/#login=TOKEN`, which logs one browser in as the caller.
@@ -125,10 +139,10 @@ pub(super) async fn ticket(
     operator: Operator,
     request: Request,
 ) -> Result<Json<Issued>> {
-    issue(&admin, operator, &request, Kind::Ticket)
+    issue(&admin, operator, request, Kind::Ticket).await
 }
 
-/// Exchanges a ticket or an ordinary credential for a bearer token that lasts 12 hours, or until a restart.
+/// Exchanges a ticket or an ordinary credential for a bearer token that lasts 12 hours. A restart may end it.
 #[utoipa::path(post, path = "/v1/console/session", operation_id = "open_console_session",
     responses((status = 200, body = Issued)))]
 pub(super) async fn open(
@@ -137,7 +151,7 @@ pub(super) async fn open(
     request: Request,
 ) -> Result<Json<Issued>> {
     let caller = operator.caller.clone();
-    issue(&admin, operator, &request, Kind::Session).inspect(|_| {
+    issue(&admin, operator, request, Kind::Session).await.inspect(|_| {
         tracing::info!(user = caller.principal.user(), from = %caller.connection.peer, "console login");
     })
 }
@@ -150,8 +164,11 @@ pub(super) async fn close(
     operator: Operator,
     request: Request,
 ) -> Result<StatusCode> {
-    match request.extensions().get::<Pass>() {
-        Some(own) => admin.passes.0.lock().retain(|pass| pass.hash != own.hash),
+    match request.extensions().get::<Pass>().cloned() {
+        Some(own) => {
+            admin.passes.0.lock().retain(|pass| pass.hash != own.hash);
+            shared::end(&admin.broker, &own.hash).await?;
+        }
         None => drop(operator.channels(None)?),
     }
     Ok(StatusCode::NO_CONTENT)

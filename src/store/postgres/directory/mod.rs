@@ -3,17 +3,25 @@
 //! A node holds one lease, which covers all of its channels. Time is judged on the database's clock alone.
 //! A call that fails may have taken effect; the next [`View`] tells.
 
-use std::collections::BTreeMap;
+mod commands;
+mod passes;
+mod placement;
+mod view;
+
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::Notify;
 
-use super::link::{Connector, Link, Parameters};
+pub(crate) use self::commands::{CommandError, NodeCommand};
+pub(crate) use self::passes::SharedPass;
+pub(crate) use self::view::{Member, NodeState, Placement, View};
+use super::connector::Connector;
+use super::link::{Link, Parameters};
 use super::random_id;
-use crate::model::{ChannelId, Node};
-use crate::store::Result;
+use crate::model::ChannelId;
 use crate::store::format::VERSION;
+use crate::store::{Result, StoreError};
 
 /// How long a statement on the directory may take.
 const DIRECTORY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -25,41 +33,6 @@ pub(crate) struct Run(pub i64);
 impl Run {
     pub fn random() -> Self {
         Self(random_id())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Member {
-    pub run: Run,
-    pub node: Arc<Node>,
-    /// It hands over its channels and takes no new ones.
-    pub draining: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Placement {
-    pub name: Option<String>,
-    pub owner: Option<Run>,
-    /// Rises whenever the channel gets an owner.
-    pub epoch: u64,
-}
-
-/// The whole directory at one moment.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct View {
-    pub revision: i64,
-    /// By name.
-    pub members: Vec<Member>,
-    /// Those of an older release, which cannot read what this one stores.
-    pub outdated: Vec<Run>,
-    pub channels: BTreeMap<ChannelId, Placement>,
-}
-
-impl View {
-    /// The ids and names of a node's channels, or of those that have no owner.
-    pub fn owned_by(&self, owner: Option<Run>) -> impl Iterator<Item = (ChannelId, Option<&str>)> {
-        let owned = self.channels.iter().filter(move |(_, placed)| placed.owner == owner);
-        owned.map(|(&id, placed)| (id, placed.name.as_deref()))
     }
 }
 
@@ -83,7 +56,7 @@ pub(crate) struct Directory {
 }
 
 impl Directory {
-    pub(super) fn new(connector: &Connector) -> Self {
+    pub(super) fn new(connector: &Arc<Connector>) -> Self {
         let changes = Arc::new(Notify::new());
         Self {
             link: Link::new(connector, DIRECTORY_TIMEOUT, None),
@@ -99,7 +72,7 @@ impl Directory {
 
     /// While another run holds the node's name under a lease, this fails with the time at which that ends.
     pub async fn join(&self, member: &Member, lease: Duration) -> Result<Option<SystemTime>> {
-        let Member { run: Run(run), node, draining } = member;
+        let Member { run: Run(run), node, draining, certificate } = member;
         let addresses: Vec<_> =
             node.addresses.iter().map(|(service, at)| format!("{service}={at}")).collect();
         loop {
@@ -107,12 +80,20 @@ impl Directory {
                 "DELETE FROM cosnotify_nodes WHERE name = $1 AND (run = $2 OR expires < clock_timestamp())";
             self.link.query(evict, &[&node.name, run]).await?;
             let insert = "INSERT INTO cosnotify_nodes
-                VALUES ($1, $2, $3, $4, clock_timestamp(), clock_timestamp() + make_interval(secs => $5), $6)
+                VALUES ($1, $2, $3, $4, clock_timestamp(), clock_timestamp() + make_interval(secs => $5), $6, $7)
                 ON CONFLICT DO NOTHING RETURNING true";
             if self
                 .affects(
                     insert,
-                    &[run, &node.name, &addresses, draining, &lease.as_secs_f64(), &i32::from(VERSION)],
+                    &[
+                        run,
+                        &node.name,
+                        &addresses,
+                        draining,
+                        &lease.as_secs_f64(),
+                        &i32::from(VERSION),
+                        certificate,
+                    ],
                 )
                 .await?
             {
@@ -159,6 +140,12 @@ impl Directory {
         self.link.query(sql, &[]).await?.iter().map(|row| Ok(row.try_get(0)?)).collect()
     }
 
+    /// Leaves after a failure, and so stays listed as dead.
+    pub async fn leave_as_dead(&self, run: Run) -> Result<()> {
+        self.affects("UPDATE cosnotify_nodes SET expires = renewed WHERE run = $1", &[&run.0]).await?;
+        self.leave(run).await
+    }
+
     pub async fn leave(&self, run: Run) -> Result<()> {
         self.affects("DELETE FROM cosnotify_nodes WHERE run = $1", &[&run.0]).await.map(drop)
     }
@@ -184,11 +171,15 @@ impl Directory {
         self.affects(sql, &[&i64::from(channel), &epoch.cast_signed(), &name]).await
     }
 
-    /// Gives a channel to `owner` under the next epoch, unless it has changed hands since `epoch`.
-    pub async fn assign(&self, channel: ChannelId, epoch: u64, owner: Run) -> Result<bool> {
+    /// Gives channels to `owner`, each under its next epoch. Returns them, without those that have changed
+    /// hands since the given epoch.
+    pub async fn assign(&self, channels: &[(ChannelId, u64)], owner: Run) -> Result<Vec<ChannelId>> {
+        let (ids, epochs) = columns(channels);
         let sql = "UPDATE cosnotify_channels SET owner = $3, epoch = epoch + 1
-            WHERE id = $1 AND epoch = $2 RETURNING true";
-        self.affects(sql, &[&i64::from(channel), &epoch.cast_signed(), &owner.0]).await
+            FROM unnest($1::bigint[], $2::bigint[]) AS claim (channel, since)
+            WHERE id = channel AND epoch = since RETURNING id";
+        let rows = self.link.query(sql, &[&ids, &epochs, &owner.0]).await?;
+        rows.iter().map(|row| Ok(row.try_get::<_, i64>(0)? as ChannelId)).collect()
     }
 
     /// Removes a channel, unless it has changed hands since `epoch`.
@@ -203,6 +194,11 @@ impl Directory {
         channels: Vec<(ChannelId, Option<String>)>,
         next: ChannelId,
     ) -> Result<()> {
+        if let Some((id, _)) = channels.iter().find(|(_, name)| name.iter().any(|name| name.contains('\0'))) {
+            let cause =
+                format!("the name of the channel {id} has a NUL, which PostgreSQL cannot hold; destroy it");
+            return Err(StoreError::Unusable(cause));
+        }
         let (ids, names): (Vec<i64>, Vec<_>) =
             channels.into_iter().map(|(id, name)| (i64::from(id), name)).unzip();
         self.link.query("DELETE FROM cosnotify_channels", &[]).await?;
@@ -212,37 +208,11 @@ impl Directory {
         self.affects("UPDATE cosnotify_state SET next_channel = $1", &[&i64::from(next)]).await.map(drop)
     }
 
-    pub async fn view(&self) -> Result<View> {
-        // One statement, so that nodes and channels agree. A row is a node, a channel or the revision.
-        let sql = "SELECT 'node', run, name, NULL::bigint, addresses, draining, format FROM cosnotify_nodes
-            UNION ALL SELECT 'channel', id, name, owner, NULL, NULL, epoch FROM cosnotify_channels
-            UNION ALL SELECT 'revision', directory_revision, NULL, NULL, NULL, NULL, 0 FROM cosnotify_state";
-        let mut view = View::default();
-        for row in self.link.query(sql, &[]).await? {
-            let number: i64 = row.try_get(1)?;
-            match row.try_get(0)? {
-                "node" => {
-                    let listed =
-                        row.try_get::<_, Vec<&str>>(4)?.into_iter().filter_map(|one| one.split_once('='));
-                    let addresses = listed.map(|(service, at)| (service.into(), at.into())).collect();
-                    let node = Arc::new(Node { name: row.try_get(2)?, addresses });
-                    view.outdated.extend((row.try_get::<_, i64>(6)? < VERSION.into()).then_some(Run(number)));
-                    view.members.push(Member { run: Run(number), node, draining: row.try_get(5)? });
-                }
-                "channel" => {
-                    let owner = row.try_get::<_, Option<i64>>(3)?.map(Run);
-                    let epoch = row.try_get::<_, i64>(6)?.cast_unsigned();
-                    view.channels
-                        .insert(number as ChannelId, Placement { name: row.try_get(2)?, owner, epoch });
-                }
-                _ => view.revision = number,
-            }
-        }
-        view.members.sort_by(|a, b| a.node.name.cmp(&b.node.name));
-        Ok(view)
-    }
-
     async fn affects(&self, sql: &'static str, parameters: Parameters<'_>) -> Result<bool> {
         Ok(!self.link.query(sql, parameters).await?.is_empty())
     }
+}
+
+fn columns(rows: &[(ChannelId, u64)]) -> (Vec<i64>, Vec<i64>) {
+    rows.iter().map(|&(id, number)| (i64::from(id), number.cast_signed())).unzip()
 }
