@@ -67,7 +67,7 @@ export function teardownsPage({ signal, query }) {
   ];
   return [
     heading("Teardowns", {
-      below: "Who has gone since the service started, and why. The newest come first.",
+      below: "Who has gone, and why. The newest come first.",
     }),
     searchable(signal, "teardowns", controls, (/** @type {Teardown[]} */ all) =>
       table(all, TEARDOWN_COLUMNS, "No teardown matches."),

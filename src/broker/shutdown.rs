@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::error;
 
@@ -51,10 +51,9 @@ impl Broker {
             error!(%cause, "the last commit failed, so some events may be delivered again");
         }
         self.release();
-        timeout(AFFAIRS_TIMEOUT, self.store_affairs()).await.ok();
-        if let Some(cluster) = &self.0.cluster {
-            cluster.leave(false).await;
-        }
+        // Both at once, so that a frozen database holds the stop up only once.
+        let leaving = OptionFuture::from(self.0.cluster.as_ref().map(|cluster| cluster.leave(false)));
+        tokio::join!(timeout(AFFAIRS_TIMEOUT, self.store_affairs()), leaving).0.ok();
         self.0.store.close().await;
     }
 

@@ -84,6 +84,33 @@ def test_any_node_shows_and_changes_every_channel(cluster):
     assert column(three.json("teardown", "list", "at-two"), "channel_name") == ["at-two"] * 2
     two.operate("channel", "destroy", "at-three", "--yes")
     assert "no channel" in one.operate("channel", "show", "at-three", check=False).stderr
+    assert column(one.json("teardown", "list", "at-three"), "node") == ["three"] * 2
+    assert "no channel" in one.operate("teardown", "list", "at-four", check=False).stderr
+
+
+def test_history_state_and_actions_are_reached_from_any_node(cluster):
+    one, two, three = spread(cluster)
+    one.operate("qos", "set", "at-two", "HistoryDuration=1h", "StateKey=$n")
+    publish(three, "at-two", 3)
+
+    def remembered(what):
+        return [row["data"]["n"] for row in three.request(f"/v1/channels/at-two/{what}")[1]["events"]]
+
+    assert remembered("history") == remembered("state") == [0, 1, 2]
+    one.operate("channel", "delete-state", "at-two", "--filter", "$n == 0", "--yes")
+    three.operate("channel", "delete-history", "at-two", "--filter", "$n == 1", "--yes")
+    one.operate("client", "replay", "at-two", "reader", "--since", "1h")
+    two.operate("channel", "move", "at-two", "one")
+    assert (remembered("history"), remembered("state")) == ([0, 2], [1, 2])
+    three.operate("qos", "set", "at-two", "HistoryDuration=2h")
+
+    # Each is kept by the node that carried it out, also over that node's restart.
+    two.stop()
+    two.start()
+    assert column(three.json("action", "list", "at-two", "--limit", "5"), "node", "action") == [
+        ("one", "set_qos"),
+        *(("two", action) for action in ["move_channel", "replay_past", "delete_history", "delete_state"]),
+    ]
 
 
 def test_an_operators_name_and_rights_hold_on_the_far_node(cluster):

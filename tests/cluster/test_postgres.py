@@ -5,9 +5,11 @@ import socket
 import subprocess
 import time
 
+import CosNotifyChannelAdmin
+import omniORB
 import pytest
 
-from clients import eventually
+from clients import eventually, push_supplier
 from cluster import PATIENCE, cosnotify
 from database import psql, url_of
 
@@ -66,11 +68,14 @@ def test_without_its_standby_nothing_is_acknowledged_and_no_backend_is_left_behi
     database.configure(synchronous_standby_names="absent")
     waiting = f"{OURS} AND wait_event = 'SyncRep'"
     assert eventually(lambda: database.sql(f"SELECT count(*) {waiting}") != "0", PATIENCE)
-    # Three renewals time out. The first must be gone by the time of the last.
+    assert publish(node) == 503
+    # Three renewals time out. Only the latest, and the commit, may still have a backend.
     assert eventually(lambda: time.sleep(0.3) or node.metric("lease_renewals_failed_total") >= 3, PATIENCE)
-    assert eventually(lambda: int(database.sql(f"SELECT count(*) {OURS} AND state = 'active'")) <= 1, 2)
+    assert eventually(lambda: int(database.sql(f"SELECT count(*) {OURS} AND state = 'active'")) <= 2, 4)
     # The server reports success for a commit whose wait is cancelled.
-    assert eventually(lambda: database.sql(f"SELECT pg_cancel_backend(pid) {waiting}") == "t", PATIENCE)
+    assert eventually(
+        lambda: database.sql(f"SELECT pg_cancel_backend(pid) {waiting} AND query ~ 'renewed'"), PATIENCE
+    )
     assert eventually(lambda: node.metric("lease_renewals_failed_total") >= 4, PATIENCE)
     assert "renewed again" not in node.log()
     database.configure(synchronous_standby_names="")
@@ -82,6 +87,9 @@ def test_what_piles_up_behind_a_lock_is_committed_in_pieces(cluster, database):
     (node,) = cluster.start("".join(f"[channels.{name}]\n" for name in ["plant", *names]), count=1)
     for name in ["plant", *names]:
         node.operate("client", "create", name, "reader")
+    suppliers = [push_supplier(node.resolve(name, CosNotifyChannelAdmin.EventChannel)) for name in names]
+    for supplier in suppliers:
+        omniORB.setClientCallTimeout(supplier.proxy, 200_000)
     database.sql(
         "CREATE TABLE sizes AS SELECT 0::bigint AS commit, 0 AS bytes",
         "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS"
@@ -93,21 +101,16 @@ def test_what_piles_up_behind_a_lock_is_committed_in_pieces(cluster, database):
         pool.submit(psql, url_of(database.port), "BEGIN; LOCK cosnotify_rows; SELECT pg_sleep(200)")
         assert eventually(lambda: database.sql(f"SELECT count(*) {sleeping}") == "1", PATIENCE)
         try:
-            sent = [pool.submit(publish, node)]
+            pool.submit(publish, node)
             assert eventually(lambda: database.sql(f"SELECT 1 {OURS} AND wait_event_type = 'Lock'"), PATIENCE)
-            body, path = {"pad": "x" * (17 << 20)}, "/v1/channels/{}/events?guaranteed=true"
-            for name in names:
-                sent.append(
-                    pool.submit(
-                        lambda name=name: node.request(path.format(name), "POST", None, body, "http")[0]
-                    )
-                )
+            sent = [pool.submit(supplier.send, "x" * (17 << 20)) for supplier in suppliers]
             assert eventually(
                 lambda: time.sleep(0.2) or node.metric("memory_used_bytes") > 68 << 20, PATIENCE
             )
         finally:
             database.sql(f"SELECT pg_cancel_backend(pid) {sleeping}")
-        assert all(one.result() < 300 for one in sent)
+        for one in sent:
+            one.result()
     largest = "SELECT sum(bytes) / 1048576 FROM sizes GROUP BY commit ORDER BY 1 DESC LIMIT 2"
     assert database.sql(largest).split() == ["34", "34"]
 

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Cluster;
-use crate::broker::engine::ChannelState;
 use crate::broker::{Channel, Error, Result};
 use crate::model::ChannelId;
 use crate::store::View;
@@ -49,9 +48,7 @@ impl<'a> Affinities<'a> {
 
 impl Cluster {
     /// Brings a channel's affinities up to date as it is loaded, which is when none can be added meanwhile.
-    pub(super) async fn review_affinity(&self, state: &ChannelState) -> Result<()> {
-        let id = state.record().id;
-        let homes: BTreeSet<_> = state.held_filters().map(|filter| filter.header.home).collect();
+    pub(super) async fn review_affinity(&self, id: ChannelId, homes: BTreeSet<ChannelId>) -> Result<()> {
         let homes: Vec<_> = homes.into_iter().filter(|&home| home != id).collect();
         if self.view().channels.get(&id).is_some_and(|placed| placed.affinity != homes) {
             self.directory.set_affinity(id, &homes, true).await?;

@@ -111,8 +111,9 @@ impl Broker {
         (me, epoch): (Run, u64),
     ) -> Result<bool> {
         let stored = self.restore_channel(id).await?;
-        if let Some(state) = &stored {
-            cluster.review_affinity(state).await?;
+        let homes = |state: &ChannelState| state.held_filters().map(|filter| filter.header.home).collect();
+        if let Some(homes) = stored.as_ref().map(homes) {
+            cluster.review_affinity(id, homes).await?;
         }
         let mut creating = self.0.registry.next.lock().await;
         let declared = name.and_then(|name| cluster.declared.lock().get(&name).cloned());

@@ -22,6 +22,7 @@ pub(in crate::cli) enum Verb {
 
 const ACTION: &[Column] = &[
     ("TIME", At("/at")),
+    ("NODE", At("/node")),
     ("USER", At("/user")),
     ("ACTION", At("/action")),
     ("CHANNEL", At("/channel_name")),

@@ -28,6 +28,7 @@ pub(super) const LISTS: &[List] = &[
     List { path: "/v1/clients", order: clients::list::compare_rows, owner_has_all: true },
     List { path: "/v1/sessions", order: by_channel, owner_has_all: true },
     List { path: "/v1/teardowns", order: newest_first, owner_has_all: false },
+    List { path: "/v1/actions", order: newest_first, owner_has_all: false },
     List { path: "/v1/services", order: |_, _, _| Ordering::Equal, owner_has_all: false },
 ];
 
@@ -52,26 +53,17 @@ pub(super) async fn aggregate(
     }
     let Query::<Paging>(paging) =
         Query::try_from_uri(request.uri()).map_err(|fault| ApiError::bad_request(fault.body_text()))?;
-    // A node that no longer has a channel knows it by its id alone.
-    let view = &request.topology.view;
-    let named = request.parameter("channel").filter(|key| key.parse::<u64>().is_err());
-    let id =
-        named.and_then(|name| view.channels.iter().find(|(_, placed)| placed.name.as_deref() == Some(name)));
-    let id = id.map(|(id, _)| ("channel", id.to_string()));
-
     let fetch = |place: usize, start: u64, limit: usize| {
-        let (member, id) = (members[place], id.clone());
+        let member = members[place];
         async move {
             let range = [("start", start.to_string()), ("limit", limit.to_string())];
-            let mut page = match request.part(member, &Vec::from_iter(range.into_iter().chain(id))).await {
-                Err(PartError::Refused(answer)) if answer.status() == StatusCode::MISDIRECTED_REQUEST => {
-                    Value::Null
-                }
+            let mut page = match request.part(member, &range).await {
+                Err(error) if error.has_status(StatusCode::MISDIRECTED_REQUEST) => Value::Null,
                 page => page?,
             };
             let (total, next) = (page["total"].as_u64().unwrap_or(0), page["next"].as_u64());
             Ok::<_, PartError>(Page {
-                items: std::mem::take(rows_of(&mut page, request, &member.node.name)),
+                items: std::mem::take(rows_of(&mut page, &member.node.name)),
                 total,
                 next,
             })
@@ -81,8 +73,13 @@ pub(super) async fn aggregate(
     let runs = Vec::from_iter(members.iter().map(|member| member.run));
     let key = (request.operator.caller.principal.user(), list.path, Vec::from_iter(lasting), runs);
     let merge = Merge { sources: members.len(), paging, cursors, key: cursors.key(key) };
-    let (page, failures) =
+    let (page, mut failures) =
         merge.run(fetch, |one, other| (list.order)(request.parameter("sort"), one, other)).await;
+    // A channel that has been destroyed is known only to the nodes that have rows of it.
+    let is_unknown = |(_, error): &(usize, PartError)| error.has_status(StatusCode::NOT_FOUND);
+    if failures.len() < members.len() || !failures.iter().all(is_unknown) {
+        failures.retain(|failure| !is_unknown(failure));
+    }
     for (place, error) in failures {
         match error.classify(members[place]).await {
             Ok(no_answer) => unanswered.push(no_answer),
@@ -100,21 +97,17 @@ async fn of_one_channel(request: &ClusterRequest, key: &str) -> Result<Response>
     let mut page = json_of(answer).await.map_err(ApiError::internal)?;
     let view = request.operator.broker.cluster_view().unwrap_or_default();
     let owner = page["items"][0]["channel"].as_u64().and_then(|id| view.owner_of(id.try_into().ok()?));
-    rows_of(&mut page, request, owner.map_or(request.topology.own_name(), |owner| &owner.node.name));
+    rows_of(&mut page, owner.map_or(request.topology.own_name(), |owner| &owner.node.name));
     Ok(with_unanswered(page, Vec::new()))
 }
 
-/// A page's rows, each with its node, and with the name of a channel that has left that node.
-fn rows_of<'a>(page: &'a mut Value, request: &ClusterRequest, node: &str) -> &'a mut Vec<Value> {
+/// A page's rows, each with its node.
+fn rows_of<'a>(page: &'a mut Value, node: &str) -> &'a mut Vec<Value> {
     if !page["items"].is_array() {
         *page = json!({ "items": [] });
     }
     let rows = page["items"].as_array_mut().expect("it was made a list");
     for row in rows.iter_mut().filter_map(Value::as_object_mut) {
-        let id = row.get("channel").and_then(Value::as_u64).and_then(|id| id.try_into().ok());
-        if let Some(name) = row.get_mut("channel_name").filter(|name| name.is_null()) {
-            *name = json!(id.and_then(|id| request.topology.view.channels.get(&id)?.name.as_ref()));
-        }
         row.insert("node".into(), node.into());
     }
     rows

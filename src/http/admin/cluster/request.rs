@@ -8,7 +8,7 @@ use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::http::header::{CONNECTION, CONTENT_TYPE, HOST};
 use axum::http::request::Parts;
-use axum::http::{Method, Uri};
+use axum::http::{Method, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::Response;
 use bytes::Bytes;
@@ -205,6 +205,10 @@ impl ClusterRequest {
 }
 
 impl PartError {
+    pub fn has_status(&self, status: StatusCode) -> bool {
+        matches!(self, Self::Refused(answer) if answer.status() == status)
+    }
+
     /// A fault of the request is the answer to it. Any other only leaves out that node's part.
     pub async fn classify(self, member: &Member) -> std::result::Result<NoAnswer, Box<Response>> {
         match self {
