@@ -1,5 +1,6 @@
 """The nodes of a cluster, as child processes on loopback."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -7,6 +8,7 @@ import urllib.error
 import urllib.request
 
 import CosNotifyChannelAdmin
+from omniORB import CORBA
 
 from child import Child
 from clients import ORB, eventually
@@ -21,6 +23,12 @@ def cosnotify(*arguments, check=True, stdin=None, **variables):
     done = subprocess.run(command, input=stdin, env=variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0 or not check, done.stderr
     return done
+
+
+def reconnect(reference):
+    """omniORB learns that a connection has closed only by using it."""
+    with contextlib.suppress(CORBA.COMM_FAILURE):
+        reference._non_existent()
 
 
 class Node(Child):

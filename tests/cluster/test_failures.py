@@ -10,7 +10,7 @@ import CosNotifyChannelAdmin
 import pytest
 
 from clients import event, eventually, new_filter, pull_consumer, push_consumer, push_supplier
-from cluster import PATIENCE, cosnotify
+from cluster import PATIENCE, cosnotify, reconnect
 from database import Relay, url_of
 from load import CHANNEL, CONFIG, Load
 
@@ -178,6 +178,7 @@ def test_a_synchronous_standby_is_promoted(cluster, database, failure):
         owner.start()
         load.flows()
         load.finish()
+        reconnect(absent.proxy)
         assert absent.take(50, PATIENCE) == list(range(50))
     assert "sound" in cosnotify("store", "check", "--store", standby.url).stdout
 

@@ -1,6 +1,5 @@
 """Whichever node a client asks, it sees the same service."""
 
-import contextlib
 import json
 import subprocess
 import urllib.error
@@ -12,15 +11,9 @@ import pytest
 from omniORB import CORBA
 
 from clients import ORB, eventually, new_filter, properties, pull_consumer, push_supplier
-from cluster import PATIENCE, cosnotify
+from cluster import PATIENCE, cosnotify, reconnect
 
 PERSISTENT = properties(ConnectionReliability=1, EventReliability=1)
-
-
-def reconnect(reference):
-    """omniORB learns that a connection has closed only by using it."""
-    with contextlib.suppress(CORBA.COMM_FAILURE):
-        reference._non_existent()
 
 
 def test_new_channels_spread_and_are_found_from_every_node(cluster):

@@ -10,7 +10,7 @@ import CosNotifyChannelAdmin
 import pytest
 
 from clients import event, new_filter, pull_consumer, push_supplier
-from cluster import PATIENCE, cosnotify
+from cluster import PATIENCE, cosnotify, reconnect
 from load import CHANNEL, CONFIG, Load
 
 
@@ -39,5 +39,6 @@ def test_each_node_is_upgraded_in_turn(cluster, monkeypatch, method):
             assert len(status["nodes"]) + len(status["unanswered"]) == len(cluster.nodes)
         repeats = load.finish()
         print(f"sent {load.sent}, with {repeats} deliveries repeated")
+        reconnect(absent.proxy)
         assert absent.take(100, PATIENCE) == list(range(100))
     assert "sound" in cosnotify("store", "check", "--store", cluster.database.url).stdout
