@@ -116,8 +116,8 @@ class Relay:
         self.passing = threading.Event()
         self.passing.set()
         listener = socket.create_server(("127.0.0.1", 0))
-        self.url = database.url.replace(f":{database.port}/", f":{listener.getsockname()[1]}/")
-        threading.Thread(target=self._accept, args=(listener, database.port), daemon=True).start()
+        self.url = database.url.replace(f":{database.entrance}/", f":{listener.getsockname()[1]}/")
+        threading.Thread(target=self._accept, args=(listener, database.entrance), daemon=True).start()
 
     def _accept(self, listener, port):
         with contextlib.suppress(OSError):

@@ -113,7 +113,11 @@ def test_an_owner_is_cut_off_from_the_database(cluster):
         load.finish()
 
 
-@pytest.mark.parametrize("is_alone", [True, False])
+@pytest.mark.parametrize(
+    ("database", "is_alone"),
+    [("oldest", True), ("newest", True), ("pooled", True), ("debian", False)],
+    indirect=["database"],
+)
 def test_transient_consumers_are_sent_on_only_by_a_node_that_alone_is_cut_off(cluster, is_alone):
     owner, relay = cluster.nodes[0], Relay(cluster.database)
     cluster.use(cluster.database.url if is_alone else relay.url)
@@ -144,17 +148,8 @@ def test_transient_consumers_are_sent_on_only_by_a_node_that_alone_is_cut_off(cl
             subscriber.kill()
 
 
-@pytest.mark.parametrize(
-    ("database", "failure"),
-    [
-        ("oldest", "frozen"),
-        ("newest", "frozen"),
-        ("newest", "killed"),
-        ("pooled", "killed"),
-        ("pooled", "frozen"),
-    ],
-    indirect=["database"],
-)
+@pytest.mark.parametrize("failure", ["killed", "frozen"])
+@pytest.mark.parametrize("database", ["oldest", "newest", "pooled"], indirect=True)
 def test_a_synchronous_standby_is_promoted(cluster, database, failure):
     standby = database.standby()
     database.configure(synchronous_standby_names="*")

@@ -49,7 +49,11 @@ def test_a_joining_node_gets_only_channels_that_lose_nothing_by_moving(cluster):
         assert len(consumer.proxy.get_filter(consumer.proxy.get_all_filters()[0]).get_all_constraints()) == 1
 
 
-@pytest.mark.parametrize("parting", ["drain", "kill", "move"])
+@pytest.mark.parametrize(
+    ("database", "parting"),
+    [("oldest", "drain"), ("newest", "kill"), ("pooled", "move")],
+    indirect=["database"],
+)
 def test_channels_that_share_a_filter_stay_together(cluster, parting):
     first, *others = cluster.nodes
     first.start()

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import hashlib
+import itertools
 import json
 import os
 import signal
@@ -176,10 +177,10 @@ def test_a_console_login_holds_on_every_node(cluster):
 
     ticket = one.request("/v1/console/ticket", "POST")[1]["token"]
     assert one.request("/v1/status", token=ticket)[0] == 401
-    time.sleep(1)
     session, anns = log_in(two, ticket)[1]["token"], log_in(two, TOKEN)[1]["token"]
     assert log_in(three, ticket)[0] == 401
-    assert all(comes_to(node, token, 200) for node in cluster.nodes for token in (session, anns))
+    for node, token in itertools.product(cluster.nodes, [anns, session]):
+        assert node.request("/v1/status", token=token)[0] == 200
     assert three.request("/v1/channels/at-one", token=anns)[0] == 403
     assert session not in cluster.database.sql("TABLE cosnotify_passes")
 

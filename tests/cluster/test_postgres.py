@@ -18,9 +18,9 @@ pytestmark = pytest.mark.parametrize("database", ["oldest", "newest", "pooled"],
 OURS = "FROM pg_stat_activity WHERE application_name = 'cosnotify'"
 
 
-def start(cluster):
+def start(cluster, settings=""):
     """One node, whose channel stores what is published."""
-    (node,) = cluster.start("[channels.plant]\n", count=1)
+    (node,) = cluster.start(f"{settings}\n[channels.plant]\n", count=1)
     node.operate("client", "create", "plant", "reader")
     return node
 
@@ -127,7 +127,7 @@ def test_all_tables_can_be_published(cluster, database):
 
 
 def test_an_outage_shows_in_the_metrics_and_does_not_hold_up_a_stop(cluster, database):
-    node = start(cluster)
+    node = start(cluster, 'drain_timeout = "1s"')
 
     def shows(failing):
         wanted = (failing, 1 - failing, 503 if failing else 200)

@@ -58,6 +58,11 @@ impl Topology {
         async move { drop(seen.wait_for(|seen| seen.view.members.iter().all(|member| member.run != run)).await) }
     }
 
+    /// Brings the broker's view up to date. Calls that overlap share one query.
+    pub async fn refresh(&self) {
+        self.cluster.refresh().await;
+    }
+
     /// Changes the directory, and returns when this node's own view has the change.
     pub async fn change<T, F: Future<Output = T>>(&self, change: impl FnOnce(Arc<Directory>) -> F) -> T {
         let outcome = change(self.cluster.directory.clone()).await;

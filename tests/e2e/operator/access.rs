@@ -16,6 +16,7 @@ fn body_for(id: &str) -> &'static str {
         "create_channel" | "create_client" | "name_channel" => r#"{"name": "new"}"#,
         "replay_dead_letters" | "discard_dead_letters" => r#"{"ids": []}"#,
         "explain" | "publish_as_test_client" => r#"{"event": {"data": {}}}"#,
+        "move_channel" => r#"{"node": "north"}"#,
         "declare_group" => r#"{"life_cycle": "explicit_destroy"}"#,
         _ if id.starts_with("set_qos") => r#"{"qos": {"Priority": 1}}"#,
         _ => "",

@@ -11,9 +11,15 @@ use crate::http::caller::Caller;
 use crate::net::Connection;
 use crate::store::SharedPass;
 
+/// Tells their tokens from users' own, which need no look at the directory.
+const PREFIX: &str = "pass_";
+
 /// `None` without a cluster, and while its database is away. An operator then gets a pass for this node.
 pub(super) async fn issue(broker: &Broker, kind: Kind, caller: &Caller) -> Option<Issued> {
-    let (topology, token) = (broker.topology().filter(|topology| topology.has_lease())?, new_token().ok()?);
+    let (topology, token) = (
+        broker.topology().filter(|topology| topology.has_lease())?,
+        format!("{PREFIX}{}", new_token().ok()?),
+    );
     let pass = SharedPass {
         hash: TokenHash::of(&token).to_string(),
         is_ticket: kind == Kind::Ticket,
@@ -27,14 +33,13 @@ pub(super) async fn issue(broker: &Broker, kind: Kind, caller: &Caller) -> Optio
     Some(Issued { token, life_seconds: kind.life().as_secs() })
 }
 
-/// Looks only at what this node knows already, so a wrong token costs the database nothing.
 pub(super) async fn present(
     broker: &Broker,
     token: &str,
     connection: &Connection,
     opens_session: bool,
 ) -> Result<Option<Pass>> {
-    let Some(view) = broker.cluster_view() else { return Ok(None) };
+    let Some(topology) = broker.topology().filter(|_| token.starts_with(PREFIX)) else { return Ok(None) };
     let (hash, Connection { service, peer, access, .. }) = (TokenHash::of(token), connection);
     let (text, now) = (hash.to_string(), SystemTime::now());
     let is_good = |pass: &&SharedPass| {
@@ -43,6 +48,11 @@ pub(super) async fn present(
             && pass.ends > now
             && (opens_session || !pass.is_ticket)
     };
+    // Behind a load balancer, it may come here a moment after another node made it.
+    if topology.has_lease() && topology.view.passes.iter().all(|pass| pass.hash != text) {
+        topology.refresh().await;
+    }
+    let view = broker.cluster_view().unwrap_or_default();
     let Some(found) = view.passes.iter().find(is_good) else { return Ok(None) };
     let principal =
         access.resume(Origin { service: *service, peer: *peer }, &found.user, &found.fingerprint)?;
