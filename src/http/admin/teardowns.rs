@@ -85,15 +85,22 @@ pub(super) async fn list(
         key == teardown.channel_name.as_deref()
             || key.and_then(|key| key.parse().ok()) == Some(teardown.proxy.channel)
     };
+    let may_observe = |teardown: &Teardown| {
+        let label = teardown.channel_name.clone().unwrap_or_else(|| teardown.proxy.channel.to_string());
+        operator.allows(Right::Observe, Scope::channel(&label))
+    };
     // A channel that has gone is still known by what it was called.
     let live = key.map(|key| operator.channel(key)).transpose();
     let live = live.or_else(|error| {
-        operator.broker.teardowns(|all| all.iter().any(is_named)).then_some(None).ok_or(error)
+        operator
+            .broker
+            .teardowns(|all| all.iter().any(|one| is_named(one) && may_observe(one)))
+            .then_some(None)
+            .ok_or(error)
     })?;
     let is_shown = |teardown: &&Teardown| {
-        let label = teardown.channel_name.clone().unwrap_or_else(|| teardown.proxy.channel.to_string());
         (key.is_none() || is_named(teardown) || live.as_ref().is_some_and(|channel| teardown.is_of(channel)))
-            && operator.allows(Right::Observe, Scope::channel(&label))
+            && may_observe(teardown)
             && selection.includes(teardown)
     };
     let describe = |teardown: &Teardown| {
