@@ -87,7 +87,7 @@ impl Instance {
         broker.add_spare_threads(threads.spare);
 
         let running = Running { endpoints, ior: None, rules, broker, shutdown: CancellationToken::new() };
-        let mut instance = Self { running, config, listeners: Vec::new(), lock: lock };
+        let mut instance = Self { running, config, listeners: Vec::new(), lock };
         if let Err(error) = instance.open(bound, dialer).await {
             instance.stop(Duration::ZERO).await;
             return Err(error);
