@@ -206,7 +206,9 @@ async fn a_site_moves_to_postgres_and_back() {
 #[tokio::test]
 async fn a_database_of_schema_1_opens_whole() {
     let database = new_database().await;
-    database.execute(&std::fs::read_to_string(super::format::fixture("postgres-1.sql")).unwrap()).await;
+    let dump = std::fs::read_to_string(super::format::fixture("postgres-1.sql")).unwrap();
+    // PostgreSQL 11 does not know this setting of the pg_dump that made it.
+    database.execute(&dump.replace("SET default_table_access_method = heap;", "")).await;
     // A tool leaves the tables as they are, so the release that made them can still start.
     assert_filled(&Store::at(&database.location(), Missing::Refuse).await.unwrap()).await;
     database
