@@ -241,7 +241,7 @@ fn pages_of_other_sites_are_refused() {
 
 #[test]
 fn it_offers_the_factorys_reference_and_describes_only_routes_that_exist() {
-    let service = Service::start("iiop,http");
+    let service = Service::new("iiop,http").config("[channels.channel]").started();
     let http = service.http("http");
     assert_eq!(http.get("/v1/ior").text(), std::fs::read_to_string(service.path("factory.ior")).unwrap());
     let paths = http.get("/openapi.json").json(200)["paths"].as_object().unwrap().clone();
