@@ -26,9 +26,13 @@ def cosnotify(*arguments, check=True, stdin=None, **variables):
 
 
 def reconnect(reference):
-    """omniORB learns that a connection has closed only by using it."""
-    with contextlib.suppress(CORBA.COMM_FAILURE):
-        reference._non_existent()
+    """omniORB learns that a connection has closed only by using it, and may hold several."""
+
+    def answers():
+        with contextlib.suppress(CORBA.COMM_FAILURE):
+            return not reference._non_existent()
+
+    assert eventually(answers, PATIENCE)
 
 
 class Node(Child):
