@@ -10,6 +10,8 @@ mod cdr;
 pub mod client;
 mod data;
 mod model;
+#[cfg(feature = "server")]
+mod mqtt;
 mod native;
 mod net;
 

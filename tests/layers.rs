@@ -11,7 +11,7 @@ const LAYERS: &[&[&str]] = &[
     &["net", "filter", "data"],
     &["orb", "store", "idl"],
     &["broker"],
-    &["corba", "native", "http"],
+    &["corba", "native", "http", "mqtt"],
     &["client"],
     &["server"],
     &["cli"],

@@ -32,7 +32,7 @@ export const stateBadge = ({ state }) => badge(state, STATES[state] ?? "quiet");
  * @param {{kind: string, role: string}} client
  */
 export const nature = ({ kind, role }) =>
-  kind.startsWith("native") ? words(kind) : `CORBA ${words(kind.replace(/[a-z]+$/, role))}`;
+  /^(native|webhook)/.test(kind) ? words(kind) : `CORBA ${words(kind.replace(/[a-z]+$/, role))}`;
 
 /** @param {Client} client */
 export function outlook({ retry, teardown }) {

@@ -1,4 +1,4 @@
-//! An operator's login on the other nodes of a cluster.
+//! The login of an operator or an MQTT client on the other nodes of a cluster.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::login::{Identity, Proof};
 use super::secret::TokenHash;
-use super::{Access, Denied, Grant, Origin, Policy, Principal, Shared, User};
+use super::{Access, Denied, Grant, Origin, Policy, Principal, ServiceRules, Shared, User};
 use crate::model::Service;
 
 /// The user of the generated admin token, which each node has one of.
@@ -67,15 +67,17 @@ impl Principal {
 impl Access {
     /// The rules for one connection from another node. Under them, a certificate in the user's name logs in.
     pub fn delegated(&self, delegation: Delegation) -> Self {
-        let (own, Delegation { user: name, grants, .. }) = (self.policy(), delegation);
+        let (own, Delegation { user: name, grants, service, .. }) = (self.policy(), delegation);
         let caps = own.users.get(&name).map(|user| user.caps).unwrap_or_default();
-        let user = User { certificates: vec![name.clone()], allow: grants, caps, ..User::default() };
-        let policy = Policy {
-            users: [(name, user)].into(),
-            services: Default::default(),
-            caps: own.caps,
-            callbacks: own.callbacks.clone(),
-        };
+        let mut policy = Policy { caps: own.caps, callbacks: own.callbacks.clone(), ..Policy::default() };
+        if name.is_empty() {
+            policy
+                .services
+                .insert(service, ServiceRules { anonymous: Some(grants), ..ServiceRules::default() });
+        } else {
+            let user = User { certificates: vec![name.clone()], allow: grants, caps, ..User::default() };
+            policy.users.insert(name, user);
+        }
         Self(Arc::new(Shared { policy: Arc::new(policy).into(), is_delegated: true, ..Shared::default() }))
     }
 

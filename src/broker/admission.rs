@@ -54,6 +54,21 @@ impl Channel {
         Ok((session, created))
     }
 
+    /// Tells whether the client has a state here. If not, its user must be allowed one more.
+    pub fn check_client_cap(
+        &self,
+        principal: &Principal,
+        side: Side,
+        id: Option<&str>,
+    ) -> Result<bool, Denied> {
+        let exists = id.and_then(|id| self.find_client(side, id)).is_some();
+        let owned = |kind| principal.user().map_or(0, |user| self.broker().count_owned(Some(kind), user));
+        if !exists {
+            principal.check_cap(Capped::Clients, || owned(Named::Proxy) + owned(Named::Admin))?;
+        }
+        Ok(exists)
+    }
+
     /// Refuses a durable consumer that a restart would forget.
     pub fn check_can_keep(&self, side: Side, group: &str) -> Result<(), Error> {
         let is_durable = side == Side::Consumer
@@ -126,18 +141,15 @@ impl Broker {
     ) -> Result<(Channel, bool), NotAdmitted> {
         let user = principal.user();
         let check = |label: &str| principal.check(Right::to_be(side), Scope::channel(label).in_group(group));
-        let owned = |kind| user.map_or(0, |user| self.count_owned(kind, user));
+        let owned = || user.map_or(0, |user| self.count_owned(None, user));
         // Before anything else, so that a refusal neither creates a channel nor tells which exist.
         check(&self.label_for(channel))?;
-        self.group_for(group, user).map_err(|error| logged(principal, error))?;
-        let may_create = || principal.check_cap(Capped::Channels, || owned(None)).map_err(NotAdmitted::from);
-        let channel = self.channel_for_client(channel, user, may_create).await?;
+        let life_cycle = self.group_for(group, user).map_err(|error| logged(principal, error))?.life_cycle;
+        let is_passing = side == Side::Consumer && life_cycle == LifeCycle::DestroyOnDisconnect;
+        let may_create = || principal.check_cap(Capped::Channels, owned).map_err(NotAdmitted::from);
+        let channel = self.channel_for_client(channel, user, is_passing, may_create).await?;
         check(&channel.label())?;
-        let known = |name| channel.read(|state, _| state.find_named(Named::Proxy, side, name));
-        let exists = client_id.and_then(known).is_some();
-        if !exists {
-            principal.check_cap(Capped::Clients, || owned(Some(Named::Proxy)) + owned(Some(Named::Admin)))?;
-        }
+        let exists = channel.check_client_cap(principal, side, client_id)?;
         Ok((channel, exists))
     }
 

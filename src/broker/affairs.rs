@@ -121,13 +121,14 @@ impl Affair for Teardown {
 }
 
 fn all_kinds() -> impl Iterator<Item = ProxyKind> {
-    [Side::Consumer, Side::Supplier].into_iter().flat_map(|side| {
+    let sided = [Side::Consumer, Side::Supplier].into_iter().flat_map(|side| {
         let styles = [Style::Any, Style::Structured, Style::Sequence, Style::Plain].into_iter();
         let corba = styles.flat_map(move |style| {
             [Flow::Push, Flow::Pull].map(|flow| ProxyKind::Corba { side, flow, style })
         });
         corba.chain([ProxyKind::Native(side)])
-    })
+    });
+    sided.chain([ProxyKind::Webhook])
 }
 
 #[derive(Serialize, Deserialize)]

@@ -306,10 +306,19 @@ impl Channel {
                 return;
             }
             self.until_free().await;
-            let (wait, over) = self.update(|state, now| {
+            let (wait, over, is_abandoned) = self.update(|state, now| {
                 state.handle_timers(now);
-                (state.next_deadline().map(|at| at - now.moment), state.is_forgotten())
+                let is_abandoned = state.abandoned_at().is_some_and(|at| at <= now.moment);
+                if is_abandoned {
+                    state.halt();
+                }
+                let next = state.next_deadline().into_iter().chain(state.abandoned_at()).min();
+                (next.map(|at| at - now.moment), state.is_forgotten(), is_abandoned)
             });
+            if is_abandoned {
+                let channel = self.clone();
+                self.broker().spawn(async move { channel.destroy().await.unwrap_or_default() });
+            }
             match wait {
                 _ if over => return,
                 Some(wait) if wait.0 == 0 => tokio::task::yield_now().await,

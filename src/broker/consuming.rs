@@ -122,19 +122,20 @@ impl Session {
     }
 
     /// Adds a subscription that the consumer's group allows, unless it would then have more than `max_count` of
-    /// them, or more than `max_bytes` of their text.
+    /// them, or more than `max_bytes` of their text. If the channel keeps a past, it returns where that ends
+    /// for the subscription.
     pub async fn subscribe(
         &self,
         subscription: Subscription,
         max_count: usize,
         max_bytes: usize,
-    ) -> Result<()> {
+    ) -> Result<Option<Position>> {
         let group = self.current_group().ok_or(Error::WrongKind)?;
         let compiled = self.channel().compile(std::slice::from_ref(&subscription), &group)?;
         let changed = self.channel().change(|state, _| {
             let list = self.subscriptions_in(state)?;
             if list.contains(&subscription) {
-                return Ok(());
+                return Ok(state.begin_live(self.proxy()));
             }
             let bytes = list.iter().chain([&subscription]).map(text_bytes).sum();
             for (what, amount, limit) in
@@ -144,7 +145,8 @@ impl Session {
                     return Err(Error::TooMany { what, limit });
                 }
             }
-            state.change_subscriptions(self.proxy(), &compiled, None)
+            state.change_subscriptions(self.proxy(), &compiled, None)?;
+            Ok(state.begin_live(self.proxy()))
         });
         changed.await
     }

@@ -18,6 +18,11 @@ const REOFFER_PAUSE: Duration = Duration::from_millis(100);
 
 impl Session {
     pub(super) async fn drive(self, kind: ProxyKind, peer: Peer) {
+        let webhook = self.channel().read(|state, _| state.proxy_record(self.proxy()).ok()?.webhook.clone());
+        if let Some(webhook) = webhook {
+            let mut link = self.channel().broker().0.webhook_links.wait().await(self.channel(), webhook);
+            return drop(Box::pin(self.push_forever(link.as_mut(), || Ok(()))).await);
+        }
         let peers = self.channel().broker().peers().await;
         let Ok(creator) = self.channel().creator_of(self.proxy()) else { return };
         let (mut link, permit) = (peers.link(kind, &peer), || peers.permits(&creator));

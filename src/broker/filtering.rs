@@ -155,7 +155,7 @@ impl Channel {
             let subject = Subject::new(&one.event, now).within(budget);
             let passes =
                 selector.is_none_or(|selector| matches!(selector.evaluate(&subject, &[]), Verdict::Pass(_)));
-            let (targets, state) = passes.then(|| router.place(&subject, batch)).unzip();
+            let (targets, state) = passes.then(|| router.place(&subject, one.header.retain, batch)).unzip();
             if budget.is_exceeded() {
                 break;
             }

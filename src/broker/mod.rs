@@ -41,6 +41,7 @@ mod supervisor;
 #[cfg(test)]
 mod tests;
 mod types;
+mod webhooks;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -71,6 +72,7 @@ pub(crate) use self::routing::{
 };
 pub(crate) use self::session::Session;
 pub(crate) use self::types::*;
+pub(crate) use self::webhooks::NewWebhook;
 use crate::model::{Moment, Now, Qos};
 use crate::store::{SpillFile, Store, StoreError};
 
@@ -118,6 +120,7 @@ struct Shared {
     cpu: cpu::Cpu,
     clock: clock::Clock,
     peers: SetOnce<Arc<dyn Peers>>,
+    webhook_links: SetOnce<webhooks::WebhookLinks>,
     registry: registry::Registry,
     filters: filters::Filters,
     catalog: catalog::Catalog,
@@ -152,6 +155,7 @@ impl Broker {
             cpu: cpu::Cpu::default(),
             clock: clock::Clock::start(),
             peers: SetOnce::new(),
+            webhook_links: SetOnce::new(),
             registry: registry::Registry::default(),
             filters: filters::Filters::default(),
             committer: committer::Committer::default(),

@@ -73,6 +73,20 @@ impl Channel {
         Ok(PastReader { channel: self.clone(), wanted })
     }
 
+    /// The only positions at which a topic's retained message can be, if that is known.
+    pub fn retained_range(&self, topic: &str) -> Option<std::ops::Range<Position>> {
+        let key = crate::filter::StateKey::of_topic(topic);
+        self.read(|state, _| state.retained_range(key))
+    }
+
+    /// Waits until each event before `end` has been stored, or has been refused.
+    pub async fn until_settled(&self, end: Position) -> Result<()> {
+        while !self.read(|state, _| state.level_of(self.uid()).map(|_| state.has_admitted(end)))? {
+            sleep(COMMIT_CHECK_INTERVAL).await;
+        }
+        Ok(())
+    }
+
     /// The events of a page that are in its range, oldest first.
     async fn load_past(&self, page: &mut PastPage) -> Result<Vec<Delivery>> {
         let expected = page.events.count();
@@ -176,7 +190,8 @@ impl Channel {
         while scanned < MAX_SCANNED_EVENTS
             && let Some(cursor) = self.read(|state, _| state.history_before(end))
         {
-            let events = self.load_past(&mut self.update(|state, now| state.read_past(cursor, now))?).await?;
+            let events =
+                self.load_past(&mut self.update(|state, now| state.read_past(cursor, false, now))?).await?;
             (end, scanned) = (cursor.next, scanned + events.len());
             if let Some(found) = events.into_iter().rfind(|one| wanted(&one.event, one.source.uid)) {
                 return Ok(Some(found.event));
@@ -206,7 +221,8 @@ impl PastReader {
             && (cursor.since.is_some()
                 || events.len() < limit && bytes < room && scanned < MAX_SCANNED_EVENTS)
         {
-            let mut page = channel.update(|state, now| state.read_past(cursor, now))?;
+            let mut page =
+                channel.update(|state, now| state.read_past(cursor, range.until == StartFrom::Now, now))?;
             scanned += page.events.count().max(16);
             let loaded = channel.load_past(&mut page).await?;
             (cursor, is_incomplete) = (page.after, is_incomplete || page.is_missing);
@@ -254,9 +270,8 @@ impl PastReader {
         let (mut seen, broker) = (foldhash::HashSet::default(), self.channel.broker());
         events.reverse();
         events.retain(|one| {
-            seen.insert(
-                broker.run_filters(&one.event, |subject| rule.change(&subject)).map(|change| change.key),
-            )
+            let change = broker.run_filters(&one.event, |subject| rule.change(&subject));
+            change.is_none_or(|change| seen.insert(change.key))
         });
         events.reverse();
         events

@@ -62,7 +62,7 @@ impl Channel {
     /// Whether today's rules allow a call on this proxy's behalf: to its peer, or to a remote filter.
     /// The rights of other clients than CORBA's are checked when they call.
     pub(super) async fn may_call_for(&self, proxy: Uid) -> Result<(), Failure> {
-        let is_corba = self.read(|state, _| state.proxy_record(proxy).is_ok_and(|it| it.client.is_none()));
+        let is_corba = self.read(|state, _| state.proxy_record(proxy).is_ok_and(|it| it.kind.is_corba()));
         match self.creator_of(proxy) {
             Ok(creator) if is_corba => self.broker().peers().await.permits(&creator),
             _ => Ok(()),

@@ -258,7 +258,8 @@ impl Channel {
             let unreachable =
                 |(filter, failure): (Peer, Failure)| Error::FilterUnreachable(filter.address, failure.name);
             if self.evaluate(supplier, &one.event).await.map_err(unreachable)?.is_some() {
-                let route = |subject: Subject<'_>| self.router().place(&subject, &mut routed);
+                let route =
+                    |subject: Subject<'_>| self.router().place(&subject, one.header.retain, &mut routed);
                 let (targets, state) = self.broker().run_filters(&one.event, route);
                 (one.targets, one.state) = (Some(targets), state);
             }

@@ -86,12 +86,22 @@ impl Broker {
         &self,
         name: &str,
         owner: Option<&str>,
+        is_provisional: bool,
         may_create: impl FnOnce() -> Result<(), E>,
     ) -> Result<Channel, E> {
-        match self.locate_named(name).await {
-            Err(Error::NoSuchChannel(_))
-                if self.0.options.create_on_first_use && name.parse::<u64>().is_err() => {}
-            found => return Ok(found?),
+        loop {
+            match self.locate_named(name).await {
+                Err(Error::NoSuchChannel(_))
+                    if self.0.options.create_on_first_use && name.parse::<u64>().is_err() =>
+                {
+                    break;
+                }
+                // It has been abandoned, and its name is about to come free.
+                Ok(old) if !self.is_draining() && !old.update(ChannelState::expect_client) => {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                }
+                found => return Ok(found?),
+            }
         }
         self.place_channel()?;
         may_create()?;
@@ -106,7 +116,7 @@ impl Broker {
         } else {
             request.qos.clear();
         }
-        match self.create_channel(request).await {
+        match self.create(request, is_provisional).await {
             Err(Error::NameTaken(_)) => Ok(self.locate_named(name).await?),
             created => Ok(created?),
         }
@@ -132,6 +142,17 @@ impl Broker {
 
     /// If it fails, nothing is created.
     pub async fn create_channel(&self, request: NewChannel) -> Result<Channel> {
+        let name = request.name.clone();
+        let created = self.create(request, false).await;
+        if let (Err(Error::NameTaken(_)), Some(Ok(wanted))) =
+            (&created, name.map(|name| self.find_channel(&name)))
+        {
+            wanted.update(|state, _| state.confirm());
+        }
+        created
+    }
+
+    async fn create(&self, request: NewChannel, is_provisional: bool) -> Result<Channel> {
         let qos = self.initial_qos(&request)?;
         let name = &request.name;
         Error::check_channel_name(name.as_deref())?;
@@ -150,6 +171,9 @@ impl Broker {
         };
         next.0 = lease.0 + 1;
         let channel = self.make_channel(request, qos, lease, &mut next.1);
+        if is_provisional {
+            channel.update(ChannelState::make_provisional);
+        }
         drop(next);
         let (_, pending) = channel.run(true, |locked, _| locked.state.checkpoint_now());
         if let Err(error) = pending.settle(Duration::ZERO).await {
@@ -176,6 +200,7 @@ impl Broker {
             created: now.utc,
             qos,
             last_admin: [0; 2],
+            is_provisional: false,
         };
         self.register(ChannelState::create(record, self.0.options.compatibility, now), epoch)
     }

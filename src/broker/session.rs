@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
+use bytes::Bytes;
+
 use super::consuming::Loading;
 use super::engine::{ChannelState, Departure, SessionHandle, SessionKey, Signal};
 use super::routing::Subscriptions;
@@ -128,6 +130,28 @@ impl Session {
 
     pub(super) fn current_group(&self) -> Option<Arc<Group>> {
         self.group.as_ref().map(|old| self.channel.broker().group(&old.name).unwrap_or_else(|| old.clone()))
+    }
+
+    /// What its front end keeps with its client's state.
+    pub fn attachment(&self) -> Result<Bytes> {
+        self.with(|state, key, _| Ok(state.proxy_record(key.proxy)?.attachment.clone()))
+    }
+
+    /// Changes that at once. The future ends when it is stored, with what the client has acknowledged so far.
+    pub fn edit_attachment<F>(&self, edit: F) -> impl Future<Output = Result<()>> + use<F>
+    where
+        F: FnOnce(&[u8]) -> Bytes,
+    {
+        let proxy = self.proxy();
+        let (edited, pending) = self.channel.run(true, |locked, _| {
+            let new = edit(&locked.state.proxy_record(proxy)?.attachment);
+            locked.state.set_attachment(proxy, new)
+        });
+        async move { edited.and(pending.settle(Duration::ZERO).await) }
+    }
+
+    pub fn set_attachment(&self, attachment: Bytes) -> impl Future<Output = Result<()>> + use<> {
+        self.edit_attachment(move |_| attachment)
     }
 
     /// The values in force for its client.

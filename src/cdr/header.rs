@@ -6,7 +6,7 @@ use super::input::Input;
 use super::sink::Skip;
 use super::structured::structured_reader;
 use super::{Reader, Result, flat, read_any};
-use crate::model::{Event, EventType, HeaderQos, TimeT};
+use crate::model::{Any, Event, EventType, HeaderQos, TimeT, mqtt};
 
 const BEST_EFFORT: i128 = 0;
 
@@ -25,6 +25,31 @@ pub(crate) fn event_names(event: &Event) -> Names<'_> {
         Some(Names { domain: next()?, type_name: next()? })
     };
     read().unwrap_or(Names { domain: "".into(), type_name: EventType::ANY.into() })
+}
+
+/// The same, and the event's name.
+pub(crate) fn event_and_type_names(event: &Event) -> (Names<'_>, Cow<'_, str>) {
+    let read = || {
+        let mut reader = structured_reader(event).ok()??;
+        let mut next = || reader.string().ok();
+        Some((Names { domain: next()?, type_name: next()? }, next()?))
+    };
+    read().unwrap_or_else(|| (event_names(event), "".into()))
+}
+
+/// The first value of this name in the variable header.
+pub(crate) fn header_property(event: &Event, name: &str) -> Option<Any> {
+    let mut reader = structured_reader(event).ok()??;
+    for _name in 0..3 {
+        reader.octets().ok()?;
+    }
+    for _ in 0..reader.u32().ok()? {
+        if reader.string_bytes().ok()? == name.as_bytes() {
+            return read_any(&mut reader).ok();
+        }
+        Input::new(&mut reader).any(&mut Skip).ok()?;
+    }
+    None
 }
 
 /// Of values with the same name, the first that is well-formed counts.
@@ -53,6 +78,9 @@ fn read_header_qos(event: &Event) -> Result<HeaderQos> {
             b"StartTime" if qos.start.is_none() => qos.start = read_any(&mut reader)?.as_utc(),
             b"StopTime" if qos.stop.is_none() => qos.stop = read_any(&mut reader)?.as_utc(),
             b"EventReliability" if reliability.is_none() => reliability = integer(&mut reader)?,
+            name if name == mqtt::RETAIN.as_bytes() => {
+                qos.retain = qos.retain.or(read_any(&mut reader)?.as_bool())
+            }
             _ => drop(Input::new(&mut reader).any(&mut Skip)?),
         }
     }

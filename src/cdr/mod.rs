@@ -47,7 +47,7 @@ pub(crate) use {
     delivery::{Wrapping, write_event, write_wrapped_event},
     dialect::Dialect,
     event::any_event,
-    header::{Names, event_names, header_qos},
+    header::{Names, event_and_type_names, event_names, header_property, header_qos},
     view::{Outline, Place, View},
 };
 

@@ -88,6 +88,12 @@ struct Services {
     /// The HTTP API over TLS [default port: 7643]
     #[arg(long, env = "COSNOTIFY_HTTPS", value_name = "HOST:PORT")]
     https: Option<String>,
+    /// MQTT clients [default port: 1883]
+    #[arg(long, env = "COSNOTIFY_MQTT", value_name = "HOST:PORT")]
+    mqtt: Option<String>,
+    /// MQTT clients over TLS [default port: 8883]
+    #[arg(long, env = "COSNOTIFY_MQTTS", value_name = "HOST:PORT")]
+    mqtts: Option<String>,
     /// The admin API [default port: any free one]
     #[arg(long, env = "COSNOTIFY_ADMIN", value_name = "HOST:PORT")]
     admin: Option<String>,
@@ -108,6 +114,8 @@ impl Services {
             (Service::SslNative, &self.sslnative),
             (Service::Http, &self.http),
             (Service::Https, &self.https),
+            (Service::Mqtt, &self.mqtt),
+            (Service::Mqtts, &self.mqtts),
             (Service::Admin, &self.admin),
             (Service::SslAdmin, &self.ssladmin),
             (Service::PortMapper, &self.port_mapper),
@@ -256,6 +264,7 @@ fn print_addresses(endpoints: &[Endpoint]) -> io::Result<()> {
             Service::SslNative => format!("tls://{address}"),
             Service::Http | Service::Admin => format!("http://{address}"),
             Service::Https | Service::SslAdmin => format!("https://{address}"),
+            Service::Mqtt | Service::Mqtts => format!("{service}://{address}"),
             Service::PortMapper => address.to_string(),
         };
         let differs = address != HostPort::from(*bound);

@@ -63,8 +63,11 @@ pub(super) fn envelope(
     if !event.name.is_empty() {
         parts.add("name", (event.name.as_str().into(), None));
     }
-    if !event.header.is_empty() {
-        parts.add("header", printer.properties(&event.header, Printer::header_property)?);
+    // An MQTT payload only repeats the data, and would be wrong once somebody has edited that.
+    let header =
+        Vec::from_iter(event.header.iter().filter(|one| one.name != crate::model::mqtt::PAYLOAD).cloned());
+    if !header.is_empty() {
+        parts.add("header", printer.properties(&header, Printer::header_property)?);
     }
     let has_body = *event.body.ty.kind() != Kind::Null;
     if !event.data.is_empty() || !has_body {

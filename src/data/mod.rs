@@ -55,7 +55,8 @@ pub(crate) use {
     json_schema::json_schema,
     learn::{learn_shape, portable},
     scalars::integer_range,
-    shapes::{Shapes, into_plain_any},
+    shapes::{Shapes, event_with_body, into_plain_any},
+    text::read_text,
     type_text::{parse_type, type_name, type_text},
 };
 

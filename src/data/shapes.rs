@@ -40,7 +40,7 @@ impl Shapes {
         self.0.take_if(|all| all.is_empty());
     }
 
-    fn get(&self, domain: &str, name: &str) -> Option<&EventShape> {
+    pub fn get(&self, domain: &str, name: &str) -> Option<&EventShape> {
         self.0.as_ref()?.get(domain)?.get(name).map(|shape| &**shape)
     }
 
@@ -166,6 +166,11 @@ pub(super) fn encode(
     cdr::write_properties(&mut out, fields)?;
     cdr::write_any(&mut out, &body)?;
     Ok(cdr::read_event(&mut Reader::new(out.as_bytes(), encoding), Shape::Structured)?)
+}
+
+/// An event that has a body and no fields.
+pub(crate) fn event_with_body(header: Header<'_>, body: Any) -> Result<Event, Error> {
+    encode(header, &[], body, Encoding::NATIVE)
 }
 
 /// The body of a structured event as a plain any, if the event has nothing else besides its names.

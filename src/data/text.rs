@@ -11,3 +11,12 @@ pub(crate) fn decode_text(bytes: &[u8]) -> Result<String, String> {
         }
     }
 }
+
+/// A file's text. The error names the file.
+#[cfg(feature = "server")]
+pub(crate) fn read_text(file: &std::path::Path) -> Result<String, String> {
+    let bytes = std::fs::read(file).map_err(|cause| cause.to_string());
+    bytes
+        .and_then(|bytes| decode_text(&bytes))
+        .map_err(|cause| format!("cannot read {}: {cause}", file.display()))
+}

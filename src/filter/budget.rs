@@ -73,6 +73,11 @@ fn list_searches(expr: &Expr) -> usize {
         Node::Arithmetic(first, rest) => {
             list_searches(first) + rest.iter().map(|(_, term)| list_searches(term)).sum::<usize>()
         }
-        Node::Literal(_) | Node::Path(_) | Node::Name(_) | Node::Exist(_) | Node::Default(_) => 0,
+        Node::Literal(_)
+        | Node::Path(_)
+        | Node::Name(_)
+        | Node::Exist(_)
+        | Node::Default(_)
+        | Node::Topic(_) => 0,
     }
 }

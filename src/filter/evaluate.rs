@@ -31,6 +31,7 @@ impl Expr {
             Node::In(item, list) => self.contains(item, list, subject),
             Node::Substring(pair) => self.occurs(pair, subject),
             Node::Exist(path) => Ok(subject.value(path).is_ok()),
+            Node::Topic(filter) => Ok(super::topic_matches(filter, subject.topic())),
             Node::Default(path) => is_default(path, subject).map_err(|fault| self.abort(fault)),
             _ => match self.value(subject)? {
                 Operand::Boolean(boolean) => Ok(boolean),

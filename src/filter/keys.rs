@@ -56,12 +56,22 @@ impl TypeShape {
     }
 }
 
-/// One side of an `==` test.
+/// What a test fixes.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Field {
-    path: Arc<Path>,
-    /// The other side is a bare name, which is a constant only if the field turns out to be an enum.
-    against_name: bool,
+pub(super) enum Field {
+    /// One side of an `==`.
+    Value {
+        path: Arc<Path>,
+        /// The other side is a bare name, which is a constant only if the field turns out to be an enum.
+        against_name: bool,
+    },
+    /// The levels of the topic where a topic filter has no wildcard.
+    Levels(Arc<[bool]>),
+}
+
+fn levels_key(fixed: &[bool], topic: &str) -> u64 {
+    let levels = topic.split('/').zip(fixed).filter(|(_, is_fixed)| **is_fixed);
+    levels.fold(0, |so_far, (level, _)| digest((so_far, level)))
 }
 
 /// Values that are equal under `==` share one of these.
@@ -105,10 +115,14 @@ impl<'a> Key<'a> {
 
 impl Field {
     fn keys_of(&self, subject: &Subject<'_>) -> [Option<u64>; 2] {
-        let Ok(value) = subject.value(&self.path) else { return [None; 2] };
+        let (path, against_name) = match self {
+            Self::Value { path, against_name } => (path, *against_name),
+            Self::Levels(fixed) => return [Some(levels_key(fixed, subject.topic())), None],
+        };
+        let Ok(value) = subject.value(path) else { return [None; 2] };
         let label = value.label().map(Key::text);
         match value {
-            _ if self.against_name => [label.or(Some(Key::NotAnEnum)), None],
+            _ if against_name => [label.or(Some(Key::NotAnEnum)), None],
             Operand::Single(single) => [Key::exact(&value), Some(Key::rounded(single.into()))],
             Operand::Double(double) if double.abs() >= INEXACT => {
                 [Key::exact(&value), Some(Key::rounded(double))]
@@ -228,6 +242,11 @@ fn alternatives(expr: &Expr) -> Option<Vec<Conjunction>> {
             let (path, range) = Bounds::of_test(*how, pair)?;
             Some(vec![Conjunction { equalities: Vec::new(), ranges: vec![(path.clone(), range)] }])
         }
+        Node::Topic(filter) => {
+            let fixed: Arc<[bool]> = filter.split('/').map(|level| !matches!(level, "+" | "#")).collect();
+            let equalities = vec![(Field::Levels(fixed.clone()), levels_key(&fixed, filter))];
+            fixed.contains(&true).then(|| vec![Conjunction { equalities, ranges: Vec::new() }])
+        }
         Node::Logic(Connective::And, terms) => {
             let (exact, others): (Vec<_>, Vec<_>) =
                 terms.iter().filter_map(alternatives).partition(|term| all_exact(term));
@@ -260,7 +279,8 @@ fn test(field: &Expr, constant: &Expr) -> Option<Vec<Conjunction>> {
         }
         _ => return None,
     };
-    let equalities = keys.into_iter().map(|key| vec![(Field { path: path.clone(), against_name }, key)]);
+    let equalities =
+        keys.into_iter().map(|key| vec![(Field::Value { path: path.clone(), against_name }, key)]);
     Some(equalities.map(|equalities| Conjunction { equalities, ranges: Vec::new() }).collect())
 }
 

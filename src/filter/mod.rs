@@ -16,6 +16,7 @@ mod scanner;
 mod state_key;
 mod subject;
 mod syntax;
+mod topic;
 
 pub(crate) use budget::Budget;
 pub(crate) use constraint::{Constraint, Explanation};
@@ -24,6 +25,7 @@ pub(crate) use keys::SELECTIVITIES;
 pub(crate) use scanner::SyntaxError;
 pub(crate) use state_key::StateKey;
 pub(crate) use subject::Subject;
+pub(crate) use topic::{is_topic_filter, topic_matches, topic_of, usual_levels};
 
 #[cfg(test)]
 mod tests;

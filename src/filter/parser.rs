@@ -186,9 +186,25 @@ fn atom(scanner: &mut Scanner<'_>) -> Result<Node> {
         Node::Exist(path_or_name(scanner)?)
     } else if scanner.keyword("default") {
         Node::Default(union_path(scanner)?)
+    } else if let Some(filter) = topic_filter(scanner)? {
+        Node::Topic(filter)
     } else {
         Node::Name(bare_name(scanner).ok_or_else(|| scanner.expected("a value, a path or `(`"))?)
     })
+}
+
+/// Before anything but a string, `topic` is a name like any other.
+fn topic_filter(scanner: &mut Scanner<'_>) -> Result<Option<Box<str>>> {
+    let mut ahead = *scanner;
+    let at_filter = ahead.keyword("topic").then_some(ahead);
+    let Some((at_filter, filter)) = at_filter.zip(at_filter.map_or(Ok(None), |_| ahead.string())?) else {
+        return Ok(None);
+    };
+    if !super::is_topic_filter(&filter) {
+        return Err(at_filter.expected("a topic filter, in which a wildcard is a whole level"));
+    }
+    *scanner = ahead;
+    Ok(Some(filter))
 }
 
 fn apply(open: Open, right: Tree) -> Tree {

@@ -13,6 +13,11 @@ use super::{Subject, SyntaxError};
 #[derive(Debug)]
 pub(crate) struct StateKey(Vec<Arc<Path>>);
 
+fn hash(bytes: &[u8]) -> [u64; 2] {
+    let hash = SipHasher13::new().hash(bytes);
+    [hash.h1, hash.h2]
+}
+
 impl StateKey {
     /// Reads a list such as `$source, $cause`.
     pub fn compile(text: &str) -> Result<Self, SyntaxError> {
@@ -55,7 +60,11 @@ impl StateKey {
             };
             bytes.extend([&[tag][..], &head, text.as_bytes()].into_iter().flatten());
         }
-        let hash = SipHasher13::new().hash(&bytes);
-        Some([hash.h1, hash.h2])
+        Some(hash(&bytes))
+    }
+
+    /// The key of a topic's retained message.
+    pub fn of_topic(topic: &str) -> [u64; 2] {
+        hash(&[b"m", topic.as_bytes()].concat())
     }
 }

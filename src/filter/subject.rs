@@ -25,6 +25,7 @@ pub(crate) struct Subject<'e> {
     body_only: bool,
     budget: Option<&'e Budget>,
     names: OnceCell<Names<'e>>,
+    topic: OnceCell<String>,
     opened: OnceCell<cdr::Result<Opened<'e>>>,
     clock: OnceCell<cdr::Result<Opened<'e>>>,
     remembered: RefCell<Vec<(Arc<Path>, Option<Place>)>>,
@@ -44,8 +45,8 @@ enum Root {
 impl<'e> Subject<'e> {
     /// `now` is what `$curtime` shows.
     pub fn new(event: &'e Event, now: Utc) -> Self {
-        let (names, opened, clock, remembered) = Default::default();
-        Self { event, now, body_only: false, budget: None, names, opened, clock, remembered }
+        let (names, topic, opened, clock, remembered) = Default::default();
+        Self { event, now, body_only: false, budget: None, names, topic, opened, clock, remembered }
     }
 
     /// Makes `$` the body of a structured event, whose names then only give it its type.
@@ -87,6 +88,10 @@ impl<'e> Subject<'e> {
     pub fn event_type(&self) -> (&str, &str) {
         let names = self.names.get_or_init(|| cdr::event_names(self.event));
         (&names.domain, &names.type_name)
+    }
+
+    pub fn topic(&self) -> &str {
+        self.topic.get_or_init(|| super::topic_of(self.event))
     }
 
     pub(super) fn value(&self, path: &Arc<Path>) -> Result<Operand<'_>, Fault> {

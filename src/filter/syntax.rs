@@ -35,6 +35,8 @@ pub(super) enum Node {
     Name(Arc<Path>),
     Exist(Arc<Path>),
     Default(Arc<Path>),
+    /// An MQTT topic filter.
+    Topic(Box<str>),
     Not(Box<Expr>),
     Logic(Connective, VecDeque<Expr>),
     Compare(Comparison, Box<[Expr; 2]>),

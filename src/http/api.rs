@@ -12,7 +12,7 @@ use super::consumer::Consumer;
 use super::error::{ApiError, ErrorBody, Errors};
 use super::leases::Leases;
 use super::publish::{self, Publishers};
-use super::{connection, described, past, pull, render, sessions, stream};
+use super::{described, past, pull, render, sessions, stream, upgrades};
 use crate::broker::Broker;
 use crate::data::Integers;
 use crate::model::written::SharingName;
@@ -40,7 +40,8 @@ pub(super) struct Api {
         sessions::close,
         stream::of_session,
         factory_reference,
-        connection::upgrade_to_native,
+        upgrades::to_native,
+        upgrades::to_mqtt,
     ),
     components(schemas(ErrorBody, render::Format, Integers, SharingName)),
     modifiers(&Credentials, &Errors),

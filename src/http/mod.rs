@@ -11,6 +11,7 @@ mod described;
 mod error;
 mod feed;
 mod leases;
+mod origins;
 mod past;
 mod publication;
 mod publish;
@@ -25,8 +26,13 @@ mod stream;
 mod subscriber;
 #[cfg(test)]
 mod tests;
+mod upgrades;
+pub(crate) mod webhook;
 
 pub(crate) use api::router;
 pub(crate) use connection::Http;
 #[cfg(test)]
 pub(crate) use error::Code as ErrorCode;
+pub(crate) use origins::AllowedOrigin;
+pub(crate) use render::Format;
+pub(crate) use upgrades::Tunnels;

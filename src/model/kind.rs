@@ -29,14 +29,16 @@ pub(crate) enum ProxyKind {
         flow: Flow,
         style: Style,
     },
-    /// A client that calls in, over the native protocol or HTTP.
+    /// A client that calls in, over the native protocol, HTTP or MQTT.
     Native(Side),
+    Webhook,
 }
 
 impl ProxyKind {
     pub fn side(self) -> Side {
         match self {
             Self::Corba { side, .. } | Self::Native(side) => side,
+            Self::Webhook => Side::Consumer,
         }
     }
 
@@ -46,7 +48,12 @@ impl ProxyKind {
             self,
             Self::Corba { side: Side::Consumer, flow: Flow::Push, .. }
                 | Self::Corba { side: Side::Supplier, flow: Flow::Pull, .. }
+                | Self::Webhook
         )
+    }
+
+    pub fn is_corba(self) -> bool {
+        matches!(self, Self::Corba { .. })
     }
 
     pub fn is_native(self) -> bool {
@@ -59,16 +66,18 @@ impl ProxyKind {
     }
 
     pub fn is_batched(self) -> bool {
-        matches!(self, Self::Corba { style: Style::Sequence, .. })
+        matches!(self, Self::Corba { style: Style::Sequence, .. } | Self::Webhook)
     }
 }
 
 impl fmt::Display for ProxyKind {
     /// Follows the IDL, where a proxy is named for its own role: `structured_push_supplier` serves a consumer.
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Corba { side, flow, style } = *self else {
-            let role = if self.side() == Side::Consumer { "subscriber" } else { "publisher" };
-            return write!(out, "native_{role}");
+        let (side, flow, style) = match *self {
+            Self::Corba { side, flow, style } => (side, flow, style),
+            Self::Native(Side::Consumer) => return out.write_str("native_subscriber"),
+            Self::Native(Side::Supplier) => return out.write_str("native_publisher"),
+            Self::Webhook => return out.write_str("webhook"),
         };
         let style = match style {
             Style::Any => "any",

@@ -7,6 +7,7 @@ mod event_type;
 mod host_port;
 mod ids;
 mod kind;
+pub(crate) mod mqtt;
 #[cfg(feature = "server")]
 mod node;
 #[cfg(feature = "server")]
@@ -27,15 +28,17 @@ mod type_code;
 mod type_set;
 mod value;
 #[cfg(feature = "server")]
+mod webhook;
+#[cfg(feature = "server")]
 pub(crate) mod written;
 
 #[cfg(feature = "server")]
 pub(crate) use catalog::DocumentType;
 pub(crate) use catalog::{Group, LifeCycle, Sharing, Storage};
 pub(crate) use encoding::{ByteOrder, CharSet, Encoding, WideText};
-#[cfg(feature = "server")]
-pub(crate) use event::HeaderQos;
 pub(crate) use event::{Contents, Event, Form, Shape};
+#[cfg(feature = "server")]
+pub(crate) use event::{HeaderQos, VariantKey};
 pub(crate) use event_type::{EventType, glob};
 pub(crate) use host_port::HostPort;
 pub(crate) use ids::{AdminId, ChannelId, Position, ProxyId, Side, Uid, UidSource};
@@ -59,3 +62,5 @@ pub(crate) use time::{Moment, Now, TimeT, Utc};
 pub(crate) use type_code::{Case, Kind, Member, TypeCode, TypeId, TypeName, UnionType, ValueType};
 pub(crate) use type_set::TypeSet;
 pub(crate) use value::{Any, Field, ObjectRef, Property, STRUCTURED_EVENT, Value};
+#[cfg(feature = "server")]
+pub(crate) use webhook::Webhook;

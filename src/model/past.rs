@@ -31,6 +31,8 @@ pub(crate) struct PastRecord {
     pub state: RoaringTreemap,
     /// No event, stored or not, has this position or a later one.
     pub reserved: Position,
+    /// It has had retained messages, which are state without a StateKey.
+    pub has_retained: bool,
 }
 
 /// How far a reading of the past has come.

@@ -69,6 +69,8 @@ pub(crate) struct ChannelRecord {
     pub qos: Qos,
     /// The highest admin id given so far, by [`Side`].
     pub last_admin: [AdminId; 2],
+    /// Only transient consumers have used it, and it goes with the last of them.
+    pub is_provisional: bool,
 }
 
 /// How an admin's filters combine with those of its proxies.
@@ -117,6 +119,9 @@ pub(crate) struct ProxyRecord {
     pub client: Option<ClientRecord>,
     /// Present on a CORBA proxy, unless it was stored in format 1.
     pub login: Option<Login>,
+    /// What its front end keeps with it.
+    pub attachment: Bytes,
+    pub webhook: Option<Arc<super::Webhook>>,
 }
 
 /// What the CORBA client that made a proxy showed of itself. The access rules of the day are applied to it.

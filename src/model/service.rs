@@ -28,16 +28,22 @@ pub enum Service {
     SslAdmin,
     /// Tells clients the ports of the other services.
     PortMapper,
+    /// MQTT, over TCP.
+    Mqtt,
+    /// MQTT, over TLS.
+    Mqtts,
 }
 
 impl Service {
-    pub(crate) const ALL: [Self; 9] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::Iiop,
         Self::Ssliop,
         Self::Native,
         Self::SslNative,
         Self::Http,
         Self::Https,
+        Self::Mqtt,
+        Self::Mqtts,
         Self::Admin,
         Self::SslAdmin,
         Self::PortMapper,
@@ -52,6 +58,8 @@ impl Service {
             Self::SslNative => "sslnative",
             Self::Http => "http",
             Self::Https => "https",
+            Self::Mqtt => "mqtt",
+            Self::Mqtts => "mqtts",
             Self::Admin => "admin",
             Self::SslAdmin => "ssladmin",
             Self::PortMapper => "portmapper",
@@ -59,7 +67,7 @@ impl Service {
     }
 
     pub(crate) fn uses_tls(self) -> bool {
-        matches!(self, Self::Ssliop | Self::SslNative | Self::Https | Self::SslAdmin)
+        matches!(self, Self::Ssliop | Self::SslNative | Self::Https | Self::Mqtts | Self::SslAdmin)
     }
 
     pub(crate) fn is_admin(self) -> bool {

@@ -34,6 +34,8 @@ pub(crate) struct Connection {
     /// Cancelled when the service drains: finish what is under way, say goodbye and return.
     pub shutdown: CancellationToken,
     pub access: Access,
+    /// The channel of an MQTT client whose user name names none.
+    pub channel: Option<std::sync::Arc<str>>,
 }
 
 impl Connection {
@@ -57,6 +59,7 @@ impl Connection {
             max_message_bytes: 64 << 20,
             shutdown: CancellationToken::new(),
             access: Access::default(),
+            channel: None,
         }
     }
 }

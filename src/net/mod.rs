@@ -14,6 +14,8 @@ pub(crate) mod simulated;
 mod stream;
 pub(crate) mod tls;
 pub(crate) mod upgrade;
+#[cfg(feature = "server")]
+pub(crate) mod websocket;
 
 pub(crate) use crate::model::HostPort;
 pub use crate::model::Service;

@@ -33,6 +33,18 @@ impl ClientTls {
     /// Reads the files. An error names the file and what is wrong with it.
     pub fn new(options: &TlsOptions) -> io::Result<Self> {
         let roots = options.ca.as_deref().map_or_else(|| Ok(system_authorities()), authorities)?;
+        Self::trusting(roots, options)
+    }
+
+    /// Trusts the system's authorities, and those in a file too.
+    #[cfg(feature = "server")]
+    pub fn for_the_web(ca: Option<&Path>) -> io::Result<Self> {
+        let mut roots = system_authorities();
+        roots.extend(ca.map(authorities).transpose()?.into_iter().flat_map(|own| own.roots));
+        Self::trusting(roots, &TlsOptions::default())
+    }
+
+    fn trusting(roots: RootCertStore, options: &TlsOptions) -> io::Result<Self> {
         let builder = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?;

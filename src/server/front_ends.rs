@@ -11,7 +11,8 @@ use crate::access::Access;
 use crate::broker::Broker;
 use crate::corba::{self, Corba};
 use crate::http::admin::Control;
-use crate::http::{self, Http};
+use crate::http::{self, Http, Tunnels, webhook};
+use crate::mqtt::Mqtt;
 use crate::native::Native;
 use crate::net::{Dialer, FrontEnd, HostPort};
 use crate::orb::ior_text;
@@ -39,6 +40,7 @@ pub(super) struct FrontEnds {
     http: OnDemand,
     admin: OnDemand,
     native: Arc<dyn FrontEnd>,
+    mqtt: Arc<dyn FrontEnd>,
     pub corba: Arc<Corba>,
     port_mapper: Arc<dyn FrontEnd>,
     /// The factory's reference, if CORBA clients are served.
@@ -51,13 +53,23 @@ impl FrontEnds {
         let (corba, ior) = start_corba(&parts);
         corba.provide_names().await;
         corba.open_bridges().await;
-        let (broker, reference, tunnel) = (parts.broker.clone(), ior.clone(), native.clone());
-        let http = on_demand(move || Http::new(http::router(broker, reference.as_deref()), Some(tunnel)));
+        webhook::start(parts.broker, parts.dialer.clone(), parts.config.tls.ca_file.clone());
+        webhook::declare(parts.broker, parts.config.webhooks().map_err(Error::Config)?)
+            .await
+            .map_err(Error::Config)?;
+        let mqtt: Arc<dyn FrontEnd> = Arc::new(Mqtt::new(parts.broker.clone()));
+        let (broker, reference, origins) =
+            (parts.broker.clone(), ior.clone(), parts.config.allowed_origins.clone());
+        let tunnels = Tunnels { native: native.clone(), mqtt: mqtt.clone() };
+        let http = on_demand(move || {
+            Http::new(http::router(broker, reference.as_deref()), Some(tunnels)).open_to(origins)
+        });
         let (broker, control) = (parts.broker.clone(), parts.control);
         Ok(Self {
             http,
             admin: on_demand(move || Http::new(http::admin::router(broker, control), None)),
             native,
+            mqtt,
             port_mapper: Arc::new(PortMapper::new(parts.config.instance(), parts.endpoints)),
             corba,
             ior,
@@ -69,6 +81,7 @@ impl FrontEnds {
             Service::Native | Service::SslNative => self.native.clone(),
             Service::Iiop | Service::Ssliop => self.corba.clone(),
             Service::Http | Service::Https => self.http.clone(),
+            Service::Mqtt | Service::Mqtts => self.mqtt.clone(),
             Service::Admin | Service::SslAdmin => self.admin.clone(),
             Service::PortMapper => self.port_mapper.clone(),
         }

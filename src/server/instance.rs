@@ -13,7 +13,7 @@ use super::config::{Config, Sources};
 use super::endpoint::Bound;
 use super::files::{self, ADDRESS_FILE, Addresses, READABLE};
 use super::front_ends::{FrontEnds, Parts};
-use super::listener::Listener;
+use super::listener::{ForNodes, Listener};
 use super::pool::SharedThreads;
 use super::rules::Rules;
 use super::{Endpoint, Error, tls, waiting};
@@ -141,7 +141,9 @@ impl Instance {
             control: control.clone(),
         };
         let front_ends = FrontEnds::start(parts).await?;
-        let for_nodes = config.is_node().then(|| front_ends.of(Service::Admin));
+        let for_nodes = config
+            .is_node()
+            .then(|| ForNodes { admin: front_ends.of(Service::Admin), mqtt: front_ends.of(Service::Mqtt) });
         for bound in bound {
             let service = bound.endpoint.service;
             let listener = Listener::start(

@@ -32,6 +32,13 @@ const DESCRIPTORS_OF_A_THREAD: usize = 4;
 /// What the kernel accepts as a keep-alive time.
 const KEEPALIVE_RANGE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(32_767));
 
+/// What other nodes call for their operators, and relay their MQTT clients to.
+#[derive(Clone)]
+pub(super) struct ForNodes {
+    pub admin: Arc<dyn FrontEnd>,
+    pub mqtt: Arc<dyn FrontEnd>,
+}
+
 pub(super) struct Listener {
     pub endpoint: Endpoint,
     pub pool: Pool,
@@ -41,8 +48,8 @@ pub(super) struct Listener {
     warned_at: Mutex<Option<Instant>>,
     tls: Option<ServerTls>,
     front_end: Arc<dyn FrontEnd>,
-    /// In a cluster, the admin API. The other nodes may call it through any service.
-    for_nodes: Option<(Broker, Arc<dyn FrontEnd>)>,
+    /// In a cluster, the other nodes may call these through any service.
+    for_nodes: Option<(Broker, ForNodes)>,
     /// What its connections have in common.
     template: Connection,
     cut_off: CancellationToken,
@@ -52,7 +59,7 @@ impl Listener {
     pub fn start(
         Bound { endpoint, table, socket, tls }: Bound,
         front_end: Arc<dyn FrontEnd>,
-        for_nodes: Option<Arc<dyn FrontEnd>>,
+        for_nodes: Option<ForNodes>,
         config: &Config,
         access: &Access,
         broker: &Broker,
@@ -69,6 +76,7 @@ impl Listener {
             max_message_bytes: config.max_message_size.0,
             shutdown: shutdown.clone(),
             access: access.clone(),
+            channel: table.channel.as_ref().map(|name| name.get_ref().as_str().into()),
         };
         let listener = Arc::new(Self {
             endpoint,
@@ -79,7 +87,7 @@ impl Listener {
             warned_at: Mutex::default(),
             tls,
             front_end,
-            for_nodes: for_nodes.map(|admin| (broker.clone(), admin)),
+            for_nodes: for_nodes.map(|front_ends| (broker.clone(), front_ends)),
             template,
             cut_off: CancellationToken::new(),
         });
@@ -181,7 +189,7 @@ impl Listener {
         connection.local = tcp.local_addr()?;
         // So that a reader which has stopped is noticed before megabytes wait in its socket.
         #[cfg(target_os = "linux")]
-        if matches!(connection.service, Service::Http | Service::Https) {
+        if matches!(connection.service, Service::Http | Service::Https | Service::Mqtt | Service::Mqtts) {
             SockRef::from(&tcp).set_tcp_notsent_lowat(128 << 10)?;
         }
         if let Some(interval) = connection.ping_interval {
@@ -193,12 +201,12 @@ impl Listener {
         if connection.service != Service::PortMapper {
             tcp.peek(&mut first).await?;
         }
-        if let (Some((broker, admin)), [NODE_CALL]) = (&self.for_nodes, first) {
+        if let (Some((broker, ForNodes { admin, mqtt })), [NODE_CALL]) = (&self.for_nodes, first) {
             let (stream, delegation) = broker.answer_node(Stream::Tcp(tcp)).await?;
             (connection.service, connection.peer) = (delegation.service, delegation.peer);
             connection.certificate = Some(delegation.user.clone());
             connection.access = connection.access.delegated(delegation);
-            return Ok((stream, &**admin));
+            return Ok((stream, &**if connection.service.is_admin() { admin } else { mqtt }));
         }
         let Some(tls) = &self.tls else { return Ok((Stream::Tcp(tcp), &*self.front_end)) };
         let stream;

@@ -63,6 +63,7 @@ async fn probe(bound: &Bound, probes: &Http, access: &Access, tcp: TcpStream, pe
         max_message_bytes: 0,
         shutdown: CancellationToken::new(),
         access: access.clone(),
+        channel: None,
     };
     if let Ok(stream) = stream {
         probes.serve(stream, connection).await;

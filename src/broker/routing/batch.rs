@@ -22,6 +22,8 @@ pub(crate) struct Routed {
     pub targets: Vec<Destination>,
     /// The revision of the routes that its first event met.
     pub revision: Option<u64>,
+    /// One of its events is a retained message.
+    pub has_retained: bool,
     latest: Range<usize>,
     /// By their hash.
     long_lists: HashMap<u64, Range<usize>>,

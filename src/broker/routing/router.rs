@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::indexing::Necessary;
 use super::{Destination, Mapped, Routed, Selector, StateRule, Verdict};
-use crate::filter::{Index, Subject};
+use crate::filter::{Index, StateKey, Subject};
 use crate::model::{Side, StateChange, Uid};
 
 /// The index has a shared filter's constraints once for each consumer. One that would take it beyond this many
@@ -161,9 +161,20 @@ impl Router {
 
     /// Lists an event's consumers, and works out what it does to the current state.
     #[inline]
-    pub fn place(&self, subject: &Subject<'_>, batch: &mut Routed) -> (Range<usize>, Option<StateChange>) {
+    pub fn place(
+        &self,
+        subject: &Subject<'_>,
+        retain: Option<bool>,
+        batch: &mut Routed,
+    ) -> (Range<usize>, Option<StateChange>) {
         batch.revision.get_or_insert(self.revision);
-        let state = self.state_rule.as_ref().and_then(|rule| rule.change(subject));
+        let mut state = self.state_rule.as_ref().and_then(|rule| rule.change(subject));
+        if let Some(is_kept) = retain {
+            batch.has_retained = true;
+            let by_topic =
+                || StateChange { key: StateKey::of_topic(subject.topic()), clears: false, expires: None };
+            state.get_or_insert_with(by_topic).clears |= !is_kept;
+        }
         (self.route(subject, batch), state)
     }
 

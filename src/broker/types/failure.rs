@@ -1,5 +1,7 @@
 //! How a call to a peer can fail.
 
+use crate::model::TimeT;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FailureKind {
     /// The peer raised Disconnected.
@@ -22,11 +24,13 @@ pub(crate) struct Failure {
     pub kind: FailureKind,
     /// The exception's short name, such as `TRANSIENT`, or what the access rules say.
     pub name: String,
+    /// The peer asks not to be called again sooner.
+    pub retry_after: Option<TimeT>,
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, name: impl Into<String>) -> Self {
-        Self { kind, name: name.into() }
+        Self { kind, name: name.into(), retry_after: None }
     }
 
     pub fn timeout() -> Self {

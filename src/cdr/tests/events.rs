@@ -65,7 +65,14 @@ fn header_qos_takes_what_is_well_formed() {
     let (start, stop) = (Some(Utc(1)), Some(Utc(2)));
     assert_eq!(
         qos(good),
-        HeaderQos { priority: Some(-4), timeout: Some(TimeT(50)), start, stop, best_effort: true }
+        HeaderQos {
+            priority: Some(-4),
+            timeout: Some(TimeT(50)),
+            start,
+            stop,
+            best_effort: true,
+            retain: None
+        }
     );
     let bad = vec![
         Property::new("Priority", i16::MIN),

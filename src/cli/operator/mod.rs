@@ -13,6 +13,7 @@ pub(super) mod node;
 mod qos;
 mod service;
 mod types;
+mod webhook;
 
 pub(super) use self::api::Download;
 use self::context::{Context, Flags};
@@ -38,6 +39,9 @@ pub(super) enum Command {
     /// List or disconnect the sessions of native and HTTP clients
     #[command(alias = "sessions")]
     Session(Noun<client::SessionVerb>),
+    /// List, create or destroy consumers that the service posts events to
+    #[command(alias = "webhooks")]
+    Webhook(Noun<webhook::Verb>),
     /// Get or set QoS on a live channel, admin or client
     Qos(Noun<qos::Verb>),
     /// Show which clients have gone, and why
@@ -78,6 +82,7 @@ impl Command {
                 Self::Admin(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Client(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Session(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
+                Self::Webhook(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Qos(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Teardown(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,
                 Self::Action(Noun { verb, flags }) => verb.run(&Context::open(flags).await?).await,

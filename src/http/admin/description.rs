@@ -24,7 +24,7 @@ use crate::http::render::Format;
         status::show,
         channels::list, channels::create, channels::show, channels::give_name, channels::destroy, tap::tap, qos::show, qos::set,
         admins::list, admins::show, admins::destroy,
-        list::list, clients::show, control::create, control::destroy, control::disconnect, control::suspend,
+        list::list, clients::show, control::create, clients::webhooks::create, control::destroy, control::disconnect, control::suspend,
         control::resume, queue::browse, queue::purge, queue::skip, explain::explain, sessions::list, sessions::disconnect,
         dead_letters::list, dead_letters::show, dead_letters::replay, dead_letters::discard,
         test_client::subscribe, test_client::fetch, test_client::publish, test_client::destroy,

@@ -105,6 +105,7 @@ fn channel_routes() -> Router<Admin> {
         .route("/admins/{admin}", get(admins::show).delete(admins::destroy))
         .route("/admins/{admin}/qos", get(qos::show).patch(qos::set))
         .route("/clients", post(control::create))
+        .route("/webhooks", post(clients::webhooks::create))
         .route("/dead-letters", get(dead_letters::list))
         .route("/dead-letters/{id}", get(dead_letters::show))
         .route("/dead-letters/replay", post(dead_letters::replay))

@@ -10,7 +10,7 @@ use std::fmt;
 use triomphe::ThinArc;
 
 #[cfg(feature = "server")]
-pub(crate) use queued::HeaderQos;
+pub(crate) use {queued::HeaderQos, variants::VariantKey};
 
 use super::Encoding;
 

@@ -17,6 +17,8 @@ pub(crate) struct HeaderQos {
     pub stop: Option<Utc>,
     /// The header says that EventReliability is BestEffort.
     pub best_effort: bool,
+    /// It came by MQTT to be retained or, if false, to remove what was.
+    pub retain: Option<bool>,
 }
 
 impl Event {

@@ -12,17 +12,29 @@ static VARIANT_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 pub(super) type Variants = OnceBox<Variant>;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum VariantKey {
+    Cdr(Form),
+    Mqtt,
+}
+
+impl From<Form> for VariantKey {
+    fn from(form: Form) -> Self {
+        Self::Cdr(form)
+    }
+}
+
 /// The event's bytes in another form: a link in a list that only grows.
 pub(super) struct Variant {
-    form: Form,
+    form: VariantKey,
     bytes: Box<[u8]>,
     next: Variants,
 }
 
 impl Event {
     /// The bytes in `form`, if they were kept.
-    pub fn variant(&self, form: Form) -> Option<&[u8]> {
-        let mut variant = self.0.header.header.variants.get()?;
+    pub fn variant(&self, form: impl Into<VariantKey>) -> Option<&[u8]> {
+        let (form, mut variant) = (form.into(), self.0.header.header.variants.get()?);
         while variant.form != form {
             variant = variant.next.get()?;
         }
@@ -30,7 +42,8 @@ impl Event {
     }
 
     /// Keeps the bytes in `form` for other consumers, if the budget allows.
-    pub fn keep_variant(&self, form: Form, bytes: &[u8]) {
+    pub fn keep_variant(&self, form: impl Into<VariantKey>, bytes: &[u8]) {
+        let form = form.into();
         let charge = |used| Some(used + Variant::cost(bytes)).filter(|&total| total <= MAX_VARIANT_BYTES);
         if VARIANT_BYTES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, charge).is_err() {
             return;

@@ -114,9 +114,12 @@ impl Consuming<'_> {
 
     async fn set_subscribed(&self, subscription: Subscription, subscribed: bool) -> broker::Result<()> {
         match subscribed {
-            true => {
-                self.session.inner().subscribe(subscription.into(), MAX_LIST, MAX_SUBSCRIPTION_BYTES).await
-            }
+            true => self
+                .session
+                .inner()
+                .subscribe(subscription.into(), MAX_LIST, MAX_SUBSCRIPTION_BYTES)
+                .await
+                .map(drop),
             false => self.session.inner().unsubscribe(&subscription.into()).await,
         }
     }

@@ -97,7 +97,7 @@ impl Properties {
         Ok(qos)
     }
 
-    fn settings(&self) -> Result<ChannelSettings, Problem> {
+    pub(super) fn settings(&self) -> Result<ChannelSettings, Problem> {
         Ok(ChannelSettings::of(self.entries()?.into_iter().map(|(_, setting)| setting)))
     }
 

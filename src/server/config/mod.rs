@@ -10,6 +10,7 @@ mod problem;
 mod services;
 mod source;
 mod values;
+mod webhooks;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -52,11 +53,13 @@ pub(crate) struct Config {
     pub request_timeout: Interval,
     pub drain_timeout: Interval,
     allow_callbacks: Option<Vec<Destination>>,
+    pub allowed_origins: Vec<crate::http::AllowedOrigin>,
     services: BTreeMap<Service, ServiceTable>,
     pub tls: TlsTable,
     pub corba: crate::corba::Settings,
     naming: discovery::NamingTable,
     bridges: BTreeMap<Spanned<String>, crate::corba::BridgeSettings>,
+    webhooks: BTreeMap<Spanned<String>, webhooks::WebhookTable>,
     users: BTreeMap<Spanned<String>, User>,
     caps: Caps,
     compatibility: CompatibilityTable,
@@ -92,11 +95,13 @@ impl Default for Config {
             request_timeout: Interval::seconds(30),
             drain_timeout: Interval::seconds(5),
             allow_callbacks: None,
+            allowed_origins: Vec::new(),
             services: BTreeMap::new(),
             tls: TlsTable::default(),
             corba: Default::default(),
             naming: Default::default(),
             bridges: BTreeMap::new(),
+            webhooks: BTreeMap::new(),
             users: BTreeMap::new(),
             caps: Caps::default(),
             compatibility: CompatibilityTable::default(),

@@ -31,6 +31,7 @@ pub(crate) struct ServiceTable {
     pub allow_from: Option<Vec<Network>>,
     pub users: Option<Vec<Spanned<String>>>,
     pub anonymous: Option<Spanned<Vec<Grant>>>,
+    pub channel: Option<Spanned<String>>,
     pub threads: ThreadsTable,
 }
 
@@ -80,6 +81,8 @@ impl ServiceTable {
             Service::Ssliop => 6810,
             Service::Http => 7680,
             Service::Https => 7643,
+            Service::Mqtt => 1883,
+            Service::Mqtts => 8883,
             Service::PortMapper => crate::net::port_mapper::DEFAULT_PORT,
             Service::Native | Service::SslNative | Service::Admin | Service::SslAdmin => 0,
         })

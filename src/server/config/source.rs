@@ -12,7 +12,7 @@ use crate::net::Service;
 use crate::server::Error;
 
 /// The keys that name files. Relative names in the configuration file start from its folder.
-const PATH_KEYS: [&str; 9] = [
+const PATH_KEYS: [&str; 11] = [
     "idl.files",
     "idl.include",
     "data_dir",
@@ -22,9 +22,12 @@ const PATH_KEYS: [&str; 9] = [
     "tls.certificate_file",
     "tls.key_file",
     "tls.ca_file",
+    "webhooks.*.headers_file",
+    "webhooks.*.secret_file",
 ];
 /// The keys whose values are names from a fixed list, which may be written in any letter case.
-const NAME_KEYS: [&str; 9] = [
+const NAME_KEYS: [&str; 10] = [
+    "webhooks.*.format",
     "log_level",
     "log_format",
     "services.*.authenticate",

@@ -14,7 +14,7 @@ use crate::model::{
     AdminRecord, ChannelRecord, ClientRecord, ConstraintRecord, DeadLetter, DropReason, EventType, Exposure,
     FilterHeader, FilterRecord, FilterRef, Flow, Level, LifeCycle, Login, Loss, MappedValue, Marks, Operator,
     PastCursor, PastRecord, Peer, Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side,
-    Source, StateChange, Storage, StoredTarget, Style, Subscription, TimeT, TypeSet, Uid, Utc,
+    Source, StateChange, Storage, StoredTarget, Style, Subscription, TimeT, TypeSet, Uid, Utc, Webhook,
 };
 use crate::store::{Result, StoreError};
 
@@ -41,7 +41,8 @@ fields! {
     Peer { reference: Bytes, address: Arc<str> }
     ChannelRecord {
         id: u32, uid: Uid, name: Option<String>, owner: Option<String>, created: Utc, qos: Qos,
-        last_admin: [u32; 2],
+        last_admin: [u32; 2];
+        1 => is_provisional: bool,
     }
     AdminRecord {
         uid: Uid, side: Side, id: u32, name: Option<String>, owner: Option<String>, operator: Operator,
@@ -52,6 +53,12 @@ fields! {
         created: Utc, rules: Rules, connected: bool, peer: Option<Peer>, suspended: bool, updates: bool,
         client: Option<ClientRecord>;
         1 => login: Option<Login>,
+        3 => attachment: Bytes,
+        4 => webhook: Option<Arc<Webhook>>,
+    }
+    Webhook {
+        url: String, headers: Vec<(String, String)>, secret: Option<Bytes>, as_cloud_events: bool,
+        is_batched: bool, subscriptions: Vec<Subscription>, is_declared: bool,
     }
     Login { over_tls: bool, address: IpAddr, certificate: Option<String> }
     ClientRecord {
@@ -88,6 +95,7 @@ fields! {
     PastRecord {
         history_from: u64, deleted: RoaringTreemap, dropped_until: Option<Utc>, has_volatile: bool,
         gap: Option<(u64, Utc)>, horizon: u64, state: RoaringTreemap, reserved: u64,
+        has_retained: bool,
     }
     StateChange { key: [u64; 2], clears: bool, expires: Option<Utc> }
     Exposure { repeats: bool, losses: bool }
@@ -112,21 +120,24 @@ impl Field for IpAddr {
     }
 }
 
-/// The side, then the flow and style of a CORBA proxy.
+/// The side; then 0 for a native client, 1 and the flow and style of a CORBA proxy, or 2 for a webhook.
 impl Field for ProxyKind {
     fn put(&self, out: &mut Vec<u8>) {
+        self.side().put(out);
         match *self {
-            Self::Corba { side, flow, style } => (side, Some((flow, style))),
-            Self::Native(side) => (side, None),
+            Self::Native(_) => 0_u16.put(out),
+            Self::Corba { flow, style, .. } => (1_u16, (flow, style)).put(out),
+            Self::Webhook => 2_u16.put(out),
         }
-        .put(out);
     }
 
     fn take(input: &mut Input) -> Result<Self> {
-        Ok(match input.take()? {
-            (side, Some((flow, style))) => Self::Corba { side, flow, style },
-            (side, None) => Self::Native(side),
-        })
+        match input.take::<(Side, u16)>()? {
+            (side, 0) => Ok(Self::Native(side)),
+            (side, 1) => Ok(Self::Corba { side, flow: input.take()?, style: input.take()? }),
+            (_, 2) => Ok(Self::Webhook),
+            (_, code) => Err(StoreError::NewerFormat(format!("unknown kind of client {code}"))),
+        }
     }
 }
 

@@ -63,6 +63,7 @@ pub fn channel(id: ChannelId) -> ChannelRecord {
         created: Utc(139_000_000_000_000_000),
         qos: qos(),
         last_admin: [2, 300],
+        is_provisional: false,
     }
 }
 
@@ -82,6 +83,8 @@ fn proxies() -> Vec<ProxyRecord> {
         updates: true,
         client: None,
         login: None,
+        attachment: Bytes::new(),
+        webhook: None,
     };
     let client = ClientRecord {
         application: Some("monitor".into()),

@@ -14,6 +14,7 @@ fn body_for(id: &str) -> &'static str {
     match id {
         "learn_type" => r#"{"type": "Plant/Alarm"}"#,
         "create_channel" | "create_client" | "name_channel" => r#"{"name": "new"}"#,
+        "create_webhook" => r#"{"name": "new", "webhook": {"url": "http://127.0.0.1:1"}}"#,
         "replay_dead_letters" | "discard_dead_letters" => r#"{"ids": []}"#,
         "explain" | "publish_as_test_client" => r#"{"event": {"data": {}}}"#,
         "move_channel" => r#"{"node": "north"}"#,

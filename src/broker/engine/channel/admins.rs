@@ -33,6 +33,7 @@ impl ChannelState {
         self.check_name_is_free(Named::Admin, side, request.name.as_ref())?;
         let id = next_id("admin ids", &mut self.record.last_admin[side as usize])?;
         let uid = self.add_admin(side, id, request, now);
+        self.confirm();
         if self.is_stored() {
             self.common.store(self.record.uid);
             self.restate_admin_stored(uid);

@@ -181,7 +181,7 @@ impl ChannelState {
     /// Follows a change that has been made to an object's list of types.
     pub(super) fn select_types(&mut self, holder: Uid, added: &[EventType], removed: &[EventType]) {
         let Some(proxy) = self.proxies.get(&holder) else { return };
-        if proxy.side() == Side::Supplier || proxy.record.kind.is_native() {
+        if proxy.side() == Side::Supplier || !proxy.record.kind.is_corba() {
             return;
         }
         let subscriptions = &mut self.selections.entry(holder).or_default().subscriptions;
@@ -292,9 +292,9 @@ impl ChannelState {
     /// All that an event must pass at this proxy, as it stands now.
     pub fn selector(&self, uid: Uid) -> Result<Selector> {
         let proxy = self.proxy(uid)?;
-        let subscriptions = match proxy.record.kind.is_native() {
-            true => proxy.consumer.subscriptions.clone(),
-            false => self.selections.get(&uid).and_then(|selection| selection.subscriptions.clone()),
+        let subscriptions = match proxy.record.kind.is_corba() {
+            false => proxy.consumer.subscriptions.clone(),
+            true => self.selections.get(&uid).and_then(|selection| selection.subscriptions.clone()),
         };
         Ok(Selector { subscriptions, ..self.filters_at(uid)? })
     }

@@ -16,6 +16,7 @@ mod offers;
 mod overflow;
 mod past;
 mod persist;
+mod provisional;
 mod proxies;
 mod publish;
 mod remote_filters;
@@ -23,6 +24,7 @@ mod restore;
 mod sessions;
 mod settings;
 mod teardown;
+mod webhooks;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -83,6 +85,8 @@ pub(crate) struct ChannelState {
     /// The service has nowhere to store it.
     cannot_store: bool,
     was_restored: bool,
+    /// If it is provisional, it waits for a client until then.
+    awaited_until: Moment,
     /// When it was last logged that history gives way.
     shed_logged: Option<Moment>,
     disk: DiskWatch,
@@ -131,6 +135,7 @@ impl ChannelState {
             watchers: BTreeSet::new(),
             cannot_store: false,
             was_restored: false,
+            awaited_until: Moment(0),
             shed_logged: None,
             disk: DiskWatch::default(),
             uids: UidSource::default(),

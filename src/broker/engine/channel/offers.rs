@@ -57,7 +57,7 @@ impl ChannelState {
     /// change applies to its CORBA proxies too.
     pub fn change_types(&mut self, holder: Uid, added: &[EventType], removed: &[EventType]) -> Result<()> {
         let mut holders = self.proxy_uids_of(holder);
-        holders.retain(|&uid| self.proxy_record(uid).is_ok_and(|proxy| !proxy.kind.is_native()));
+        holders.retain(|&uid| self.proxy_record(uid).is_ok_and(|proxy| proxy.kind.is_corba()));
         holders.push(holder);
         for &one in &holders {
             check_type_count(self.rules(one)?.types.listed_count() + added.len())?;

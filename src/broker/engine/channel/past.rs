@@ -111,19 +111,46 @@ impl ChannelState {
     pub fn begin_reading(&self, from: StartFrom, until: StartFrom, now: Now) -> Result<(PastCursor, bool)> {
         self.level_of(self.record.uid)?;
         let kind = if from == StartFrom::State { from } else { StartFrom::Oldest };
-        match self.record.qos.lacks_for(kind) {
+        match self
+            .record
+            .qos
+            .lacks_for(kind)
+            .filter(|_| kind != StartFrom::State || !self.common.past.has_retained)
+        {
             Some(cause) => Err(Error::NotKept(cause)),
             None => Ok(self.common.past.cursor(from, until, self.admitted_head(), now.utc)),
         }
     }
 
     /// The next page of such a reading.
-    pub fn read_past(&mut self, mut cursor: PastCursor, now: Now) -> Result<PastPage> {
+    pub fn read_past(&mut self, mut cursor: PastCursor, is_open: bool, now: Now) -> Result<PastPage> {
         self.common.trim_past(now);
-        // A key that changes meanwhile moves to the head, so a reading of the state goes on to there.
+        // A key that changes meanwhile moves to the head, so an open reading of the state goes on to there.
         let head = self.admitted_head();
-        cursor.end = if cursor.of_state { head } else { cursor.end.min(head) };
+        cursor.end = if cursor.of_state && is_open { head } else { cursor.end.min(head) };
         self.common.past.next_page(cursor, head, &self.common.log, now.utc).ok_or(Error::Gone)
+    }
+
+    /// Where a topic's retained message is. `None` if the topic may have several, under the channel's StateKey.
+    pub fn retained_range(&self, key: [u64; 2]) -> Option<std::ops::Range<Position>> {
+        let past = &self.common.past;
+        past.rule.is_none().then(|| past.state.position_of(key).map_or(0..0, |at| at..at + 1))
+    }
+
+    /// Divides a consumer's events, if the channel keeps any: from the returned position on, it gets those that
+    /// its subscriptions now want.
+    pub fn begin_live(&mut self, uid: crate::model::Uid) -> Option<Position> {
+        let (past, proxy) = (&mut self.common.past, self.proxies.get_mut(&uid)?);
+        past.is_on().then(|| {
+            past.revision += 1;
+            (past.start_revision, proxy.consumer.start_revision) = (past.revision, past.revision);
+            self.common.effects.reroute = true;
+            self.common.log.head()
+        })
+    }
+
+    pub fn has_admitted(&self, end: Position) -> bool {
+        self.admitted_head() >= end
     }
 
     pub fn history_reaches(&self, position: Position) -> bool {

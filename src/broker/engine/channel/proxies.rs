@@ -1,12 +1,16 @@
 //! A proxy's life up to its teardown: created, connected, suspended and resumed.
 
+use bytes::Bytes;
+
 use super::ChannelState;
 use super::offers::weight;
 use crate::broker::engine::Effect;
 use crate::broker::engine::proxy::Proxy;
 use crate::broker::routing::check_start;
 use crate::broker::types::{Error, Named, NewProxy, Result, next_id, within};
-use crate::model::{ClientRecord, Level, Now, Peer, ProxyId, ProxyRecord, QosName, Reason, Rules, Side, Uid};
+use crate::model::{
+    ClientRecord, Level, LifeCycle, Now, Peer, ProxyId, ProxyRecord, QosName, Reason, Rules, Side, Uid,
+};
 
 const MAX_PROXIES: usize = 1_000_000;
 
@@ -43,6 +47,8 @@ impl ChannelState {
             // Its counter goes with the next commit, which is the proxy's own if that is stored.
             self.common.dirty.objects.insert(admin_uid);
         }
+        let is_passing = side == Side::Consumer
+            && client.as_ref().is_some_and(|it| it.life_cycle == LifeCycle::DestroyOnDisconnect);
         let record = ProxyRecord {
             uid,
             kind,
@@ -58,7 +64,12 @@ impl ChannelState {
             updates: kind.is_notify(),
             client,
             login,
+            attachment: Bytes::new(),
+            webhook: None,
         };
+        if !is_passing {
+            self.confirm();
+        }
         self.insert_proxy(record, admin_uid, now);
         self.restate_proxy_stored(uid);
         Ok((uid, id))
@@ -76,7 +87,7 @@ impl ChannelState {
     pub fn pass_qos_to_proxies(&mut self, admin: Uid, properties: &[QosName], now: Now) -> Result<()> {
         let source = self.admin(admin)?.rules.qos.clone();
         for proxy in self.proxy_uids_of(admin) {
-            if self.proxy_record(proxy)?.client.is_some() {
+            if !self.proxy_record(proxy)?.kind.is_corba() {
                 continue;
             }
             self.edit_rules(proxy, |Rules { qos, .. }| {
@@ -113,6 +124,15 @@ impl ChannelState {
         self.proxy(uid).map(|proxy| &proxy.record)
     }
 
+    /// It is stored in the same commit as what the client has acknowledged so far.
+    pub fn set_attachment(&mut self, uid: Uid, attachment: Bytes) -> Result<()> {
+        let proxy = self.proxies.get_mut(&uid).ok_or(Error::Gone)?;
+        proxy.record.attachment = attachment;
+        proxy.save(&mut self.common);
+        self.journal.urgent_progress.extend((proxy.stored && proxy.side() == Side::Consumer).then_some(uid));
+        Ok(())
+    }
+
     /// `None` stands for a nil reference. The peer is not called from here.
     pub fn connect(&mut self, uid: Uid, peer: Option<Peer>, now: Now) -> Result<()> {
         let &ProxyRecord { kind, connected, .. } = self.proxy_record(uid)?;
@@ -126,7 +146,7 @@ impl ChannelState {
             return Err(Error::NilPeer);
         }
         let first = !std::mem::replace(&mut proxy.record.connected, true);
-        if !first && !self.common.compatibility.allow_reconnect {
+        if !first && !self.common.compatibility.allow_reconnect && kind.is_corba() {
             return Err(Error::AlreadyConnected);
         }
         proxy.end_all_sessions(Reason::ClientRequest, &mut self.common, now.moment);

@@ -129,6 +129,9 @@ impl ChannelState {
         routed.check()?;
         routed.events.drain(..duplicates as usize);
         self.include_late_consumers(&mut routed);
+        if routed.has_retained && !std::mem::replace(&mut self.common.past.has_retained, true) {
+            self.journal.urgent_past = true;
+        }
         // A dead letter that is sent again is not news.
         let is_remembered = self.common.past.is_on() && !pressure.replaying;
         let (mut plan, guaranteed) = self.plan(&submission, routed, is_remembered, now)?;
@@ -234,7 +237,7 @@ impl ChannelState {
         };
         let mut any_guaranteed = false;
         let past = &self.common.past;
-        let has_keys = is_remembered && past.rule.is_some() && routed.revision >= Some(past.rule_revision);
+        let has_keys = is_remembered && past.keeps_state() && routed.revision >= Some(past.rule_revision);
         let is_history = is_remembered && past.history.is_on;
         for RoutedEvent { event, header, guaranteed, targets, state } in routed.events {
             let stated = submission.storage.map(|storage| storage == Storage::Guaranteed);
@@ -246,7 +249,7 @@ impl ChannelState {
             let Some(placements) = targets else { continue };
             plan.offered += 1;
             let state = state.filter(|_| has_keys);
-            plan.keyless += u64::from(has_keys && state.is_none());
+            plan.keyless += u64::from(has_keys && state.is_none() && past.rule.is_some());
             let is_kept = is_history || state.is_some();
             if is_kept || !placements.is_empty() {
                 plan.bytes += event.size();

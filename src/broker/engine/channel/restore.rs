@@ -49,8 +49,9 @@ impl Restoring {
         channel.add_default_admins(now);
         for record in image.proxies {
             let Some(admin) = channel.find_admin(record.kind.side(), record.admin) else { continue };
-            let subscriptions =
-                record.client.as_ref().map(|client| Subscriptions::compile(&client.subscriptions));
+            let listed = record.client.as_ref().map(|client| &client.subscriptions);
+            let listed = listed.or(record.webhook.as_ref().map(|webhook| &webhook.subscriptions));
+            let subscriptions = listed.map(|list| Subscriptions::compile(list));
             let (uid, is_consumer) = (record.uid, record.kind.side() == Side::Consumer);
             channel.uids.observe(uid);
             channel.insert_proxy(record, admin, now);
@@ -134,7 +135,7 @@ impl Restoring {
         let at = Now { moment: now.moment_of(chunk.arrival), utc: chunk.arrival };
         for ((position, sequence), holders) in positions.zip(run.sequence..).zip(holders) {
             let change = chunk.state_changes.binary_search_by_key(&position, |&(at, _)| at).ok();
-            let is_current = common.past.rule.is_some()
+            let is_current = common.past.keeps_state()
                 && (position >= self.past.horizon || self.past.state.contains(position));
             let change = change.filter(|_| is_current).map(|index| chunk.state_changes[index].1);
             let (is_kept, displaced) =
@@ -172,7 +173,7 @@ impl ChannelState {
         self.was_restored = true;
         log.skip_to(record.reserved.max(record.horizon));
         (past.history.from, past.history.deleted) = (record.history_from, record.deleted.clone());
-        past.history.dropped_until = record.dropped_until;
+        (past.history.dropped_until, past.has_retained) = (record.dropped_until, record.has_retained);
         past.gap = if record.has_volatile { Some((log.head(), now.utc)) } else { record.gap };
     }
 

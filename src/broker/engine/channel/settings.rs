@@ -136,6 +136,7 @@ impl ChannelState {
 
     fn replace_channel_qos(&mut self, qos: Qos, now: Now) -> Result<(), QosErrors> {
         self.follow_past(&qos, now)?;
+        self.confirm();
         self.common.dead_letters.follow(&qos);
         for side in [Side::Consumer, Side::Supplier] {
             if let Some(admin) = self.find_admin(side, 0).and_then(|uid| self.admins.get_mut(&uid)) {

@@ -37,7 +37,8 @@ impl ChannelState {
             last_error: proxy.any_outage().map(|outage| outage.failure.name.clone()),
             discarded: proxy.consumer.queue.len(),
         }));
-        let unasked = reason != Reason::ClientRequest && !proxy.peer_is_gone();
+        let unasked =
+            reason != Reason::ClientRequest && !proxy.peer_is_gone() && proxy.record.kind.is_corba();
         if let Some(peer) =
             proxy.record.peer.clone().filter(|_| unasked && common.compatibility.disconnect_callbacks)
         {
@@ -64,6 +65,7 @@ impl ChannelState {
         if side == Side::Supplier {
             self.end_source_if_gone(uid, now);
         }
+        self.note_departure(now);
         self.common.made_room();
         if stored && !self.common.destroyed && !self.common.dead_letters.limit_was_chosen {
             proxy.keep_backlog(&mut self.common, now);

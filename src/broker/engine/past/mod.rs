@@ -22,6 +22,8 @@ pub(super) struct Past {
     pub history: History,
     pub state: State,
     pub rule: Option<Arc<StateRule>>,
+    /// It has had retained messages, which are state without a StateKey.
+    pub has_retained: bool,
     /// Rises when the StateKey changes, and when a consumer starts from the past.
     pub revision: u64,
     /// The revisions at which each of those last happened.
@@ -42,7 +44,12 @@ pub(super) struct Past {
 impl Past {
     #[inline]
     pub fn is_on(&self) -> bool {
-        self.history.is_on || self.rule.is_some()
+        self.history.is_on || self.keeps_state()
+    }
+
+    #[inline]
+    pub fn keeps_state(&self) -> bool {
+        self.rule.is_some() || self.has_retained
     }
 
     /// Enters an event, which arrived within `times`. Returns whether it is kept, and the event that it displaces.
@@ -91,6 +98,7 @@ impl Past {
             horizon: horizon.max(state.from),
             state: events,
             reserved: self.reserved,
+            has_retained: self.has_retained,
         }
     }
 }

@@ -53,6 +53,10 @@ impl State {
         old
     }
 
+    pub fn position_of(&self, key: [u64; 2]) -> Option<Position> {
+        self.by_key.get(key[0] as usize % TABLES)?.get(&key).copied().filter(|&at| self.events.contains(at))
+    }
+
     /// Returns whether it was there.
     pub fn remove(&mut self, position: Position) -> bool {
         let was_there = self.events.remove(position);

@@ -112,6 +112,7 @@ impl Proxy {
         };
         match (retries, failure) {
             (Retries::Always, _) => true,
+            _ if !self.record.kind.is_corba() => self.is_persistent(),
             (Retries::PersistentConnections, _) | (_, FailureKind::Declined | FailureKind::Forbidden) => {
                 self.is_persistent()
             }
@@ -174,7 +175,8 @@ impl Proxy {
 
     pub fn next_try(&self, outage: &Outage) -> Moment {
         let breather = TimeT::from_millis(outage.attempts.into()).min(LONGEST_BREATHER);
-        outage.failed_at + self.qos().interval(QosName::ReconnectInterval).unwrap_or(breather)
+        let interval = self.qos().interval(QosName::ReconnectInterval).unwrap_or(breather);
+        outage.failed_at + outage.failure.retry_after.map_or(interval, |asked| asked.max(interval))
     }
 
     /// Whether events may move now, as far as suspension and outages go.
@@ -211,7 +213,7 @@ impl Proxy {
         } else {
             !self.sessions.is_empty()
         };
-        if busy || self.pinging || self.record.peer.is_none() {
+        if busy || self.pinging || self.record.peer.is_none() || !self.record.kind.is_corba() {
             return None;
         }
         match &self.outage {

@@ -115,8 +115,16 @@ impl Rig {
         let qos = Qos::default().merged(&settings(&qos), QosContext::at(Level::Channel)).unwrap();
         let qos = qos.merged(&settings(&limits), QosContext::at(Level::Limits)).unwrap();
         let (name, owner, last_admin) = Default::default();
-        let record =
-            ChannelRecord { id: 0, uid: Uid(now.utc.0), name, owner, created: now.utc, qos, last_admin };
+        let record = ChannelRecord {
+            id: 0,
+            uid: Uid(now.utc.0),
+            name,
+            owner,
+            created: now.utc,
+            qos,
+            last_admin,
+            is_provisional: false,
+        };
         let (disk, pressure, effects, reports, drivers, router) = Default::default();
         let (spill_file, events_read) = Default::default();
         let state = ChannelState::create(record, compatibility, now);

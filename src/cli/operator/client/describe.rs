@@ -8,7 +8,7 @@ use crate::cli::operator::explain::{rules, warnings};
 use crate::cli::output::Cell::{At, By};
 use crate::cli::output::{Column, channel_of, counts, field, fields, members, table};
 
-pub(super) const LIST: &[Column] = &[
+pub(in crate::cli::operator) const LIST: &[Column] = &[
     ("NODE", At("/node")),
     ("CHANNEL", By(channel_of)),
     ("ID", At("/id")),

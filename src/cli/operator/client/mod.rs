@@ -6,6 +6,7 @@ mod session;
 use hyper::Method;
 use serde_json::{Value, json};
 
+pub(super) use self::describe::LIST;
 pub(in crate::cli) use self::session::SessionVerb;
 use super::api::Route;
 use super::context::{Consent, Context, Limit, spinner};

@@ -41,6 +41,8 @@ pub(in crate::http::admin) struct Selection {
     role: Option<Role>,
     #[param(inline)]
     state: Option<ClientState>,
+    /// A kind, such as `webhook`.
+    kind: Option<String>,
     /// Part of an id, name, application, group, owner, kind or address.
     #[serde(default)]
     #[param(value_type = Option<String>)]
@@ -56,6 +58,7 @@ impl Selection {
         self.role.is_none_or(|role| role == side.into())
             && self.state.is_none_or(|state| state == ClientState::of(record, status))
             && self.admin.as_ref().is_none_or(|admin| *admin == admin_id(side, record.admin))
+            && self.kind.as_ref().is_none_or(|kind| *kind == record.kind.to_string())
             && mentions(&self.search, record, status)
     }
 
@@ -119,7 +122,7 @@ pub(super) fn mentions(search: &Search, record: &ProxyRecord, status: &ProxyStat
 pub(in crate::http::admin) fn nature(kind: ProxyKind) -> String {
     let words = kind.to_string().replace('_', " ");
     match words.rsplit_once(' ') {
-        Some((style, _)) if !kind.is_native() => format!("CORBA {style} {}", kind.side().name()),
+        Some((style, _)) if kind.is_corba() => format!("CORBA {style} {}", kind.side().name()),
         _ => words,
     }
 }

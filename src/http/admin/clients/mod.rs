@@ -4,6 +4,7 @@ pub(super) mod control;
 pub(super) mod list;
 pub(super) mod sessions;
 mod view;
+pub(super) mod webhooks;
 
 use axum::Json;
 use serde::Serialize;

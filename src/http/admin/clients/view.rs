@@ -110,10 +110,11 @@ struct Countdown {
 impl ClientView {
     pub fn of(view: Inspection<'_>, record: &ProxyRecord, status: ProxyStatus) -> Self {
         let (side, client) = (record.kind.side(), record.client.as_ref());
-        let subscriptions = client.map_or(0, |client| {
-            let selective = client.subscriptions.iter();
-            selective.filter(|one| !one.event_type.is_wildcard() || !one.expression.is_empty()).count()
-        });
+        let listed =
+            client.map(|it| &it.subscriptions).or(record.webhook.as_ref().map(|it| &it.subscriptions));
+        let listed = listed.into_iter().flatten();
+        let subscriptions =
+            listed.filter(|one| !one.event_type.is_wildcard() || !one.expression.is_empty()).count();
         Self {
             channel: view.channel().id,
             channel_name: view.channel().name.clone(),

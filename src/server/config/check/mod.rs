@@ -43,6 +43,7 @@ impl Config {
         self.check_cluster()?;
         self.check_users()?;
         self.check_discovery()?;
+        self.read_webhooks()?;
         self.check_declarations()
     }
 
@@ -50,6 +51,16 @@ impl Config {
         let threads = table.threads();
         if let Some(min) = table.threads.min.as_ref().filter(|_| threads.min > threads.max) {
             return Err(Problem::at(min, format!("min is above max, which is {}", threads.max)));
+        }
+        if let Some(name) = &table.channel {
+            if !matches!(service, Service::Mqtt | Service::Mqtts | Service::Http | Service::Https) {
+                return Err(Problem::at(
+                    name,
+                    format!("`channel` is for MQTT clients, which {service} does not serve"),
+                ));
+            }
+            crate::broker::Error::check_name(Some(name.get_ref()))
+                .map_err(|cause| Problem::at(name, cause.to_string()))?;
         }
         if let Some(mode) = &table.client_certificates {
             if !service.uses_tls() {
