@@ -225,6 +225,7 @@ impl Administration<'_> {
 impl Administration<'_> {
     /// Drops what is in a consumer's queue now, and returns how many events that was.
     pub async fn purge(self, consumer: Uid) -> Result<u64> {
+        self.0.change(|state, now| state.end_catch_up(consumer, now)).await?;
         let (queued, mut purged) = (self.0.proxy_status(consumer)?.queued, 0);
         while purged < queued {
             let step = PURGE_STEP.min(queued - purged);

@@ -183,6 +183,16 @@ impl Session {
         self.with(|state, key, _| state.first_unsent(key.proxy))
     }
 
+    /// Its client has been given all its events below this position, if it is one that could resume. Else 0.
+    pub fn complete_below(&self) -> Position {
+        self.channel().read(|state, _| state.complete_below(self.proxy()))
+    }
+
+    /// Whether its client's state began where an earlier one had stopped, so that no gap lies between them.
+    pub fn is_resumed(&self) -> bool {
+        self.channel().read(|state, _| state.is_resumed(self.proxy()))
+    }
+
     /// How many events it has in flight.
     pub fn unacknowledged(&self) -> Result<usize> {
         self.with(|state, key, _| state.unacknowledged(key))

@@ -185,7 +185,9 @@ impl Drop for Session {
             loading.events.abort();
         }
         if !self.signal.ended.initialized() {
-            self.channel.update(|state, now| state.close_session(self.key, Departure::Lost, now));
+            let departure =
+                if self.channel.broker().is_draining() { Departure::Stopped } else { Departure::Lost };
+            self.channel.update(|state, now| state.close_session(self.key, departure, now));
         }
     }
 }

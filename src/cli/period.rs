@@ -1,7 +1,5 @@
 //! The flags that select a period of a channel's history.
 
-use std::time::SystemTime;
-
 use super::failure::{Exit, Failure};
 use crate::model::StartFrom;
 
@@ -10,7 +8,7 @@ pub(super) struct Period {
     /// A time such as '2026-03-04 02:10', a duration ago such as 15m, or a position [default: oldest]
     #[arg(long, value_name = "WHEN")]
     since: Option<StartFrom>,
-    /// The same for the last event; a time without a date is the first after --since [default: now]
+    /// The same for the last event; a time of day is the first after a --since time, or else the latest [default: now]
     #[arg(long, value_name = "WHEN")]
     until: Option<String>,
 }
@@ -20,18 +18,6 @@ impl Period {
     pub fn resolve(self) -> Result<(StartFrom, StartFrom), Failure> {
         let since = self.since.unwrap_or(StartFrom::Oldest);
         let until = StartFrom::read_end(&self.until.unwrap_or_default(), since);
-        let until = until.map_err(|cause| Exit::Usage.because(format!("--until: {cause}")))?;
-        let now = SystemTime::now();
-        let time = |point| match point {
-            StartFrom::Time(time) => Some(time),
-            StartFrom::Ago(duration) => now.checked_sub(duration),
-            _ => None,
-        };
-        match time(since).zip(time(until)) {
-            Some((start, end)) if end < start => {
-                Err(Exit::Usage.because(format!("--until ({until}) is before --since ({since})")))
-            }
-            _ => Ok((since, until)),
-        }
+        Ok((since, until.map_err(|cause| Exit::Usage.because(format!("--until: {cause}")))?))
     }
 }

@@ -90,10 +90,12 @@ impl<'a> JsonInput<'a> {
             self.place = Place::AfterElement;
         }
         let mut bounded = (&mut self.input).take(MAX_OBJECT_BYTES);
-        let error = match Value::deserialize(&mut serde_json::Deserializer::from_reader(Counted::new(
-            &mut bounded,
-        ))) {
-            Ok(object) => return Ok(Some((line, object))),
+        let mut counted = Counted::new(&mut bounded);
+        let error = match Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut counted)) {
+            Ok(object) => {
+                counted.check_keys(&object).map_err(|cause| BadJson { line, cause })?;
+                return Ok(Some((line, object)));
+            }
             Err(error) => error,
         };
         // The parser counts lines from the object's start.
@@ -146,6 +148,7 @@ mod tests {
             ("{}\n{\"a\": 1\n{}\n", "line 2: expected `,` or `}` on line 3, in the object that starts here"),
             ("{}\n\n42\n{}", "line 3: expected a JSON object, found '4'"),
             ("[{}\n{}]", "line 2: expected ',' or ']', found '{'"),
+            ("{}\n{\"a\": [{\"b\": 1, \"b\": \":\"}]}", "line 2: an object has the same key twice"),
             ("[{},\n", "line 2: the array has no closing bracket"),
             ("{}\n{\"a\":", "line 2: the input ends inside the object"),
         ] {

@@ -3,6 +3,8 @@
 
 use std::io::{self, Read};
 
+use serde_json::Value;
+
 /// The fields and elements in one document, at any depth. An empty array or object counts twice.
 const MAX_JSON_VALUES: usize = 1 << 20;
 
@@ -10,6 +12,8 @@ const MAX_JSON_VALUES: usize = 1 << 20;
 pub(super) struct Counted<R> {
     input: R,
     values: usize,
+    /// The colons outside strings, one for each key.
+    keys: usize,
     in_string: bool,
     escaped: bool,
     number: Number,
@@ -37,7 +41,19 @@ impl Number {
 
 impl<R> Counted<R> {
     pub fn new(input: R) -> Self {
-        Self { input, values: 0, in_string: false, escaped: false, number: Number::default() }
+        Self { input, values: 0, keys: 0, in_string: false, escaped: false, number: Number::default() }
+    }
+
+    /// The parser keeps only the last value of a key that an object has twice.
+    pub fn check_keys(&self, parsed: &Value) -> Result<(), String> {
+        fn keys_in(value: &Value) -> usize {
+            match value {
+                Value::Object(fields) => fields.len() + fields.values().map(keys_in).sum::<usize>(),
+                Value::Array(elements) => elements.iter().map(keys_in).sum(),
+                _ => 0,
+            }
+        }
+        if keys_in(parsed) == self.keys { Ok(()) } else { Err("an object has the same key twice".into()) }
     }
 }
 
@@ -58,6 +74,7 @@ impl<R: Read> Read for Counted<R> {
                 b'.' | b'e' | b'E' | b'+' => self.number.is_float = true,
                 _ => {
                     self.values += usize::from(matches!(byte, b',' | b'[' | b'{'));
+                    self.keys += usize::from(*byte == b':');
                     self.number.end()?;
                 }
             }
@@ -76,6 +93,14 @@ impl<R: Read> Read for Counted<R> {
 pub(crate) fn parse_json<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     io::copy(&mut Counted::new(text.as_bytes()), &mut io::sink()).map_err(|error| error.to_string())?;
     serde_json::from_str(text).map_err(|error| error.to_string())
+}
+
+/// The same for an event's data, of which nothing may be dropped.
+pub(crate) fn parse_data(text: &str) -> Result<Value, String> {
+    let mut counted = Counted::new(text.as_bytes());
+    io::copy(&mut counted, &mut io::sink()).map_err(|error| error.to_string())?;
+    let value = serde_json::from_str(text).map_err(|error| error.to_string())?;
+    counted.check_keys(&value).map(|()| value)
 }
 
 #[cfg(test)]

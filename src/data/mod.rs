@@ -46,7 +46,7 @@ pub(crate) use json::{Json, event_from_json};
 pub(crate) use json_input::{BadJson, JsonInput};
 pub(crate) use json_output::Integers;
 #[cfg(feature = "server")]
-pub(crate) use json_values::parse_json;
+pub(crate) use json_values::{parse_data, parse_json};
 pub(crate) use text::decode_text;
 #[cfg(feature = "server")]
 pub(crate) use {

@@ -10,7 +10,7 @@ use super::scanner::Scanner;
 use super::syntax::Path;
 use super::{Subject, SyntaxError};
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) struct StateKey(Vec<Arc<Path>>);
 
 fn hash(bytes: &[u8]) -> [u64; 2] {

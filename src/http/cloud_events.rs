@@ -61,7 +61,7 @@ pub(super) fn from_headers(headers: &HeaderMap, content_type: &str, body: Vec<u8
     let payload = if body.is_empty() {
         Payload::Json(Value::Null)
     } else if media_type.ends_with("/json") || media_type.ends_with("+json") {
-        Payload::Json(crate::data::parse_json(&crate::data::decode_text(&body)?)?)
+        Payload::Json(crate::data::parse_data(&crate::data::decode_text(&body)?)?)
     } else {
         match std::str::from_utf8(&body) {
             Ok(text) if media_type.starts_with("text/") && !text.contains('\0') => Payload::Json(text.into()),

@@ -18,6 +18,8 @@ pub(super) struct Cursor {
     pub client: u64,
     /// A random number that names the stream's session.
     pub stream: u64,
+    /// The reader has no event from here on. It is written only if it lies beyond `complete_below`.
+    pub sent_below: Position,
 }
 
 impl Cursor {
@@ -28,9 +30,14 @@ impl Cursor {
         };
         let numbers: Option<Vec<_>> =
             rest.split('.').map(|part| u64::from_str_radix(part, 16).ok()).collect();
-        let [notices, complete_below, client, stream] = numbers?.try_into().ok()?;
+        let numbers = numbers?;
+        let (&[notices, complete_below, client, stream], more @ ([] | [_])) = numbers.split_first_chunk()?
+        else {
+            return None;
+        };
+        let sent_below = more.first().copied().unwrap_or(0);
         let event = if event.is_empty() { None } else { Some(event.parse().ok()?) };
-        Some(Self { event, notices, complete_below, client, stream })
+        Some(Self { event, notices, complete_below, client, stream, sent_below })
     }
 
     pub fn is_of(&self, client: Uid) -> bool {
@@ -40,9 +47,10 @@ impl Cursor {
 
 impl fmt::Display for Cursor {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { event, notices, complete_below, client, stream } = self;
+        let Self { event, notices, complete_below, client, stream, sent_below } = self;
         event.iter().try_for_each(|event| write!(out, "{event}"))?;
-        write!(out, ".{notices:x}.{complete_below:x}.{client:x}.{stream:x}")
+        write!(out, ".{notices:x}.{complete_below:x}.{client:x}.{stream:x}")?;
+        if sent_below > complete_below { write!(out, ".{sent_below:x}") } else { Ok(()) }
     }
 }
 
@@ -59,11 +67,18 @@ mod tests {
     #[test]
     fn a_cursor_reads_back_as_it_was_written() {
         for event in [None, Some(0), Some(u64::MAX)] {
-            let cursor = Cursor { event, notices: 17, complete_below: 256, client: u64::MAX, stream: 3 };
+            let cursor = Cursor {
+                event,
+                notices: 17,
+                complete_below: 256,
+                client: u64::MAX,
+                stream: 3,
+                sent_below: 300,
+            };
             assert_eq!(Cursor::parse(&cursor.to_string()), Some(cursor));
         }
         assert_eq!(event_id(" 42").unwrap(), Some(42));
-        for bad in ["", "x", "1.2", "1.2.3.4.5.6", "x.2.3.4.5", "-1"] {
+        for bad in ["", "x", "1.2", "1.2.3.4.5.6.7", "x.2.3.4.5", "-1"] {
             assert_eq!(Cursor::parse(bad), None, "{bad}");
         }
     }

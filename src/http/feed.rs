@@ -231,6 +231,9 @@ impl Feed {
                 self.stored_below.max(if event.stored || all_last { event.position + 1 } else { 0 });
             self.cursor.complete_below = self.cursor.complete_below.max(first_unsent.min(self.stored_below));
             self.cursor.event = Some(event.position);
+            if all_last {
+                self.cursor.sent_below = self.cursor.sent_below.max(event.position + 1);
+            }
             let id = match self.reader.consumer.kind {
                 Kind::Stream => self.cursor.to_string(),
                 Kind::Session => event.position.to_string(),

@@ -103,6 +103,8 @@ pub(super) async fn of_channel(
             (None, false) => Duration::ZERO,
         };
         let resumed = last.and_then(|last| place_in_history(&api, &key.channel, last, from.as_deref()));
+        let is_again =
+            resumed.is_some() || from.as_ref().is_some_and(|from| from.parse() == Ok(StartFrom::State));
         let from = resumed.map(|position| position.to_string()).or(from);
         let subscriber = Subscriber {
             r#type,
@@ -112,6 +114,7 @@ pub(super) async fn of_channel(
             application,
             sharing,
             from,
+            had: last.filter(|_| is_again).map(|last| resumed.unwrap_or(Position::MAX)..last.sent_below),
             ..Subscriber::default()
         };
         let (consumer, created) = subscriber.open(&api, &caller, &key.channel, Kind::Stream).await?;
@@ -120,6 +123,7 @@ pub(super) async fn of_channel(
             Cursor { client: consumer.session.proxy().0, stream: key.stream, ..Cursor::default() };
         if created && consumer.session.channel().keeps_history() {
             cursor.complete_below = consumer.session.first_unsent()?;
+            cursor.sent_below = last.filter(|_| resumed.is_some()).map_or(0, |last| last.sent_below);
         }
         let consumer = api.streams.get_or_insert(key, consumer, linger, &api.broker)?;
         let has_gap = match last {

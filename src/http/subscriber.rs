@@ -33,6 +33,10 @@ pub(super) struct Subscriber {
     pub from: Option<String>,
     /// How long the session lasts without a request; `60s` unless given, and at most `1h`.
     pub lease: Option<String>,
+    /// What a stream's reader has had, going by its `Last-Event-ID`.
+    #[serde(skip)]
+    #[schema(ignore)]
+    pub had: Option<std::ops::Range<u64>>,
 }
 
 impl Subscriber {
@@ -45,7 +49,17 @@ impl Subscriber {
         kind: Kind,
     ) -> Result<(Consumer, bool), ApiError> {
         let Self {
-            client_id, group, application, sharing, r#type, filter, mut subscriptions, qos, from, ..
+            client_id,
+            group,
+            application,
+            sharing,
+            r#type,
+            filter,
+            mut subscriptions,
+            qos,
+            from,
+            had,
+            ..
         } = self;
         if r#type.is_some() || filter.is_some() {
             subscriptions.get_or_insert_default().push(SubscriptionRequest { r#type, filter });
@@ -62,6 +76,7 @@ impl Subscriber {
             application,
             sharing: sharing.unwrap_or_default().into(),
             qos,
+            resume_from: had,
             ..ClientRequest::new(Side::Consumer, caller.session_info(flow))
         };
         let (session, created) =

@@ -38,10 +38,24 @@ pub struct InvalidStart(String);
 impl StartFrom {
     /// Reads the end of a range. A time without a date is the first such time after the range's start.
     pub(crate) fn read_end(text: &str, start: Self) -> Result<Self, InvalidStart> {
-        let start = if let Self::Time(time) = start { Timestamp::try_from(time).ok() } else { None };
-        match Self::read(text, start, ZonedDateTime::now)? {
+        let after = if let Self::Time(time) = start { Timestamp::try_from(time).ok() } else { None };
+        match Self::read(&end_of_day(text), after, ZonedDateTime::now)? {
             Self::State | Self::Oldest => Err(InvalidStart(format!("a range cannot end at {text:?}"))),
+            end if end.is_before(start) => Err(InvalidStart(format!("{end} is before the start, {start}"))),
             end => Ok(end),
+        }
+    }
+
+    fn is_before(self, other: Self) -> bool {
+        let now = SystemTime::now();
+        let time = |point| match point {
+            Self::Time(time) => Some(time),
+            Self::Ago(duration) => now.checked_sub(duration),
+            _ => None,
+        };
+        match (self, other) {
+            (Self::Position(own), Self::Position(other)) => own < other,
+            _ => time(self).zip(time(other)).is_some_and(|(own, other)| own < other),
         }
     }
 
@@ -56,7 +70,12 @@ impl StartFrom {
             "now" | "" => Self::Now,
             "state" => Self::State,
             "oldest" => Self::Oldest,
-            _ if let Ok(position) = word.parse() => Self::Position(position),
+            // With a zero in front it is rather a time without its colon.
+            _ if let Some(position) =
+                word.parse::<u64>().ok().filter(|number| number.to_string() == word) =>
+            {
+                Self::Position(position)
+            }
             _ if let Ok(duration) = humantime::parse_duration(duration.trim()) => Self::Ago(duration),
             _ => {
                 let time = read_time(&word, after, now)
@@ -65,6 +84,20 @@ impl StartFrom {
             }
         })
     }
+}
+
+/// A range that ends on a day includes that day.
+fn end_of_day(text: &str) -> String {
+    let day = text.trim().to_ascii_lowercase();
+    let is_day = ["today", "yesterday"].contains(&&*day) || read_date(&day).is_some();
+    if is_day { format!("{day} 23:59:59.9999999") } else { text.into() }
+}
+
+fn read_date(text: &str) -> Option<Date> {
+    ["%Y-%m-%d", "%Y/%m/%d"]
+        .into_iter()
+        .find_map(|format| Date::strptime(format, text).ok())
+        .filter(|day| day.year() > 1000)
 }
 
 fn read_time(
@@ -76,7 +109,7 @@ fn read_time(
                            or one of now, state and oldest";
     let text =
         text.strip_suffix("utc").map_or_else(|| text.to_owned(), |time| format!("{}z", time.trim_end()));
-    if let Ok(time) = text.parse() {
+    if let Ok(time) = text.replace(" +", "+").replace(" -", "-").parse() {
         return Ok(time);
     }
     let now = now();
@@ -89,7 +122,7 @@ fn read_time(
     let day = match day {
         "today" => Some(today),
         "yesterday" => today.yesterday().ok(),
-        _ => Date::strptime("%Y-%m-%d", day).ok(),
+        _ => read_date(day),
     };
     let on = |day: Date, clock: Time| local(day.to_datetime(clock), zone);
     match (day, after) {
@@ -172,6 +205,8 @@ mod tests {
             ("2026-07-04T02:10:00", "2026-07-04T00:10:00Z"),
             ("2026-03-04T02:10:00-05:00", "2026-03-04T07:10:00Z"),
             ("2026-03-04 02:10 UTC", "2026-03-04T02:10:00Z"),
+            ("2026-03-04 02:10 +01:00", "2026-03-04T01:10:00Z"),
+            ("2026/03/04 02:10", "2026-03-04T01:10:00Z"),
             ("2026-03-04", "2026-03-03T23:00:00Z"),
             ("today", "2026-03-03T23:00:00Z"),
             ("yesterday 02:10", "2026-03-03T01:10:00Z"),
@@ -189,8 +224,18 @@ mod tests {
     }
 
     #[test]
+    fn an_end_includes_its_day_and_follows_its_start() {
+        assert_eq!(read(&end_of_day("2026-03-04"), None).unwrap(), "2026-03-04T22:59:59.9999999Z");
+        for (start, end) in [("4", "2"), ("1h", "2h")] {
+            assert!(
+                StartFrom::read_end(end, start.parse().unwrap()).unwrap_err().0.contains("before the start")
+            );
+        }
+    }
+
+    #[test]
     fn what_is_unclear_is_refused() {
-        for typed in ["03/04/2026", "2026-02-30", "25:00", "soon", "2026-03-04 02:10 CET"] {
+        for typed in ["03/04/2026", "2026-02-30", "25:00", "0210", "soon", "2026-03-04 02:10 CET"] {
             assert!(read(typed, None).unwrap_err().contains("is not a time"), "{typed}");
         }
         assert!(read("2026-10-25 02:30", None).unwrap_err().contains("clocks change"));

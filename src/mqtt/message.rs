@@ -53,7 +53,7 @@ pub(super) fn event_of(message: &Publish, shapes: &Shapes) -> Result<Event, Refu
     let may_be_json =
         |text: &&str| text.trim_start().starts_with(|first| "{[\"-0123456789tfn".contains(first));
     let converted = text.filter(may_be_json).ok_or_else(|| "it is not JSON".to_owned()).and_then(|text| {
-        let json: Json = data::parse_json(text)?;
+        let json = data::parse_data(text)?;
         properties.push(Property::new(mqtt::PAYLOAD, text));
         let header = if shape.is_some_and(|shape| shape.plain_any) { &[] } else { &properties[..] };
         let event = shapes.event_from_json(Header { properties: header, ..names }, &json);

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use cosnotify::client::{Client, ConnectionFactory, Past, StartFrom};
 use serde_json::{Value, json};
 
-use crate::support::{PATIENCE, Service, cosnotify, failure_of};
+use crate::support::{PATIENCE, Service, cosnotify, eventually, failure_of};
 
 const CONFIG: &str = "
 [channels.plant]
@@ -76,6 +76,38 @@ async fn a_transient_consumer_that_began_in_the_history_misses_nothing_in_a_cras
         let event = tokio::time::timeout(PATIENCE, consumer.receive()).await.unwrap().unwrap();
         assert_eq!(number(&event), expected);
     }
+}
+
+#[tokio::test]
+async fn resuming_neither_skips_events_of_a_lower_priority_nor_repeats_any() {
+    let (mut service, client) = start();
+    let mut consumer =
+        client.consumer("plant").start_from(StartFrom::State).prefetch(2).open().await.unwrap();
+    let events = Vec::from_iter((0..60).map(|n| json!({"header": {"Priority": n % 3}, "data": {"n": n}})));
+    service.http("http").post("/v1/channels/plant/events?envelope=true", json!(events).to_string()).json(200);
+    let mut seen = Vec::new();
+    while seen.len() < 60 {
+        if seen.len() == 25 {
+            service.restart();
+        }
+        seen.push(number(&consumer.pull_timeout(PATIENCE).await.unwrap().unwrap().into_event().unwrap()));
+    }
+    seen.sort_unstable();
+    assert_eq!(seen, Vec::from_iter(0..60));
+}
+
+#[test]
+fn a_channel_that_was_only_read_goes_with_its_reader() {
+    let (mut service, _) = start();
+    let names = |service: &Service| service.admin().get("/v1/channels").json(200)["total"].clone();
+    let mut streams = ["plnt", "used", "crashed"]
+        .map(|name| Some(service.http("http").get(&format!("/v1/channels/{name}/stream"))));
+    service.http("http").post("/v1/channels/used/events", "{}").json(200);
+    assert_eq!(names(&service), 5);
+    streams[..2].fill_with(|| None);
+    assert!(eventually(|| (names(&service) == 4).then_some(())).is_some());
+    service.restart();
+    assert!(eventually(|| (names(&service) == 3).then_some(())).is_some());
 }
 
 #[test]

@@ -20,6 +20,10 @@ impl StateRule {
             .map(|key| Self { key, clear }))
     }
 
+    pub fn key(&self) -> &StateKey {
+        &self.key
+    }
+
     /// `None` for an event without a key. Its expiry is left for the engine.
     pub fn change(&self, subject: &Subject<'_>) -> Option<StateChange> {
         let key = self.key.of(subject)?;

@@ -102,6 +102,6 @@ async fn without_a_data_directory_no_channel_is_persistent() {
     for refusal in [created, changed] {
         assert!(refusal.unwrap_err().to_string().contains("since the service has no data directory"));
     }
-    let first_use = stage.broker.channel_for_client::<Error>("plant", None, || Ok(())).await.unwrap();
+    let first_use = stage.broker.channel_for_client::<Error>("plant", None, false, || Ok(())).await.unwrap();
     assert!(!first_use.read(|state, _| state.is_stored()));
 }

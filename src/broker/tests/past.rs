@@ -292,6 +292,7 @@ async fn a_consumer_that_the_bound_overtakes_is_told() {
     let (rest, losses) = take(&session, usize::MAX).await;
     assert!(rest.is_sorted() && rest.ends_with(&all(1600..2600)) && !rest.contains(&1500));
     assert_eq!(losses, [DropReason::NotKept]);
+    assert_eq!(site.stage.status(session.proxy()).counters.lost() + 10 + rest.len() as u64, 1600);
 }
 
 #[tokio::test(start_paused = true)]
@@ -395,4 +396,32 @@ async fn a_text_property_is_bounded() {
     site.set(&format!("StateKey=${}", "x".repeat(most - 1))).await.unwrap();
     let refusal = site.set(&format!("StateKey=${}", "x".repeat(most))).await.unwrap_err();
     assert!(refusal.to_string().contains("longer than"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_key_that_is_stored_stays_so_and_survives_a_respelling() {
+    let mut site = Site::new(STATE).await;
+    let unstored =
+        |number, key| alarm_with(number, key, 1, vec![Property::new(EventReliability.name(), 0_i16)]);
+    site.publish([alarm(0, 1, 1), alarm(1, 2, 1), unstored(2, 2)]).await;
+    site.publish([unstored(3, 1), unstored(4, 3)]).await;
+    site.set("StateKey=key").await.unwrap();
+    site.crash().await;
+    assert_eq!(site.state().await, [2, 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replay_that_is_empty_or_purged_makes_way_for_the_next() {
+    let site = Site::new(HISTORY).await;
+    site.publish(events(0..600)).await;
+    let session = site.session("pager", "").await.unwrap();
+    let (operator, pager) = (site.stage.channel.administer(), session.proxy());
+    operator.replay_past(pager, range("2h", "1h")).await.unwrap();
+    operator.replay_past(pager, range("oldest", "now")).await.unwrap();
+    assert_eq!(operator.replay_past(pager, range("5", "6")).await, Err(Error::CatchingUp));
+    operator.purge(pager).await.unwrap();
+    operator.replay_past(pager, range("5", "6")).await.unwrap();
+    assert_eq!(take(&session, usize::MAX).await.0, [5, 6]);
+    let beyond = site.read_range(range("oldest", "2300")).await.err().unwrap();
+    assert!(beyond.to_string().contains("has not reached"));
 }

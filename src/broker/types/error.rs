@@ -67,7 +67,7 @@ pub(crate) enum Error {
     NoSuchChannel(String),
     #[error("{0}")]
     NotKept(&'static str),
-    #[error("the consumer is still being sent a part of the past")]
+    #[error("the consumer is still being sent a part of the past; purging its queue ends that")]
     CatchingUp,
     #[error("there is no dead letter {0}")]
     NoSuchDeadLetter(u64),

@@ -53,8 +53,8 @@ pub(crate) struct ClientRequest {
     pub session: SessionInfo,
     /// The id of a session that was found silent, and ends if this one opens.
     pub replaces: Option<u64>,
-    /// For a consumer that has lost its state: where a new one begins, if it begins in the history.
-    pub resume_from: Option<Position>,
+    /// For a consumer that has lost its state: it has all events before this range, and perhaps some within it.
+    pub resume_from: Option<std::ops::Range<Position>>,
 }
 
 impl ClientRequest {

@@ -12,7 +12,7 @@ use super::pool::Retries;
 use super::{LinkSession, Pool, random};
 use crate::client::factory::FactorySettings;
 use crate::client::{Error, Qos, Result, StartFrom};
-use crate::native::wire::{Open, Opened, Reply, Request, Role, Start, Subscription};
+use crate::native::wire::{Item, Open, Opened, Reply, Request, Role, Start, Subscription};
 
 /// The least time between two openings, in case a service accepts sessions and at once drops them.
 const MIN_SESSION_SPACING: Duration = Duration::from_millis(100);
@@ -177,10 +177,18 @@ impl Connector {
     }
 
     /// A consumer that began in the history goes on from here if it loses its state, and does not begin again.
-    pub fn resume_after(&mut self, state: u64, position: u64) {
-        let reached =
-            self.open.start.resume.filter(|&(earlier, _)| earlier == state).map_or(0, |(_, next)| next);
-        self.open.start.resume = Some((state, reached.max(position + 1)));
+    pub fn note_received(&mut self, state: u64, complete_below: u64, items: &[Item]) {
+        let (_, complete, mut highest) = match self.open.start.resume {
+            None if complete_below == 0 && self.open.start.from.is_none() => return,
+            known => known.unwrap_or_default(),
+        };
+        for item in items {
+            if let Item::Event { position, .. } = item {
+                highest = highest.max(position + 1);
+            }
+        }
+        let complete = if complete_below == 0 { complete } else { complete_below };
+        self.open.start.resume = (complete > 0).then_some((state, complete, highest));
     }
 
     pub fn disconnected(&self, error: &Error) {

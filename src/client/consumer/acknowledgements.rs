@@ -57,6 +57,10 @@ impl Acknowledgements {
         self.session
     }
 
+    pub fn forget_acknowledged(&mut self) {
+        self.acknowledged.clear();
+    }
+
     pub fn start_session(&mut self, instance: u64) {
         self.session += 1;
         self.unsent.clear();

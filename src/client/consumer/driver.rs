@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use super::inbox::Inbox;
 use crate::client::connection::{Call, Connector, LinkSession, Reconnection};
 use crate::client::{Error, Result};
-use crate::native::wire::{Item, Opened, Reply, Request};
+use crate::native::wire::{Opened, Reply, Request};
 
 /// How long a verdict waits for others, or for credit, to share a frame with.
 const VERDICT_DELAY: Duration = Duration::from_millis(2);
@@ -51,7 +51,8 @@ impl Driver {
                 other => other?,
             };
             self.connector.connected(&opened);
-            if std::mem::replace(&mut self.state, opened.state) != opened.state || !opened.resumed {
+            let is_new = std::mem::replace(&mut self.state, opened.state) != opened.state || !opened.resumed;
+            if is_new && !opened.continues {
                 self.inbox.report_gap();
             }
             session = restored;
@@ -90,10 +91,8 @@ impl Driver {
         loop {
             tokio::select! {
                 frame = session.receive() => match frame? {
-                    (Reply::Deliver { sources, items, times }, payload) => {
-                        if let Some(&Item::Event { position, .. }) = items.last() {
-                            self.connector.resume_after(self.state, position);
-                        }
+                    (Reply::Deliver { sources, items, times, complete_below }, payload) => {
+                        self.connector.note_received(self.state, complete_below, &items);
                         self.inbox.deliver(sources, items, &times, &payload).ok_or_else(Error::unexpected_reply)?;
                     }
                     (reply, _) => self.answer(reply)?,

@@ -165,7 +165,11 @@ impl Inbox {
 
     /// Tells the application that events were published while it had no client state.
     pub fn report_gap(&self) {
-        self.update(|state| state.push_loss(Loss::of_unknown_events("disconnected")));
+        self.update(|state| {
+            // A consumer that starts from the state is to get all of that again.
+            state.acks.forget_acknowledged();
+            state.push_loss(Loss::of_unknown_events("disconnected"));
+        });
     }
 
     pub fn take_losses(&self) -> Vec<Loss> {

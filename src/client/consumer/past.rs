@@ -100,7 +100,7 @@ impl Past {
     async fn receive(&mut self) -> Result<()> {
         loop {
             match self.session.receive().await? {
-                (Reply::Deliver { sources, items, times }, payload) => {
+                (Reply::Deliver { sources, items, times, .. }, payload) => {
                     let sources: Vec<_> =
                         sources.into_iter().map(|source| Source(Arc::new(source))).collect();
                     for ((item, time), range) in

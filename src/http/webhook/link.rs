@@ -58,10 +58,10 @@ fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<TimeT> {
 
 fn verdict(response: &Response<Incoming>, now: SystemTime) -> Result<(), Failure> {
     let kind = match response.status().as_u16() {
-        200..300 => return Ok(()),
+        200..=299 => return Ok(()),
         410 => FailureKind::Disconnected,
         // These say nothing of the event, so they do not count towards MaxEventRetries.
-        300..400 | 401 | 403..=405 | 407 | 408 | 429 | 502..=504 => FailureKind::Declined,
+        300..=399 | 401 | 403..=405 | 407 | 408 | 429 | 502..=504 => FailureKind::Declined,
         _ => FailureKind::Raised,
     };
     let failure = Failure::new(kind, format!("HTTP {}", response.status()));

@@ -34,6 +34,10 @@ impl Setting {
         };
         let number = text.parse().ok().filter(|number| domain != Domain::Flag || matches!(number, 0 | 1));
         match number.or_else(worded) {
+            // It would erase the history at once.
+            Some(1..256) if property == QosName::HistorySize => {
+                Err(format!("HistorySize={text} holds hardly an event; is its unit missing?"))
+            }
             Some(number) => Ok(Self::new(property, number)),
             None => Err(format!("{} takes {}, not {text:?}", property.name(), expectation(domain))),
         }

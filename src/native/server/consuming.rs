@@ -7,7 +7,7 @@ use super::frames::Deliveries;
 use super::session::{End, Mailbox, NativeSession};
 use super::settings;
 use crate::broker::{self, Batch, Demand};
-use crate::model::Uid;
+use crate::model::{QosName, Uid};
 use crate::native::wire::{
     Item, MAX_LIST, MAX_MESSAGE_BYTES, Reply, Request, Settlement, Subscription, Times,
 };
@@ -27,10 +27,13 @@ struct Consuming<'a> {
     bytes: i64,
     watched: usize,
     batch: Batch,
+    starts_in_past: bool,
 }
 
 pub(super) async fn serve(session: &NativeSession<'_>, mut mailbox: Mailbox<'_>) -> Result<Infallible, End> {
-    let mut consuming = Consuming { session, items: 0, bytes: 0, watched: 0, batch: Batch::default() };
+    let starts_in_past = session.inner().qos()?.text(QosName::StartFrom).is_some();
+    let mut consuming =
+        Consuming { session, items: 0, bytes: 0, watched: 0, batch: Batch::default(), starts_in_past };
     let mut ended = pin!(session.ended());
     loop {
         let (demand, batch) = (consuming.demand(), &mut consuming.batch);
@@ -128,7 +131,10 @@ impl Consuming<'_> {
     fn deliver(&mut self) -> broker::Result<()> {
         let charge = self.session.inner().charge(&self.batch);
         let Batch { losses, events, ended_sources, .. } = &mut self.batch;
-        let frame = Deliveries::of(losses.drain(..), events);
+        let mut frame = Deliveries::of(losses.drain(..), events);
+        if self.starts_in_past {
+            frame.complete_below = self.session.inner().complete_below();
+        }
         for (position, cause) in &frame.unencodable {
             self.session.inner().drop_unencodable(*position, cause)?;
         }
@@ -141,7 +147,12 @@ impl Consuming<'_> {
         }
         for ended in ended_sources.chunks(MAX_LIST) {
             let items = ended.iter().map(|source| Item::EndOfSource { source_id: source.0 }).collect();
-            self.session.send(&Reply::Deliver { sources: Vec::new(), items, times: Times::default() });
+            self.session.send(&Reply::Deliver {
+                sources: Vec::new(),
+                items,
+                times: Times::default(),
+                complete_below: 0,
+            });
         }
         Ok(())
     }

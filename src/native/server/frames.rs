@@ -14,6 +14,7 @@ pub(super) struct Deliveries {
     other_sources: HashMap<Uid, u16>,
     pub items: Vec<Item>,
     times: Times,
+    pub complete_below: Position,
     pub payload: Payload,
     pub event_bytes: usize,
     /// The events that it cannot carry, each with the cause.
@@ -65,6 +66,7 @@ impl Deliveries {
     }
 
     pub fn into_frame(self) -> (Reply, Payload) {
-        (Reply::Deliver { sources: self.sources, items: self.items, times: self.times }, self.payload)
+        let Self { sources, items, times, complete_below, payload, .. } = self;
+        (Reply::Deliver { sources, items, times, complete_below }, payload)
     }
 }

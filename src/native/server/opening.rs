@@ -48,6 +48,7 @@ fn describe(session: &broker::Session, side: Side, created: bool) -> broker::Res
     let persistent = Some(channel.inspect(|view| view.channel().qos.is_on(QosName::EventReliability)));
     let mut opened = Opened { state: session.proxy().0, resumed: !created, persistent, ..Opened::default() };
     if side == Side::Consumer {
+        opened.continues = created && session.is_resumed();
         opened.subscriptions = settings::subscriptions_of(session)?;
     } else {
         let declared = channel.broker().document_types();
@@ -141,8 +142,11 @@ async fn open_consumer(
         _ => None,
     };
     // A state from before the channel was made has positions of another.
-    let resume_from =
-        open.start.resume.filter(|&(state, _)| state > channel.uid().0).map(|(_, position)| position);
+    let resume_from = open
+        .start
+        .resume
+        .filter(|&(state, ..)| state > channel.uid().0)
+        .map(|(_, complete, highest)| complete..highest);
     let request = ClientRequest { resume_from, ..request(peer, open, exists)? };
     Ok(channel.join(&peer.principal, request, group, subscriptions.as_deref()).await?)
 }

@@ -102,6 +102,9 @@ pub(crate) enum Reply {
         items: Vec<Item>,
         #[serde(skip_deserializing)]
         times: Times,
+        /// For a consumer that starts from the past: it now has all its events below this position.
+        #[serde(skip_deserializing)]
+        complete_below: u64,
     },
     /// Unasked, and the last frame of its session or connection.
     Ended(Failure),
@@ -121,9 +124,12 @@ impl Message for Reply {
         match self {
             Self::Opened(opened) => {
                 rest.read(&mut opened.persistent)?;
-                rest.read(&mut opened.volatile_types)
+                rest.read(&mut opened.volatile_types)?;
+                rest.read(&mut opened.continues)
             }
-            Self::Deliver { times, .. } => rest.read(times),
+            Self::Deliver { times, complete_below, .. } => {
+                rest.read(times).and_then(|()| rest.read(complete_below))
+            }
             _ => Ok(()),
         }
     }
@@ -152,8 +158,9 @@ impl Times {
 pub(crate) struct Start {
     /// Its StartFrom.
     pub from: Option<String>,
-    /// After a reconnection: the state that it had, and the position after the last that it got from that.
-    pub resume: Option<(u64, u64)>,
+    /// After a reconnection: the state that it had, its last `complete_below`, and the position after the highest
+    /// that it got.
+    pub resume: Option<(u64, u64, u64)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -247,6 +254,9 @@ pub(crate) struct Opened {
     /// For a publisher, the document types that are declared Volatile.
     #[serde(skip_deserializing)]
     pub volatile_types: TypeNames,
+    /// The state is new, and goes on from the history where the one in `resume` had stopped.
+    #[serde(skip_deserializing)]
+    pub continues: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -55,7 +55,7 @@ fn open(role: Role) -> Request {
         restoring: true,
         qos: vec![],
         role,
-        start: Start { from: Some("state".into()), resume: Some((8, 3)) },
+        start: Start { from: Some("state".into()), resume: Some((8, 3, 5)) },
     }))
 }
 
@@ -70,7 +70,7 @@ fn requests_have_their_golden_bytes() {
             subscriptions: vec![subscription()],
         })
     };
-    let opening = |role| format!("03 'c' 'id' 00 01 'g' 09 01 00 {role} 01 'state' 01 08 03");
+    let opening = |role| format!("03 'c' 'id' 00 01 'g' 09 01 00 {role} 01 'state' 01 08 03 05");
     let sharings = [0, 1, 2].map(|sharing| opening(format!("01 00 {sharing} 01 01 'P' 'A' 01 '$x'")));
     let verdicts = vec![Settlement::Ack(1), Settlement::AckThrough(250), Settlement::Reject(251)];
     check_golden(vec![
@@ -119,8 +119,15 @@ fn replies_have_their_golden_bytes() {
     let failure = |code| Failure { code, detail: "d".into(), subject: "s".into() };
     let (subscriptions, guaranteed_types) = (vec![subscription()], vec![alarms()]);
     let (persistent, volatile_types) = (Some(true), TypeNames(vec![alarms()]));
-    let opened =
-        Opened { state: 8, resumed: true, subscriptions, guaranteed_types, persistent, volatile_types };
+    let opened = Opened {
+        state: 8,
+        resumed: true,
+        subscriptions,
+        guaranteed_types,
+        persistent,
+        volatile_types,
+        continues: true,
+    };
     let items = vec![
         Item::Event { source: 0, sequence: 2, position: 3, guaranteed: true, redelivered: false },
         Item::Loss { source: 0, first: 4, last: 9, count: 5, reason: "expired".into() },
@@ -130,17 +137,18 @@ fn replies_have_their_golden_bytes() {
         sources: vec![Source { id: 8, name: "n".into() }],
         items,
         times: Times(vec![(1, 7)]),
+        complete_below: 4,
     };
     check_golden(vec![
         (Reply::Welcome(Welcome { software: "s".into(), instance: 5, max_payload: 6 }), "00 's' 05 06"),
         (Reply::Ping, "01"),
         (Reply::Pong, "02"),
-        (Reply::Opened(opened), "03 08 01 01 'P' 'A' 01 '$x' 01 'P' 'A' 01 01 01 'P' 'A'"),
+        (Reply::Opened(opened), "03 08 01 01 'P' 'A' 01 '$x' 01 'P' 'A' 01 01 01 'P' 'A' 01"),
         (Reply::Done, "04"),
         (Reply::Failed(failure(Code::MOVED)), "05 05 'd' 's'"),
         (Reply::Qos(settings()), "06 03 'q' 00 01 'q' 01 03 'q' 02 fb 10 27"),
         (Reply::Subscriptions(vec![subscription()]), "07 01 'P' 'A' 01 '$x'"),
-        (deliver, "08 01 08 'n' 03  00 00 02 03 01 00  01 00 04 09 05 'expired'  02 08  01 01 07"),
+        (deliver, "08 01 08 'n' 03  00 00 02 03 01 00  01 00 04 09 05 'expired'  02 08  01 01 07  04"),
         (Reply::Ended(failure(Code::TORN_DOWN)), "09 10 'd' 's'"),
         (Reply::DoneExcept(vec![(3, "d".into())]), "0a 01 03 'd'"),
         (Reply::Past { next: Some((3, 9)), incomplete: true }, "0b 01 03 09 01"),

@@ -1,5 +1,9 @@
 //! Sends a consumer the past, and then live events, with no gap and no repeat between them.
 
+use std::ops::Range;
+
+use roaring::RoaringTreemap;
+
 use super::ChannelState;
 use super::event_qos::ConsumerQos;
 use crate::broker::engine::PastPage;
@@ -8,11 +12,13 @@ use crate::broker::engine::queue::QueueItem;
 use crate::broker::routing::{Mapped, Routed};
 use crate::broker::types::{Delivery, Error, Result};
 use crate::model::{
-    HeaderQos, Now, PastCursor, Pick, Position, Progress, QosName, Side, StartFrom, TimeT, Uid,
+    DropReason, HeaderQos, Now, PastCursor, Pick, Position, Progress, QosName, Side, StartFrom, TimeT, Uid,
 };
 
 /// A push consumer cannot choose when it is called, and many add a filter just after connecting.
 const TIME_FOR_FILTERS: TimeT = TimeT::from_millis(500);
+/// A consumer that may have had more than this many of the events that it resumes with has all of them marked.
+const MAX_REPEATED: u64 = 1 << 20;
 const NOT_KEPT: &str = "the history does not reach back that far, or has a gap there";
 const OVERTAKEN: &str = "the history has dropped events before the consumer got to them";
 
@@ -24,15 +30,28 @@ pub(crate) enum CatchUpStep {
 }
 
 impl ChannelState {
-    /// To be called at a consumer's first connect. `resume` replaces a start in the history.
-    pub(super) fn start_consumer(&mut self, uid: Uid, resume: Option<Position>, now: Now) {
+    /// To be called at a consumer's first connect. One that starts from the past and has been here before goes
+    /// on from the history, as `resume` says. Failing that, one that starts from the state gets all of it again.
+    pub(super) fn start_consumer(&mut self, uid: Uid, resume: Option<Range<Position>>, now: Now) {
+        let is_reached =
+            |had: &Range<Position>| self.common.past.history.is_on && self.history_reaches(had.start);
+        let is_reached = resume.as_ref().is_some_and(is_reached);
         let Some(proxy) = self.proxies.get_mut(&uid).filter(|proxy| proxy.side() == Side::Consumer) else {
             return;
         };
-        let from = match (proxy.qos().start_from(), resume) {
+        let (from, sent_before) = match (proxy.qos().start_from(), resume) {
             (StartFrom::Now, _) => return,
-            (from @ StartFrom::State, _) | (from, None) => from,
-            (_, Some(position)) => StartFrom::Position(position),
+            (from, None) => (from, Some(RoaringTreemap::new())),
+            (StartFrom::State, Some(_)) if !is_reached => (StartFrom::State, None),
+            (_, Some(had)) => {
+                let mut sent = RoaringTreemap::new();
+                sent.insert_range(
+                    had.start
+                        ..had.end.min(self.common.log.head()).min(had.start.saturating_add(MAX_REPEATED)),
+                );
+                proxy.consumer.is_resumed = true;
+                (StartFrom::Position(had.start), Some(sent).filter(|sent| sent.len() < MAX_REPEATED))
+            }
         };
         if let Some(cause) = self.record.qos.lacks_for(from) {
             return proxy.report_missing_past(cause, &mut self.common);
@@ -44,7 +63,7 @@ impl ChannelState {
         let delay = if proxy.record.kind.is_called() { TIME_FOR_FILTERS } else { TimeT(0) };
         self.begin_catch_up(
             uid,
-            CatchUp { follows_head: !cursor.of_state, delay, ..CatchUp::new(cursor) },
+            CatchUp { follows_head: !cursor.of_state, delay, sent_before, ..CatchUp::new(cursor) },
             is_missing,
             now,
         );
@@ -65,6 +84,18 @@ impl ChannelState {
             now,
         );
         Ok(())
+    }
+
+    /// Gives up what a consumer has yet to be read of the past.
+    pub fn end_catch_up(&mut self, uid: Uid, now: Now) -> Result<()> {
+        self.with_proxy(uid, now, |proxy, common| {
+            if let Some(catch_up) = proxy.consumer.catch_up.as_mut().filter(|one| !one.cursor.is_done()) {
+                (catch_up.cursor.next, catch_up.follows_head) = (catch_up.cursor.end, false);
+                common.dirty.progress.extend(proxy.stored.then_some(uid));
+                proxy.report_missing_past("an operator has purged its queue", common);
+            }
+            Ok(())
+        })
     }
 
     fn begin_catch_up(&mut self, uid: Uid, catch_up: CatchUp, is_missing: bool, now: Now) {
@@ -109,6 +140,19 @@ impl ChannelState {
         let unread = consumer.catch_up.as_ref().map(|catch_up| catch_up.cursor.next);
         let queued = consumer.queue.first(Pick::Oldest).map(|item| item.position);
         Ok(unread.into_iter().chain(queued).fold(self.admitted_head(), Position::min))
+    }
+
+    /// What a consumer could resume from if it lost its state now. 0 says nothing.
+    pub fn complete_below(&self, uid: Uid) -> Position {
+        let starts_in_past = |proxy: &&Proxy| {
+            proxy.qos().text(QosName::StartFrom).is_some() && proxy.consumer.losses.0.is_empty()
+        };
+        self.proxy(uid).ok().filter(starts_in_past).and_then(|_| self.first_unsent(uid).ok()).unwrap_or(0)
+    }
+
+    /// Whether it began where an earlier state of its client had stopped.
+    pub fn is_resumed(&self, uid: Uid) -> bool {
+        self.proxy(uid).is_ok_and(|proxy| proxy.consumer.is_resumed)
     }
 
     /// What the task that reads for a consumer does next. [`Self::add_past`] follows a page.
@@ -182,6 +226,15 @@ impl ChannelState {
                 );
             }
             if is_missing {
+                let passed = page.before.next..common.past.history.from.min(page.before.end);
+                let count = if page.before.since.is_some() {
+                    0
+                } else {
+                    common.past.history.dropped.range_cardinality(passed)
+                };
+                for counters in [&mut proxy.counters, &mut common.counters] {
+                    counters.count_dropped(DropReason::NotKept, count);
+                }
                 proxy.report_missing_past(
                     if page.before.since.is_some() { NOT_KEPT } else { OVERTAKEN },
                     common,
@@ -204,7 +257,7 @@ impl ChannelState {
 }
 
 /// What a consumer has queued or in flight.
-fn own_events(proxy: &Proxy) -> roaring::RoaringTreemap {
+fn own_events(proxy: &Proxy) -> RoaringTreemap {
     let mut own = proxy.consumer.queue.positions();
     own.extend(proxy.sessions.iter().flat_map(|session| &session.in_flight).map(|(item, _)| item.position));
     own

@@ -17,6 +17,8 @@ pub(crate) enum Departure {
     /// The client said goodbye.
     Orderly,
     Lost,
+    /// The service is stopping.
+    Stopped,
 }
 
 impl ChannelState {
@@ -143,8 +145,11 @@ impl ChannelState {
 
     /// Ends a session of any kind from its own side. Nothing happens if it has ended already.
     pub fn close_session(&mut self, key: SessionKey, departure: Departure, now: Now) {
-        let reason =
-            if departure == Departure::Orderly { Reason::ClientRequest } else { Reason::ConnectionClosed };
+        let reason = match departure {
+            Departure::Orderly => Reason::ClientRequest,
+            Departure::Lost => Reason::ConnectionClosed,
+            Departure::Stopped => Reason::Shutdown,
+        };
         self.end_client_session(key.proxy, key.id, reason, now);
     }
 

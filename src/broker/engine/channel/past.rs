@@ -25,11 +25,12 @@ impl ChannelState {
         let has_changed = |property| qos.text(property) != self.record.qos.text(property);
         let (past, head) = (&mut self.common.past, self.common.log.head());
         let was_on = past.is_on();
+        let old_rule = past.rule.clone();
         if has_changed(QosName::StateKey) || has_changed(QosName::StateClear) {
             past.rule = StateRule::of(qos)?.map(Arc::new);
             self.common.effects.reroute = true;
         }
-        if has_changed(QosName::StateKey) {
+        if past.rule.as_deref().map(StateRule::key) != old_rule.as_deref().map(StateRule::key) {
             past.revision += 1;
             (past.rule_revision, past.state.from) = (past.revision, head);
         }
@@ -56,6 +57,13 @@ impl ChannelState {
         let qos = ConsumerQos::of(Mapped::default(), &self.record.qos);
         let deadline = qos.event_qos(header, now.moment, &self.common.compatibility, now).deadline;
         StateChange { expires: deadline.map(|at| now.utc_of(at)), ..change }
+    }
+
+    /// Whether the key's event is stored, or about to be.
+    pub(super) fn is_stored_key(&self, key: [u64; 2]) -> bool {
+        let current = self.common.past.state.position_of(key);
+        self.journal.unsynced_keys.contains(&key)
+            || current.is_some_and(|at| self.common.log.get(at).is_none_or(|it| it.stored))
     }
 
     /// Has it stored what a crash would otherwise hide of events that have just been given their positions.
@@ -110,6 +118,12 @@ impl ChannelState {
     /// Begins a reading of what has been accepted for good. Also tells whether a part is known to be missing.
     pub fn begin_reading(&self, from: StartFrom, until: StartFrom, now: Now) -> Result<(PastCursor, bool)> {
         self.level_of(self.record.uid)?;
+        let head = self.common.log.head();
+        if [from, until].into_iter().any(|point| matches!(point, StartFrom::Position(at) if at > head)) {
+            return Err(Error::NotKept(
+                "the channel has not reached that position; a duration needs its unit, and a time its colon",
+            ));
+        }
         let kind = if from == StartFrom::State { from } else { StartFrom::Oldest };
         match self
             .record
@@ -155,7 +169,7 @@ impl ChannelState {
 
     pub fn history_reaches(&self, position: Position) -> bool {
         let past = &self.common.past;
-        position >= past.history.from
+        (past.history.from..=self.common.log.head()).contains(&position)
             && !past.has_gap_after(&PastCursor { next: position, ..PastCursor::default() })
     }
 

@@ -28,6 +28,8 @@ pub(super) struct Journal {
     pub urgent_progress: BTreeSet<Uid>,
     /// The same for the record of the past.
     pub urgent_past: bool,
+    /// The keys of the state that events on their way to the store will change.
+    pub unsynced_keys: foldhash::HashSet<[u64; 2]>,
     pub unsynced_events: u64,
     pub unsynced_bytes: usize,
     pub drop_caches_at: Option<Moment>,

@@ -141,6 +141,11 @@ impl ChannelState {
             planned.position = self.common.log.allocate(planned.event.size());
         }
         if self.common.past.is_on() {
+            if self.unsynced.is_empty() {
+                self.journal.unsynced_keys = Default::default();
+            }
+            let stored = plan.events.iter().filter(|planned| planned.stored);
+            self.journal.unsynced_keys.extend(stored.filter_map(|planned| Some(planned.state?.key)));
             self.protect_past(plan.events.iter().any(|planned| !planned.stored));
             if !is_remembered {
                 self.common.past.history.deleted.extend(plan.events.iter().map(|planned| planned.position));
@@ -239,16 +244,24 @@ impl ChannelState {
         let past = &self.common.past;
         let has_keys = is_remembered && past.keeps_state() && routed.revision >= Some(past.rule_revision);
         let is_history = is_remembered && past.history.is_on;
+        let is_mixed = has_keys && routed.events.iter().any(|one| one.guaranteed || one.header.best_effort);
+        let mut stored_keys = foldhash::HashSet::default();
         for RoutedEvent { event, header, guaranteed, targets, state } in routed.events {
             let stated = submission.storage.map(|storage| storage == Storage::Guaranteed);
-            let guaranteed = guaranteed || stated.unwrap_or(can_store && !header.best_effort);
+            let state = state.filter(|_| has_keys);
+            // A volatile event in place of a stored one would leave its key with neither after a restart.
+            let replaces_stored =
+                || state.is_some_and(|one| stored_keys.contains(&one.key) || self.is_stored_key(one.key));
+            let guaranteed = guaranteed
+                || stated.unwrap_or(can_store && !header.best_effort)
+                || can_store && replaces_stored();
+            stored_keys.extend(state.filter(|_| guaranteed && is_mixed).map(|one| one.key));
             if guaranteed && !can_store {
                 return Err(Error::CannotStore);
             }
             any_guaranteed |= guaranteed;
             let Some(placements) = targets else { continue };
             plan.offered += 1;
-            let state = state.filter(|_| has_keys);
             plan.keyless += u64::from(has_keys && state.is_none() && past.rule.is_some());
             let is_kept = is_history || state.is_some();
             if is_kept || !placements.is_empty() {
@@ -291,7 +304,10 @@ impl ChannelState {
             let (held_before, bytes) = (self.queued_events(), event.size() as u64);
             let (is_kept, displaced) =
                 self.common.past.enter(position, bytes, (arrival.utc, arrival.utc), state);
-            self.common.dirty.past |= state.is_some();
+            if let Some(change) = state {
+                self.common.dirty.past = true;
+                self.journal.unsynced_keys.remove(&change.key);
+            }
             let (event, stored_bytes, holders) = (Some(event), stored.then_some(bytes), range.len() as u32);
             let source = &source;
             self.common.log.append(Arrival {

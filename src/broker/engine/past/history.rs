@@ -7,6 +7,9 @@ use roaring::RoaringTreemap;
 use crate::broker::engine::log::{Offsets, page_of};
 use crate::model::{PAGE_POSITIONS, PageNumber, Position, Qos, QosName, TimeT, Utc};
 
+/// Over how many positions `dropped` reaches back.
+const REMEMBERED_DROPS: u64 = 1 << 26;
+
 /// The history in one page.
 #[derive(Debug)]
 struct Span {
@@ -31,6 +34,9 @@ pub(in crate::broker::engine) struct History {
     pub deleted: RoaringTreemap,
     /// No event that was dropped, or came before history was turned on, arrived later.
     pub dropped_until: Option<Utc>,
+    /// The positions that the bounds have taken most recently, by which a slow consumer's loss is counted.
+    pub dropped: RoaringTreemap,
+    drops: u64,
     pub events: u64,
     pub bytes: u64,
 }
@@ -104,6 +110,12 @@ impl History {
         self.remove(oldest);
         self.dropped_until = self.dropped_until.max(Some(arrived_by));
         self.from = self.from.max(oldest + 1);
+        self.dropped.insert(oldest);
+        self.drops += 1;
+        if self.drops.is_multiple_of(1 << 14) {
+            self.dropped.remove_range(..oldest.saturating_sub(REMEMBERED_DROPS));
+            self.dropped.optimize();
+        }
         Some(oldest)
     }
 
@@ -122,6 +134,11 @@ impl History {
     /// Events that arrived earlier are beyond HistoryDuration, whether or not their page has gone.
     pub fn earliest_arrival(&self, now: Utc) -> Utc {
         Utc(self.duration.map_or(0, |duration| now.0.saturating_sub(duration.0)))
+    }
+
+    /// Whether none of its events arrived by then.
+    pub fn begins_after(&self, time: Utc) -> bool {
+        self.spans.front().is_none_or(|span| span.first > time)
     }
 
     pub fn since(&self, now: Utc) -> Option<Utc> {

@@ -38,6 +38,9 @@ impl Past {
             _ => head,
         };
         let end = if let StartFrom::Position(last) = until { head.min(last.saturating_add(1)) } else { head };
+        let is_too_early =
+            from != StartFrom::State && time_of(until, now).is_some_and(|time| history.begins_after(time));
+        let end = if is_too_early { next } else { end };
         let cursor = PastCursor {
             of_state: from == StartFrom::State,
             next,

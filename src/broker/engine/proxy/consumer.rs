@@ -37,6 +37,8 @@ pub(in crate::broker::engine) struct Consumer {
     pub catch_up: Option<Box<CatchUp>>,
     /// The channel's revision when it started from the past. A batch that was routed earlier does not name it.
     pub start_revision: u64,
+    /// It began where an earlier state of its client had stopped.
+    pub is_resumed: bool,
     /// It has been given volatile events since the service started.
     pub took_volatile: bool,
     /// As much of its exposure to a crash as the store is known to have.

@@ -55,6 +55,7 @@ const CONSUMER: &[Column] = &[
     ("Queued", At("/queued")),
     ("Oldest", At("/oldest_event_age_seconds")),
     ("In flight", At("/in_flight")),
+    ("Catching up", At("/catching_up")),
 ];
 
 const SUPPLIER: &[Column] = &[
