@@ -72,7 +72,7 @@ impl Broker {
     }
 
     /// Ends the broker's tasks and lets go of its channels, each of which holds the broker.
-    pub(super) fn release(&self) {
+    pub(crate) fn release(&self) {
         self.0.stopped.cancel();
         for channel in self.channels() {
             channel.0.locked.lock().waiters.clear();

@@ -10,7 +10,7 @@ mod publishing;
 mod refusal;
 mod subscriptions;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod wire;
 
 use async_trait::async_trait;

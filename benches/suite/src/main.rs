@@ -1,10 +1,13 @@
-//! Measures the native protocol beside its peers, and how the service scales. It reads /proc, so it needs Linux.
+//! Measures the native protocol and MQTT beside their peers, and how the service scales. It reads /proc, so it needs Linux.
 
 mod guaranteed;
 mod history;
 mod load;
+mod mqtt;
 mod process;
+mod race;
 mod scale;
+mod shapes;
 mod volatile;
 
 use std::path::PathBuf;
@@ -27,9 +30,12 @@ struct Arguments {
     /// The binary to measure
     #[arg(long, default_value = "target/release/cosnotify")]
     cosnotify: PathBuf,
-    /// The peer's binary
+    /// The peer of the native protocol
     #[arg(long, default_value = "nats-server")]
     nats_server: PathBuf,
+    /// The peer of MQTT
+    #[arg(long, default_value = "mosquitto")]
+    mosquitto: PathBuf,
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
     /// Print JSON lines, which plot.py reads
@@ -54,6 +60,14 @@ enum Workload {
     FindTime,
     /// The memory of a current state with a million keys
     StateKeys,
+    /// Publishing JSON with a shape and without
+    Shapes,
+    /// MQTT at QoS 0 and 1 to one subscriber, beside Mosquitto
+    MqttOne,
+    /// The same to a hundred
+    MqttHundred,
+    /// The memory of 10,000 idle MQTT connections, and of as many native ones
+    MqttIdle,
     /// 10,000 consumers on their own connections: memory, and CPU time while they idle
     Crowd,
     /// A matched event's cost among 10 and 10,000 selective filters
@@ -69,7 +83,7 @@ enum Workload {
 }
 
 impl Workload {
-    async fn run(self, Arguments { cosnotify, nats_server, .. }: &Arguments) -> Result<Round> {
+    async fn run(self, Arguments { cosnotify, nats_server, mosquitto, .. }: &Arguments) -> Result<Round> {
         match self {
             Self::OneConsumer => volatile::compare(cosnotify, nats_server, 1).await,
             Self::FourConsumers => volatile::compare(cosnotify, nats_server, 4).await,
@@ -78,6 +92,10 @@ impl Workload {
             Self::History => history::compare(cosnotify, nats_server).await,
             Self::FindTime => history::find_times(cosnotify).await,
             Self::StateKeys => history::million_keys(cosnotify).await,
+            Self::Shapes => shapes::compare(cosnotify).await,
+            Self::MqttOne => mqtt::compare(cosnotify, mosquitto, 1).await,
+            Self::MqttHundred => mqtt::compare(cosnotify, mosquitto, 100).await,
+            Self::MqttIdle => mqtt::idle(cosnotify).await,
             Self::Crowd => scale::crowd(cosnotify, 10_000).await,
             Self::Filters => scale::at_sizes(cosnotify, [10, 10_000], scale::filters).await,
             Self::Channels => scale::at_sizes(cosnotify, [1_000, 10_000], scale::channels).await,

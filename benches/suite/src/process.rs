@@ -43,7 +43,24 @@ impl Process {
         Self::start(command, address, folder, None)
     }
 
-    fn start(
+    pub fn mqtt(program: &Path) -> Result<Self> {
+        let ([address], folder) = (free_addresses()?, TempDir::new()?);
+        let mut command = Command::new(program);
+        command.args(["serve", "--services=mqtt", &format!("--mqtt={address}"), "--data-dir"]).arg(folder.path());
+        Self::start(command, address, folder, None)
+    }
+
+    /// Its default of 20 messages in flight would make it the slower one for that reason alone.
+    pub fn mosquitto(program: &Path) -> Result<Self> {
+        let ([address], folder) = (free_addresses()?, TempDir::new()?);
+        let (mut command, file) = (Command::new(program), folder.path().join("mosquitto.conf"));
+        let settings = "allow_anonymous true\nmax_inflight_messages 1024\nset_tcp_nodelay true";
+        fs::write(&file, format!("listener {} {}\n{settings}\n", address.port(), address.ip()))?;
+        command.arg("-c").arg(file);
+        Self::start(command, address, folder, None)
+    }
+
+    pub fn start(
         mut command: Command,
         address: SocketAddr,
         folder: TempDir,
@@ -111,7 +128,7 @@ impl Drop for Process {
     }
 }
 
-fn free_addresses<const N: usize>() -> Result<[SocketAddr; N]> {
+pub fn free_addresses<const N: usize>() -> Result<[SocketAddr; N]> {
     let mut addresses = [SocketAddr::from((Ipv4Addr::LOCALHOST, 0)); N];
     let mut held = Vec::new();
     for address in &mut addresses {

@@ -60,10 +60,10 @@ pub(in crate::cli) struct NewWebhook {
     /// Post lists of up to this many events
     #[arg(long, value_name = "N")]
     batch: Option<u16>,
-    /// A file of lines such as `Authorization: Bearer …`
+    /// A file of lines such as `Authorization: Bearer TOKEN`
     #[arg(long, value_name = "FILE")]
     headers_file: Option<PathBuf>,
-    /// A file with the key that signs each body, as whsec_…
+    /// A file with the key that signs each body, which starts with whsec_
     #[arg(long, value_name = "FILE")]
     secret_file: Option<PathBuf>,
 }

@@ -122,3 +122,35 @@ impl WebhookSettings {
         Ok(NewWebhook { name: name.into(), webhook, origin, qos })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stated_limits::stated;
+
+    fn check(url: &str, headers: &str) -> Result<NewWebhook, String> {
+        let settings = WebhookSettings { url: url.into(), headers: Some(headers.into()), ..Default::default() };
+        settings.check("pager", Vec::new(), false)
+    }
+
+    #[test]
+    fn a_refusal_names_the_cause_and_no_secret() {
+        for (url, headers, cause) in [
+            ("ftp://hub/hunter2", "", "not of the form https"),
+            ("https://hub:99999/hunter2", "", "not of the form https"),
+            ("https://alice:hunter2@hub/", "", "Authorization header"),
+            ("https://hub/", "a: b\nhunter2", "line 2"),
+            ("https://hub/", "Host: hunter2", "host itself"),
+        ] {
+            let refusal = check(url, headers).err().unwrap();
+            assert!(refusal.contains(cause) && !refusal.contains("hunter2"), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn a_webhook_has_a_largest_size() {
+        let fitting = stated("A webhook's URL") - "http://hub/a: ".len();
+        let of_size = |bytes| check("http://hub/", &format!("a: {}", "x".repeat(bytes))).is_ok();
+        assert_eq!([fitting, fitting + 1].map(of_size), [true, false]);
+    }
+}

@@ -180,7 +180,7 @@ fn appended_fields_may_be_absent_but_not_cut_short() {
     let opened = |persistent| Ok(Some(Reply::Opened(Opened { state: 8, persistent, ..Opened::default() })));
     assert_eq!(decode(&bytes("03 08 00 00 00")), opened(None));
     assert_eq!(decode(&bytes("03 08 00 00 00  01 00")), opened(Some(false)));
-    assert_eq!(decode(&bytes("03 08 00 00 00  01 01 00 'more'")), opened(Some(true)));
+    assert_eq!(decode(&bytes("03 08 00 00 00  01 01 00 00 'more'")), opened(Some(true)));
     for cut_short in ["03 08 00 00", "03 08 00 00 00  01", "03 08 00 00 00  01 01 01 'P'"] {
         assert!(decode::<Reply>(&bytes(cut_short)).is_err(), "{cut_short}");
     }

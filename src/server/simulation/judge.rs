@@ -124,14 +124,13 @@ impl Case<'_> {
         let mut missing: Vec<_> = offers.filter(is_owed).collect();
         // The latest first, as they have the fewest notices to choose from.
         missing.sort_unstable_by(|one, other| other.cmp(one));
-        let is_corba = self.consumer.role.is_corba;
         let (mut counted, mut in_failed_pulls) = (0, 0);
         for (offered, id) in missing {
             let after = || self.seen.iter().filter(|(time, _)| *time > offered).map(|(_, seen)| *seen);
             let may_drop = self.may_die_with_a_service(id) || self.may_be_purged(id);
             let may_end = !self.consumer.is_durable && !self.plan.faults.is_empty();
             let has_ended = self.seen.iter().any(|(_, seen)| matches!(seen, Seen::Ended));
-            if may_end && has_ended || may_drop && is_corba {
+            if may_end && has_ended || may_drop && !self.consumer.role.has_loss_notices() {
                 continue;
             } else if after().filter(|seen| matches!(seen, Seen::FailedPull)).count() > in_failed_pulls {
                 in_failed_pulls += 1;

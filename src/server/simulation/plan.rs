@@ -148,7 +148,9 @@ impl Plan {
     }
 
     fn new_client(&self, random: &mut Rng, roles: &'static [Role]) -> Client {
-        let (role, site) = (&roles[random.usize(..roles.len())], random.usize(..self.sites.len()));
+        let site = random.usize(..self.sites.len());
+        let possible = roles.iter().filter(|role| self.sites[site].is_persistent || !role.is_webhook);
+        let role = pick(random, &Vec::from_iter(possible));
         let name = format!("{}-{}", role.name, self.clients.len());
         Client {
             filter_host: (role.is_corba && random.u8(..3) == 0).then(|| format!("filter-of-{name}")),
@@ -156,7 +158,7 @@ impl Plan {
             role,
             site,
             start: Duration::ZERO,
-            is_durable: self.sites[site].is_persistent && random.u8(..3) > 0,
+            is_durable: self.sites[site].is_persistent && (role.is_webhook || random.u8(..3) > 0),
             from: None,
             unwanted: None,
             events: Vec::new(),

@@ -23,7 +23,7 @@ use crate::store::{Faults, Store};
 
 pub(super) const CHANNEL: &str = "plant";
 pub(super) const ADMIN_TOKEN: &str = "operator";
-const DOORS: [Door; 4] = [Door::Iiop, Door::Native, Door::Http, Door::Admin];
+const DOORS: [Door; 5] = [Door::Iiop, Door::Native, Door::Http, Door::Mqtt, Door::Admin];
 
 pub(super) fn port_of(door: Door) -> u16 {
     1000 + door as u16

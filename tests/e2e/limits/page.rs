@@ -79,6 +79,7 @@ const TIMES: &[(&str, &str)] = &[
     ("An explanation's wait for the next", "NEXT_PATIENCE: Duration"),
     ("An explanation's wait for a filter", "ASK_PATIENCE: TimeT"),
     ("A request's wait for a channel", "MOVE_PATIENCE: Duration"),
+    ("A webhook receiver's", "LONGEST_RETRY_AFTER: Duration"),
     ("A console link", "TICKET_LIFE: Duration"),
     ("A console login", "SESSION_LIFE: Duration"),
     ("A test client after", "test_client.rs LINGER: TimeT"),

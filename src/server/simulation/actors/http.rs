@@ -1,4 +1,4 @@
-//! HTTP clients: a publisher, a consumer that pulls, a browser's EventSource, and an operator.
+//! HTTP clients: a publisher, a consumer that pulls, a browser's EventSource, a webhook and an operator.
 
 use std::time::Duration;
 
@@ -6,6 +6,8 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::server::conn::http1::Builder;
+use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -256,4 +258,34 @@ async fn read_stream(
         }
     }
     Ok(())
+}
+
+/// An operator makes the webhook, and its receiver takes every post.
+pub(super) async fn be_posted_to(mut actor: Actor) {
+    let (subscription, name) = (actor.new_subscription(), actor.client().name.clone());
+    let journal = subscription.clone();
+    actor.network.listen(&name, 80, move |stream, _| {
+        let journal = journal.clone();
+        let receiver = service_fn(move |request: Request<Incoming>| {
+            let journal = journal.clone();
+            async move {
+                saw(&journal, &serde_json::from_slice(&request.collect().await?.to_bytes()).unwrap());
+                hyper::Result::Ok(Response::new(Full::<Bytes>::default()))
+            }
+        });
+        tokio::spawn(Builder::new().serve_connection(TokioIo::new(stream), receiver));
+    });
+    let qos = actor.client().from.map_or(json!({}), |from| json!({"StartFrom": from}));
+    let webhook = json!({"url": format!("http://{name}/in"), "filter": actor.constraint()});
+    let (request, token) =
+        (json!({"name": name, "webhook": webhook, "qos": qos}), format!("Bearer {ADMIN_TOKEN}"));
+    let mut admin = Http { to: (actor.service_host(), Service::Admin), ..Http::of(&actor) };
+    loop {
+        let headers = [("authorization", token.as_str()), ("content-type", "application/json")];
+        match admin.call("POST", &format!("channels/{CHANNEL}/webhooks"), &headers, Some(&request)).await {
+            // The name is taken if only the answer to an earlier request was lost.
+            Ok((StatusCode::CREATED | StatusCode::CONFLICT, _)) => return subscription.saw(Seen::Subscribed),
+            other => actor.pause_after(other).await,
+        }
+    }
 }

@@ -3,6 +3,7 @@
 mod actor;
 mod corba;
 mod http;
+mod mqtt;
 mod native;
 
 use futures_util::future::BoxFuture;
@@ -13,15 +14,17 @@ pub(super) use self::http::operate;
 /// A kind of client.
 pub(super) struct Role {
     pub name: &'static str,
-    /// It may have a remote filter, and its protocol has no loss notices.
+    /// It may have a remote filter.
     pub is_corba: bool,
+    /// Only a persistent channel can have it, and it is durable.
+    pub is_webhook: bool,
     /// After losing its session, it sends an unanswered event again under a new identity.
     pub resends_as_new_source: bool,
     run: fn(Actor) -> BoxFuture<'static, ()>,
 }
 
 const fn role(name: &'static str, run: fn(Actor) -> BoxFuture<'static, ()>) -> Role {
-    Role { name, is_corba: false, resends_as_new_source: false, run }
+    Role { name, is_corba: false, is_webhook: false, resends_as_new_source: false, run }
 }
 
 pub(super) const PUBLISHERS: &[Role] = &[
@@ -31,6 +34,7 @@ pub(super) const PUBLISHERS: &[Role] = &[
         ..role("native-publisher", |actor| Box::pin(native::publish(actor)))
     },
     role("http-publisher", |actor| Box::pin(http::publish(actor))),
+    role("mqtt-publisher", |actor| Box::pin(mqtt::publish(actor))),
 ];
 
 pub(super) const CONSUMERS: &[Role] = &[
@@ -42,7 +46,15 @@ pub(super) const CONSUMERS: &[Role] = &[
     role("cloud-events-puller", |actor| Box::pin(http::pull(actor, "cloudevents"))),
     role("session-stream", |actor| Box::pin(http::stream_session(actor))),
     role("event-source", |actor| Box::pin(http::stream_channel(actor))),
+    role("mqtt-subscriber", |actor| Box::pin(mqtt::subscribe(actor))),
+    Role { is_webhook: true, ..role("webhook", |actor| Box::pin(http::be_posted_to(actor))) },
 ];
+
+impl Role {
+    pub fn has_loss_notices(&self) -> bool {
+        !self.is_corba && !self.is_webhook
+    }
+}
 
 impl std::fmt::Debug for Role {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
