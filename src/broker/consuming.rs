@@ -1,5 +1,7 @@
 //! What a consumer's session does: it subscribes, takes events, and answers for them.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use tokio::task::JoinHandle;
 
 use super::engine::{ChannelState, Take};
@@ -27,6 +29,10 @@ impl Session {
     pub async fn take(&self, demand: Demand, batch: &mut Batch) -> Result<()> {
         while !self.try_take(demand, batch).await? {
             self.signal.wake.notified().await;
+            // The scheduler runs the task that was woken last first.
+            if self.signal.gives_way.load(Relaxed) {
+                tokio::task::yield_now().await;
+            }
         }
         Ok(())
     }
@@ -184,7 +190,7 @@ impl Session {
     }
 
     /// Its client has been given all its events below this position, if it is one that could resume. Else 0.
-    pub fn complete_below(&self) -> Position {
+    pub fn complete_below(&self) -> Option<Position> {
         self.channel().read(|state, _| state.complete_below(self.proxy()))
     }
 

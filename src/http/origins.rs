@@ -65,13 +65,14 @@ pub(super) fn is_cross_site<B>(request: &Request<B>) -> bool {
         }
         (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host),
     };
-    // A proxy that speaks HTTP/1.0, as nginx does by default, also replaces Host. But another site's page cannot
+    // By default nginx speaks HTTP/1.0, asks to close, and replaces Host. But another site's page cannot
     // send such a request as this without a preflight, which is refused.
     let needs_preflight = [Method::PUT, Method::PATCH, Method::DELETE].contains(request.method())
         || header("authorization").is_some_and(|value| value.starts_with("Bearer "))
         || header("content-type").is_some_and(|value| value.starts_with("application/json"));
     let is_own = origin.is_some() && [header("host"), header("x-forwarded-host")].contains(&origin);
-    !(is_own || request.version() == Version::HTTP_10 && needs_preflight)
+    let is_proxied = request.version() == Version::HTTP_10 && header("connection") == Some("close");
+    !(is_own || is_proxied && needs_preflight)
 }
 
 #[cfg(test)]
@@ -93,7 +94,10 @@ mod tests {
     #[test]
     fn behind_a_proxy_only_what_another_site_cannot_send_is_taken() {
         let is_refused = |version, name, value| {
-            let request = Request::post("/v1/x").version(version).header("host", "127.0.0.1:7680");
+            let request = Request::post("/v1/x")
+                .version(version)
+                .header("host", "127.0.0.1:7680")
+                .header("connection", "close");
             is_cross_site(&request.header("origin", "http://hub").header(name, value).body(()).unwrap())
         };
         assert!(!is_refused(Version::HTTP_10, "content-type", "application/json"));

@@ -111,7 +111,7 @@ impl Style {
                     arrival,
                 );
                 let mut cloud = cloud_events::render(event, contents, own);
-                cloud.insert("position".to_owned(), id.clone().into());
+                cloud.insert("eventposition".to_owned(), id.clone().into());
                 cloud.insert("ackid".to_owned(), id.into());
                 cloud.extend(redelivered.then(|| ("redelivered".to_owned(), true.into())));
                 serde_json::to_string(&cloud)

@@ -137,3 +137,13 @@ def test_the_manuals_commands_and_python_work(service):
         running.kill()
         watchdog.cancel()
     assert line == b'Plant/Alarm/pump-7 {"severity": 4}\n'
+
+
+def test_members_of_a_shared_subscription_take_turns(service, paho):
+    workers, sender = [paho(service.mqtt, name) for name in "abc"], paho(service.mqtt, "sender")
+    for worker in workers:
+        worker.listen("$share/workers/jobs")
+    for n in range(30):
+        sender.send("jobs", n)
+        assert eventually(lambda count=n + 1: sum(len(one.messages) for one in workers) == count, PATIENCE)
+    assert min(len(worker.messages) for worker in workers) >= 3

@@ -176,8 +176,8 @@ fn every_http_route_refuses_no_credential_a_wrong_one_and_too_few_rights() {
                 for method in methods.as_object().unwrap().keys().map(|method| method.to_uppercase()) {
                     let status = http.request(&method, &path.join("/"), "{}").unwrap().status;
                     let expected = match route.as_str() {
-                        // The credential follows the upgrade, in the native protocol's `Hello`.
-                        "/v1/native" => &[426],
+                        // The credential follows the upgrade, in `Hello` or CONNECT.
+                        "/v1/native" | "/v1/channels/{channel}/mqtt" => &[426],
                         _ if is_open => &[200],
                         _ => refusals,
                     };

@@ -172,7 +172,7 @@ fn cloud_events_come_out_as_they_went_in() {
     let mut received = reader.get(&format!("{session}/events")).json(200);
     for event in received.as_array_mut().unwrap() {
         event.as_object_mut().unwrap().remove("ackid").unwrap();
-        event.as_object_mut().unwrap().remove("position").unwrap();
+        event.as_object_mut().unwrap().remove("eventposition").unwrap();
         if event.get("subject").is_none() {
             humantime::parse_rfc3339(
                 event.as_object_mut().unwrap().remove("time").unwrap().as_str().unwrap(),
@@ -245,7 +245,7 @@ fn it_offers_the_factorys_reference_and_describes_only_routes_that_exist() {
     let http = service.http("http");
     assert_eq!(http.get("/v1/ior").text(), std::fs::read_to_string(service.path("factory.ior")).unwrap());
     let paths = http.get("/openapi.json").json(200)["paths"].as_object().unwrap().clone();
-    assert_eq!(paths.len(), 11);
+    assert_eq!(paths.len(), 12);
     for (path, methods) in paths {
         for method in methods.as_object().unwrap().keys() {
             let mut reply = http.request(&method.to_uppercase(), &path.replace(['{', '}'], ""), "").unwrap();

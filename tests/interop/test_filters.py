@@ -293,13 +293,13 @@ def test_a_filter_outlives_its_holder_and_may_serve_another_channel(service, cha
 
 
 def test_a_destroyed_filter_matches_nothing(channel):
-    doomed = new_filter(channel, "TRUE")
-    consumer = push_consumer(channel, filters=[doomed, new_filter(channel, "$n == 1")])
-    doomed.destroy()
+    passing = new_filter(channel, "TRUE")
+    consumer = push_consumer(channel, filters=[passing, new_filter(channel, "$n == 1")])
+    passing.destroy()
     push_supplier(channel).send(*numbered(3))
     assert consumer.settle(1) == [1]
     with pytest.raises(CORBA.OBJECT_NOT_EXIST):
-        doomed.get_all_constraints()
+        passing.get_all_constraints()
 
 
 def test_a_nil_filter_is_refused(channel):

@@ -138,11 +138,11 @@ def test_destroying_a_channel_tells_each_client_once(service):
 
 def test_destroying_an_admin_leaves_the_others(channel):
     admin, _ = channel.new_for_consumers(Admin.AND_OP)
-    doomed, survivor = push_consumer(admin), push_consumer(channel)
+    passing, survivor = push_consumer(admin), push_consumer(channel)
     admin.destroy()
     push_supplier(channel).send(1)
-    assert (survivor.take(1), doomed.settle()) == ([1], [])
-    assert is_gone(doomed.proxy)
+    assert (survivor.take(1), passing.settle()) == ([1], [])
+    assert is_gone(passing.proxy)
 
 
 def test_destroying_a_channel_wakes_a_blocked_pull(channel):
@@ -197,8 +197,8 @@ def test_ids_count_up_and_are_not_used_again(service, channel):
     leaver = push_consumer(admin)
     leaver.proxy.disconnect_structured_push_supplier()
     assert (first, second, leaver.id, push_consumer(admin).id) == (1, 2, 1, 2)
-    doomed, channel_id = service.factory.create_channel([], [])
-    doomed.destroy()
+    passing, channel_id = service.factory.create_channel([], [])
+    passing.destroy()
     assert service.factory.create_channel([], [])[1] == channel_id + 1
 
 

@@ -23,7 +23,10 @@ pub async fn compare(cosnotify: &Path, mosquitto: &Path, subscribers: usize) -> 
     let mut round = Round::new();
     for qos in [0, 1] {
         round.push((format!("cosnotify-{qos}"), run(&Process::mqtt(cosnotify)?, qos, subscribers).await?));
-        round.push((format!("mosquitto-{qos}"), run(&Process::mosquitto(mosquitto)?, qos, subscribers).await?));
+        round.push((
+            format!("mosquitto-{qos}"),
+            run(&Process::mosquitto(mosquitto)?, qos, subscribers).await?,
+        ));
     }
     Ok(round)
 }

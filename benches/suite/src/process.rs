@@ -46,7 +46,9 @@ impl Process {
     pub fn mqtt(program: &Path) -> Result<Self> {
         let ([address], folder) = (free_addresses()?, TempDir::new()?);
         let mut command = Command::new(program);
-        command.args(["serve", "--services=mqtt", &format!("--mqtt={address}"), "--data-dir"]).arg(folder.path());
+        command
+            .args(["serve", "--services=mqtt", &format!("--mqtt={address}"), "--data-dir"])
+            .arg(folder.path());
         Self::start(command, address, folder, None)
     }
 

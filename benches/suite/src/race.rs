@@ -32,7 +32,11 @@ impl Race {
         ahead
     }
 
-    pub async fn run(mut self, service: &Process, mut send_lap: impl AsyncFnMut() -> Result<()>) -> Result<Figures> {
+    pub async fn run(
+        mut self,
+        service: &Process,
+        mut send_lap: impl AsyncFnMut() -> Result<()>,
+    ) -> Result<Figures> {
         let publishing = async {
             for _ in 0..self.laps {
                 for ahead in &self.ahead {

@@ -177,18 +177,16 @@ impl Connector {
     }
 
     /// A consumer that began in the history goes on from here if it loses its state, and does not begin again.
-    pub fn note_received(&mut self, state: u64, complete_below: u64, items: &[Item]) {
-        let (_, complete, mut highest) = match self.open.start.resume {
-            None if complete_below == 0 && self.open.start.from.is_none() => return,
-            known => known.unwrap_or_default(),
-        };
+    pub fn note_received(&mut self, state: u64, complete_below: Option<u64>, items: &[Item]) {
+        let known = self.open.start.resume;
+        let Some(complete) = complete_below.or(known.map(|(_, complete, _)| complete)) else { return };
+        let mut highest = known.map_or(0, |(.., highest)| highest);
         for item in items {
             if let Item::Event { position, .. } = item {
                 highest = highest.max(position + 1);
             }
         }
-        let complete = if complete_below == 0 { complete } else { complete_below };
-        self.open.start.resume = (complete > 0).then_some((state, complete, highest));
+        self.open.start.resume = Some((state, complete, highest));
     }
 
     pub fn disconnected(&self, error: &Error) {

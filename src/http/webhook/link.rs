@@ -124,11 +124,8 @@ impl WebhookLink {
                 None => (false, self.connect(&url).await.map_err(unreachable)?),
             };
             let request = self.request(&url, id, &body).map_err(|cause| unreachable(cause.to_string()))?;
-            let answer = async {
-                sender.ready().await?;
-                sender.send_request(request).await
-            };
-            match answer.await {
+            sender.ready().await.ok();
+            match sender.try_send_request(request).await {
                 Ok(response) => {
                     let verdict = verdict(&response, self.channel.broker().now().utc.into());
                     let rest = Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect();
@@ -136,9 +133,11 @@ impl WebhookLink {
                         matches!(timeout(ANSWER_PATIENCE, rest).await, Ok(Ok(_))).then_some((sender, task));
                     return verdict;
                 }
-                // The receiver has closed a connection that was idle.
-                Err(_) if is_reused => {}
-                Err(cause) => return Err(Failure::new(FailureKind::Unanswered, cause.to_string())),
+                // The receiver has closed a connection that was idle, and has seen nothing of this request.
+                Err(failure) if is_reused && failure.message().is_some() => {}
+                Err(failure) => {
+                    return Err(Failure::new(FailureKind::Unanswered, failure.error().to_string()));
+                }
             }
         }
     }

@@ -129,7 +129,8 @@ mod tests {
     use crate::stated_limits::stated;
 
     fn check(url: &str, headers: &str) -> Result<NewWebhook, String> {
-        let settings = WebhookSettings { url: url.into(), headers: Some(headers.into()), ..Default::default() };
+        let settings =
+            WebhookSettings { url: url.into(), headers: Some(headers.into()), ..Default::default() };
         settings.check("pager", Vec::new(), false)
     }
 

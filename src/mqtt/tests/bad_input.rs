@@ -79,17 +79,23 @@ async fn no_damage_to_a_conversation_makes_the_service_panic_or_hang() {
 #[tokio::test(start_paused = true)]
 async fn each_limit_admits_its_value_and_no_more() {
     let site = Site::new(&[]).await;
-    for (most, prefix) in [(stated("Subscriptions of an MQTT"), ""), (stated("Shared subscriptions among"), "$share/g/")] {
+    for (most, prefix) in
+        [(stated("Subscriptions of an MQTT"), ""), (stated("Shared subscriptions among"), "$share/g/")]
+    {
         let mut peer = site.client("").await;
         for number in 0..=most {
             let code = peer.subscribe(subscription(&format!("{prefix}a/b/{number}"), 0, &[])).await;
             assert_eq!(code, if number < most { 0 } else { 0x97 }, "{prefix}");
         }
     }
-    let (mut mute, most) = (site.subscriber(greeting("mute", 0), "c", 1).await, stated("Unanswered messages"));
+    let (mut mute, most) =
+        (site.subscriber(greeting("mute", 0), "c", 1).await, stated("Unanswered messages"));
     site.publish_all("c", &vec!["x"; most + 1].join(" ")).await;
     assert_eq!(mute.messages(false).await.len(), most);
-    assert_eq!(site.greet(greeting("", 0)).await.1.properties.topic_alias_max, Some(stated("Topic aliases") as u16));
+    assert_eq!(
+        site.greet(greeting("", 0)).await.1.properties.topic_alias_max,
+        Some(stated("Topic aliases") as u16)
+    );
 
     let mut large = greeting("large", 0);
     let property = v5::UserProperty { name: "".into(), value: "x".repeat(1019).into() };
@@ -98,5 +104,5 @@ async fn each_limit_admits_its_value_and_no_more() {
     large.properties.user_properties.push(property);
     let mut peer = Peer::new(site.stream());
     peer.send(large).await.unwrap();
-    assert_eq!(peer.receive_bytes().await.unwrap(), b"\x20\x02\0\x01");
+    assert_eq!(peer.receive_bytes().await.unwrap(), b"\x20\x02\0\x03");
 }

@@ -94,6 +94,7 @@ impl Site {
     async fn publish_all(&self, topic: &str, payloads: &str) {
         let mut peer = self.client("").await;
         for payload in payloads.split(' ') {
+            sleep(SECOND / 100).await;
             assert_eq!(peer.publish(message(topic, payload, 1, 1)).await, 0);
         }
     }

@@ -70,10 +70,7 @@ async fn members_of_a_shared_subscription_divide_its_messages_and_take_over_from
     let mut apart = site.subscriber(greeting("apart", 0), "$share/audit/jobs/#", 1).await;
     site.publish_all("jobs/a", "1 2 3 4 5 6").await;
     let (dropped, done) = (one.messages(false).await, other.messages(true).await);
-    assert!(
-        !dropped.is_empty() && !done.is_empty() && dropped.len() + done.len() == 6,
-        "{dropped:?} {done:?}"
-    );
+    assert!(dropped.len() == 3 && done.len() == 3, "{dropped:?} {done:?}");
     drop(one);
     assert_eq!(other.payloads().await, payloads(&dropped));
     assert_eq!(apart.payloads().await, "1 2 3 4 5 6");

@@ -151,7 +151,7 @@ impl Consuming<'_> {
                 sources: Vec::new(),
                 items,
                 times: Times::default(),
-                complete_below: 0,
+                complete_below: None,
             });
         }
         Ok(())

@@ -14,7 +14,7 @@ pub(super) struct Deliveries {
     other_sources: HashMap<Uid, u16>,
     pub items: Vec<Item>,
     times: Times,
-    pub complete_below: Position,
+    pub complete_below: Option<Position>,
     pub payload: Payload,
     pub event_bytes: usize,
     /// The events that it cannot carry, each with the cause.

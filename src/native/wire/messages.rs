@@ -104,7 +104,7 @@ pub(crate) enum Reply {
         times: Times,
         /// For a consumer that starts from the past: it now has all its events below this position.
         #[serde(skip_deserializing)]
-        complete_below: u64,
+        complete_below: Option<u64>,
     },
     /// Unasked, and the last frame of its session or connection.
     Ended(Failure),

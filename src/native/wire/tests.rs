@@ -137,7 +137,7 @@ fn replies_have_their_golden_bytes() {
         sources: vec![Source { id: 8, name: "n".into() }],
         items,
         times: Times(vec![(1, 7)]),
-        complete_below: 4,
+        complete_below: Some(4),
     };
     check_golden(vec![
         (Reply::Welcome(Welcome { software: "s".into(), instance: 5, max_payload: 6 }), "00 's' 05 06"),
@@ -148,7 +148,7 @@ fn replies_have_their_golden_bytes() {
         (Reply::Failed(failure(Code::MOVED)), "05 05 'd' 's'"),
         (Reply::Qos(settings()), "06 03 'q' 00 01 'q' 01 03 'q' 02 fb 10 27"),
         (Reply::Subscriptions(vec![subscription()]), "07 01 'P' 'A' 01 '$x'"),
-        (deliver, "08 01 08 'n' 03  00 00 02 03 01 00  01 00 04 09 05 'expired'  02 08  01 01 07  04"),
+        (deliver, "08 01 08 'n' 03  00 00 02 03 01 00  01 00 04 09 05 'expired'  02 08  01 01 07  01 04"),
         (Reply::Ended(failure(Code::TORN_DOWN)), "09 10 'd' 's'"),
         (Reply::DoneExcept(vec![(3, "d".into())]), "0a 01 03 'd'"),
         (Reply::Past { next: Some((3, 9)), incomplete: true }, "0b 01 03 09 01"),

@@ -186,8 +186,9 @@ impl Plan {
                 outage(random),
             ),
             8..12 => Fault::Stop { site, is_crash: random.u8(..3) > 0, downtime: outage(random) },
-            12 => Fault::Purge(home, id.into()),
-            _ => Fault::Disconnect(home, id.into()),
+            // To disconnect a webhook is to destroy it.
+            12 if !client.role.is_webhook => Fault::Disconnect(home, id.into()),
+            _ => Fault::Purge(home, id.into()),
         }
     }
 

@@ -142,12 +142,12 @@ impl ChannelState {
         Ok(unread.into_iter().chain(queued).fold(self.admitted_head(), Position::min))
     }
 
-    /// What a consumer could resume from if it lost its state now. 0 says nothing.
-    pub fn complete_below(&self, uid: Uid) -> Position {
-        let starts_in_past = |proxy: &&Proxy| {
-            proxy.qos().text(QosName::StartFrom).is_some() && proxy.consumer.losses.0.is_empty()
-        };
-        self.proxy(uid).ok().filter(starts_in_past).and_then(|_| self.first_unsent(uid).ok()).unwrap_or(0)
+    /// What a consumer could resume from if it lost its state now. History is no substitute for a part of the state.
+    pub fn complete_below(&self, uid: Uid) -> Option<Position> {
+        let proxy = self.proxy(uid).ok().filter(|proxy| proxy.qos().text(QosName::StartFrom).is_some())?;
+        let state = proxy.consumer.catch_up.as_ref().filter(|one| one.cursor.of_state);
+        let has_state = |first: &Position| state.is_none_or(|one| *first >= one.cursor.end);
+        self.first_unsent(uid).ok().filter(|first| has_state(first) && proxy.consumer.losses.0.is_empty())
     }
 
     /// Whether it began where an earlier state of its client had stopped.

@@ -1,5 +1,7 @@
 //! Everything that a proxy waits for, and the inactivity reaper's rules.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::{Proxy, SessionState};
 use crate::broker::engine::Effect;
 use crate::broker::engine::common::Common;
@@ -39,8 +41,8 @@ impl Proxy {
             return;
         }
         // The session that has waited longest for an event is woken first.
-        let first =
-            (0..self.sessions.len()).min_by_key(|&index| self.sessions[index].last_event).unwrap_or(0);
+        let waiting = (0..self.sessions.len()).filter(|&index| self.sessions[index].waiting_for.is_some());
+        let Some(first) = waiting.min_by_key(|&index| self.sessions[index].last_event) else { return };
         for index in (first..self.sessions.len()).chain(0..first) {
             let Some(wanted) = self.sessions[index].waiting_for else { continue };
             let has_work = match self.side() {
@@ -56,6 +58,7 @@ impl Proxy {
             };
             if has_work {
                 self.sessions[index].waiting_for = None;
+                self.sessions[index].signal.gives_way.store(index != first, Relaxed);
                 common.emit(Effect::Wake(self.sessions[index].signal.clone()));
             }
         }

@@ -31,6 +31,8 @@ pub(crate) struct Signal {
     pub ended: SetOnce<Reason>,
     /// The user who may take the session's client id if it falls silent. Unset for the service's own sessions.
     pub user: OnceLock<Option<String>>,
+    /// Another session has been woken for the same events, and has waited longer.
+    pub gives_way: AtomicBool,
     /// A probe is waiting for a sign of life.
     probing: AtomicBool,
     probing_changed: Notify,

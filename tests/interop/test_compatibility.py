@@ -1,4 +1,4 @@
-"""The habits of TAO and omniNotify, by start line and by setting, and the idle limits."""
+"""The behaviour of TAO and omniNotify, by start line and by setting, and the idle limits."""
 
 import time
 
@@ -152,6 +152,6 @@ def test_omninotifys_collector_can_be_turned_off(site):
     assert not eventually(lambda: is_gone(admin), 1.5) and notifd.lines("no effect", "-DDeadAdminInterval")
 
 
-def test_unknown_qos_is_refused_without_the_habit(channel):
+def test_unknown_qos_is_refused_by_default(channel):
     with pytest.raises(CN.UnsupportedQoS):
         channel.set_qos(properties(Homemade=3))
