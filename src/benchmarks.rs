@@ -103,6 +103,6 @@ impl Queue {
             Order::Priority => Pick::HighestPriority,
             Order::Deadline => Pick::EarliestDeadline,
         };
-        self.queue.next(pick, |_| true).map(|next| self.queue.take(next)).is_some()
+        self.queue.next(pick, true, |_| true).map(|next| self.queue.take(next)).is_some()
     }
 }

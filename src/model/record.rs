@@ -21,6 +21,7 @@ pub(crate) const PAGE_POSITIONS: u64 = 256;
 
 /// One change to a channel's stored state. A commit applies its records in order, all or none.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "a record lives only until its commit")]
 pub(crate) enum Record {
     /// Adds or replaces the channel itself; the next three do so for the object with that uid.
     Channel(ChannelRecord),

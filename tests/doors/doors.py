@@ -58,7 +58,11 @@ class Paho(Client):
             self.tls_set(tls)
         lasting = Properties(PacketTypes.CONNECT)
         lasting.SessionExpiryInterval = 3600
-        self.connect("localhost" if tls else "127.0.0.1", port, **({} if session else {"clean_start": False, "properties": lasting}))
+        self.connect(
+            "localhost" if tls else "127.0.0.1",
+            port,
+            **({} if session else {"clean_start": False, "properties": lasting}),
+        )
 
     def __enter__(self):
         self.loop_start()

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 import pytest
-from browser import Browser
 
+from browser import Browser
 from child import Child
 from clients import as_dict, event, eventually, pull_consumer, push_supplier
 from doors import Doors, WebServer, examples

@@ -1,9 +1,8 @@
 """Any node serves any MQTT connection."""
 
+from clients import eventually
 from cluster import Cluster
 from database import Database
-
-from clients import eventually
 from doors import PATIENCE
 from ports import free_port
 

@@ -111,7 +111,8 @@ def test_rights_apply_over_tls(tmp_path, paho):
     helper.configure(f"""
         tls = {{ certificate_file = "tls/server.pem" }}
         services.mqtts = {{ listen = "127.0.0.1:{port}", authenticate = ["token"] }}
-        users.alice = {{ tokens = ["{digest}"], allow = [{{ rights = ["subscribe"], channels = ["alarms"] }}] }}
+        users.alice.tokens = ["{digest}"]
+        users.alice.allow = [{{ rights = ["subscribe"], channels = ["alarms"] }}]
     """)
     helper._flags += ("--services", "mqtts")
     with helper:
@@ -130,7 +131,9 @@ def test_the_manuals_commands_and_python_work(service):
         printed = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, check=True).stdout
         assert printed.splitlines() == [line[2:] for line in block.splitlines() if line.startswith("# ")]
     [program] = examples("mqtt.md", "python")
-    with subprocess.Popen([sys.executable, "-c", service.localize(program)], stdout=subprocess.PIPE) as running:
+    with subprocess.Popen(
+        [sys.executable, "-c", service.localize(program)], stdout=subprocess.PIPE
+    ) as running:
         watchdog = threading.Timer(PATIENCE, running.kill)
         watchdog.start()
         line = running.stdout.readline()

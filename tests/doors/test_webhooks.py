@@ -47,7 +47,9 @@ def test_a_declared_webhook_gets_signed_posts_in_order_across_a_crash_and_shows_
             receiver.take(1)
             service.crash_and_restart()
             assert numbers(receiver, 4) == [2, 2, 3, 4]
-            shown = service.run("webhook", "list") + service.run("client", "show", "alarms", "pager", "--json")
+            shown = service.run("webhook", "list") + service.run(
+                "client", "show", "alarms", "pager", "--json"
+            )
             assert receiver.url in shown
             assert "hunter2" not in shown + service.log()
             service.stop()
@@ -58,7 +60,10 @@ def test_a_declared_webhook_gets_signed_posts_in_order_across_a_crash_and_shows_
     assert (first.path, first.headers["Authorization"]) == ("/hunter2?to=hunter2", "Bearer hunter2")
     assert len({post.headers["webhook-id"] for post in receiver.posts}) == 3
     signed = f"{repeat.headers['webhook-id']}.{repeat.headers['webhook-timestamp']}.".encode() + repeat.body
-    assert repeat.headers["webhook-signature"] == "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+    assert (
+        repeat.headers["webhook-signature"]
+        == "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
+    )
 
 
 def test_retry_after_is_honoured_and_no_redirect_is_followed(service, receiver):
@@ -71,7 +76,9 @@ def test_retry_after_is_honoured_and_no_redirect_is_followed(service, receiver):
 
 
 def test_a_refused_event_becomes_a_dead_letter_and_410_ends_the_webhook(service, receiver):
-    service.run("webhook", "create", "alarms", "pager", receiver.url, "ReconnectInterval=10ms", "MaxEventRetries=2")
+    service.run(
+        "webhook", "create", "alarms", "pager", receiver.url, "ReconnectInterval=10ms", "MaxEventRetries=2"
+    )
     receiver.answers = [(400, {}), (500, {}), (200, {}), (410, {})]
     publish(service, 1, 2, 3)
     assert numbers(receiver, 4) == [1, 1, 2, 3]
@@ -80,7 +87,9 @@ def test_a_refused_event_becomes_a_dead_letter_and_410_ends_the_webhook(service,
 
 
 def test_cloud_events_come_in_batches(service, receiver):
-    service.run("webhook", "create", "alarms", "feed", receiver.url, "--format", "cloudevents", "--batch", "2")
+    service.run(
+        "webhook", "create", "alarms", "feed", receiver.url, "--format", "cloudevents", "--batch", "2"
+    )
     service.run("client", "suspend", "alarms", "feed")
     publish(service, 1, 2, 3)
     service.run("client", "resume", "alarms", "feed")
