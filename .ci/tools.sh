@@ -44,7 +44,7 @@ omg_idl=$tools/omniorb/share/idl/omniORB
 
 python_stubs() {
     local module file
-    for module in "${omg_modules[@]}" CosLifeCycle; do
+    for module in "${omg_modules[@]}" CosLifeCycle CosTyped{Event,Notify}{Comm,ChannelAdmin}; do
         omniidl -bpython -I"$omg_idl" -I"$omg_idl/COS" "$omg_idl/COS/$module.idl"
     done
     for file; do

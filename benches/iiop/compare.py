@@ -2,8 +2,9 @@
 """Runs the same IIOP workloads against several notification services, in turn, and prints medians.
 
 START is the cosnotify binary, or any command that takes PORT IORFILE WORKDIR and becomes the service.
-It needs g++ and omniORB's headers (Debian's libomniorb4-dev and libcos4-dev). On a small machine the
-driver competes for the cores, so the service's CPU time per delivery says more than the rate does.
+It needs g++ and omniORB's headers (Debian's libomniorb4-dev and libcos4-dev), and for the logs omniidl
+and omniorb-idl. On a small machine the driver competes for the cores, so the service's CPU time per
+delivery says more than the rate does.
 """
 
 import argparse
@@ -36,6 +37,16 @@ SCALE_WORKLOADS = {
     "filters-10": "events=50000 consumers=10 filtered=1",
     "filters-10000": "events=50000 consumers=10000 filtered=1",
 }
+# So do these, which take a basic log factory: for TAO, START runs tao_tls_basic.
+LOG_WORKLOADS = {
+    "log-single": "records=20000",
+    "log-batched": "records=200000 batch=100",
+    "log-reliable": "records=2000 reliable=1",
+    "log-10000": "records=10000 batch=100 searches=50",
+    "log-1000000": "records=1000000 batch=100 searches=50",
+}
+IDL = Path(__file__).resolve().parents[2] / "idl"
+OMG_IDL = "/usr/share/idl/omniORB"
 START_SECONDS = 20
 RUN_SECONDS = 90
 LIBRARIES = ["-lCOS4", "-lCOSDynamic4", "-lomniDynamic4", "-lomniORB4", "-lomnithread", "-pthread"]
@@ -45,15 +56,28 @@ class Incomplete(Exception):
     """The service did not start, refused the workload, or lost events."""
 
 
-def build_driver() -> Path:
-    source = Path(__file__).with_name("driver.cc")
+def build_driver(name: str, *modules: str) -> Path:
+    """`modules` are those of our IDL files that it needs stubs for."""
+    source = Path(__file__).with_name(f"{name}.cc")
+    files = [IDL / f"{module}.idl" for module in modules]
+    text = b"".join(file.read_bytes() for file in [source, source.with_name("measure.h"), *files])
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cosnotify-bench"
-    binary = cache / f"driver-{zlib.crc32(source.read_bytes()):x}"
+    binary = cache / f"{name}-{zlib.crc32(text):x}"
     if not binary.exists():
         cache.mkdir(parents=True, exist_ok=True)
-        command = ["g++", "-O2", "-w", "-I/usr/include/COS", str(source), "-o", str(binary), *LIBRARIES]
-        if not shutil.which("g++") or subprocess.run(command).returncode:
-            sys.exit("cannot build the driver: it needs g++, libomniorb4-dev and libcos4-dev")
+        steps = [
+            ["omniidl", "-bcxx", "-Wba", f"-I{OMG_IDL}", f"-I{OMG_IDL}/COS", str(file)] for file in files
+        ]
+        sources = [str(source), *(f"{module}{part}.cc" for module in modules for part in ["SK", "DynSK"])]
+        steps.append(
+            ["g++", "-O2", "-w", "-I.", "-I/usr/include/COS", *sources, "-o", str(binary), *LIBRARIES]
+        )
+        if not all(
+            shutil.which(step[0]) and subprocess.run(step, cwd=cache).returncode == 0 for step in steps
+        ):
+            sys.exit(
+                "cannot build the driver: it needs g++, omniidl, omniorb-idl, libomniorb4-dev and libcos4-dev"
+            )
     return binary
 
 
@@ -66,13 +90,14 @@ def named_service(entry: str) -> tuple[str, list[str]]:
     return name, [os.path.abspath(program), *words[1:]]
 
 
-def start_command(start: list[str], ior: Path, data: Path) -> list[str]:
+def start_command(start: list[str], ior: Path, data: Path, for_logs: bool) -> list[str]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     if Path(start[0]).name != "cosnotify":
         return [*start, str(port), str(ior), str(data)]
-    flags = ["--services=iiop", f"--iiop=127.0.0.1:{port}", f"--ior-file={ior}", f"--data-dir={data}"]
+    reference = f"--set=corba.log_factories.basic.ior_file={ior}" if for_logs else f"--ior-file={ior}"
+    flags = ["--services=iiop", f"--iiop=127.0.0.1:{port}", reference, f"--data-dir={data}"]
     return [start[0], "serve", *flags, *start[1:]]
 
 
@@ -105,7 +130,8 @@ def measure(driver: Path, start: list[str], settings: str) -> Figures:
         ior, data = Path(folder, "factory.ior"), Path(folder, "data")
         data.mkdir()
         quiet = subprocess.DEVNULL
-        service = subprocess.Popen(start_command(start, ior, data), cwd=folder, stdout=quiet, stderr=quiet)
+        command = start_command(start, ior, data, settings in LOG_WORKLOADS.values())
+        service = subprocess.Popen(command, cwd=folder, stdout=quiet, stderr=quiet)
         try:
             await_reference(service, ior)
             return drive(driver, service.pid, ior, settings)
@@ -134,15 +160,15 @@ def compare(
 
 
 def main() -> None:
-    workloads = WORKLOADS | SCALE_WORKLOADS
+    workloads = WORKLOADS | SCALE_WORKLOADS | LOG_WORKLOADS
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("services", nargs="+", metavar="NAME=START", type=named_service)
     parser.add_argument("--runs", type=int, default=3, choices=range(1, 100), metavar="N")
     parser.add_argument("--only", action="append", choices=workloads)
     parser.add_argument("--json", action="store_true", help="print JSON lines, which plot.py reads")
     arguments = parser.parse_args()
-    driver = build_driver()
     for workload in arguments.only or WORKLOADS:
+        driver = build_driver("logs", "DsLogAdmin") if workload in LOG_WORKLOADS else build_driver("driver")
         outcomes = compare(driver, dict(arguments.services), workloads[workload], arguments.runs)
         for name, outcome in outcomes.items():
             if arguments.json:

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
-#include <ctime>
 #include <fstream>
 #include <functional>
 #include <iostream>
@@ -13,6 +12,8 @@
 #include <mutex>
 #include <thread>
 #include <vector>
+
+#include "measure.h"
 
 namespace CN = CosNotification;
 namespace Admin = CosNotifyChannelAdmin;
@@ -30,16 +31,7 @@ std::map<std::string, long> settings = {
     {"pid", 0},         // the service's process, whose CPU time is measured
 };
 
-// Counts nanoseconds, and threads that have ended too.
-double service_cpu_us() {
-  clockid_t clock;
-  timespec used;
-  if (clock_getcpuclockid(settings["pid"], &clock) || clock_gettime(clock, &used)) {
-    std::cerr << "the service's process has ended" << std::endl;
-    std::_Exit(1);
-  }
-  return used.tv_sec * 1e6 + used.tv_nsec / 1e3;
-}
+double service_cpu_us() { return cpu_us(settings["pid"]); }
 
 struct Tally {
   std::mutex mutex;
@@ -170,10 +162,7 @@ int main(int argc, char** argv) try {
   const char* options[][2] = {{"endPoint", "giop:tcp:127.0.0.1:"}, {"maxGIOPConnectionPerServer", "64"}, {nullptr, nullptr}};
   CORBA::ORB_ptr orb = CORBA::ORB_init(argc, argv, "omniORB4", options);
   PortableServer::POA::_narrow(orb->resolve_initial_references("RootPOA"))->the_POAManager()->activate();
-  for (int i = 2; i < argc; ++i) {
-    const std::string pair = argv[i];
-    settings.at(pair.substr(0, pair.find('='))) = std::stol(pair.substr(pair.find('=') + 1));
-  }
+  read_settings(argc, argv, settings);
   const long events = settings["events"], consumers = settings["consumers"], batch_size = settings["batch"];
   const long copies = settings["filtered"] ? 1 : consumers, deliveries = events * settings["suppliers"] * copies;
   const bool lockstep = settings["lockstep"];

@@ -281,6 +281,7 @@ impl Channel {
                 Effect::Report(report) => broker.report(*report),
             }
         }
+        effects.log_news.into_iter().for_each(|news| self.spread(news));
         if effects.commit {
             broker.0.committer.request(self);
         }

@@ -114,10 +114,13 @@ impl Session {
         self.with(|state, key, now| state.drop_unencodable(key, position, cause, now))
     }
 
-    /// Drops the unencodable events of a batch, and puts the unsent ones back in the queue.
+    /// Drops the unencodable and unwanted events of a batch, and puts the unsent ones back in the queue.
     pub fn return_left_out(&self, batch: &Batch, pushed: &Pushed) -> Result<()> {
         for (index, cause) in &pushed.unencodable {
             self.drop_unencodable(batch.events[*index].position, cause)?;
+        }
+        for &index in &pushed.unwanted {
+            self.with(|state, key, now| state.pass_over(key, batch.events[index].position, now))?;
         }
         let unsent = batch.events.iter().rev().take(pushed.unsent);
         if pushed.unsent == 0 {

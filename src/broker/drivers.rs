@@ -25,7 +25,12 @@ impl Session {
         }
         let peers = self.channel().broker().peers().await;
         let Ok(creator) = self.channel().creator_of(self.proxy()) else { return };
-        let (mut link, permit) = (peers.link(kind, &peer), || peers.permits(&creator));
+        let interface = self.channel().inspect(|view| view.proxy(self.proxy()).ok()?.interface.clone());
+        let mut link = match interface {
+            Some(interface) => peers.typed_link(kind, &peer, &interface),
+            None => peers.link(kind, &peer),
+        };
+        let permit = || peers.permits(&creator);
         // Each ends only with the session, and the engine has logged why.
         match kind.side() {
             Side::Consumer => self.push_forever(link.as_mut(), permit).await.ok(),

@@ -104,6 +104,7 @@ impl Channel {
         self.0.routes.stale.store(false, Ordering::Release);
         let stale = self.update(|state, _| {
             (router.revision, router.state_rule) = state.past_rules();
+            router.log_filter = state.log_filter();
             state.take_stale_routes()
         });
         long_work_if(stale.len() > ROUTES_AT_ONCE, || {
@@ -156,6 +157,7 @@ impl Channel {
             let passes =
                 selector.is_none_or(|selector| matches!(selector.evaluate(&subject, &[]), Verdict::Pass(_)));
             let (targets, state) = passes.then(|| router.place(&subject, one.header.retain, batch)).unzip();
+            one.is_logged = router.logs(&subject);
             if budget.is_exceeded() {
                 break;
             }

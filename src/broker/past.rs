@@ -1,5 +1,7 @@
 //! Reading a channel's history and current state: for a query, for a consumer that catches up, and to delete them.
 
+mod record_log;
+
 use std::time::Duration;
 
 use foldhash::HashMap;

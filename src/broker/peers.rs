@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::routing::{Answer, Question};
-use super::{Channel, Delivery, Error, Failure};
+use super::{Channel, Delivery, Error, Failure, LogNews};
 use crate::model::{Event, EventType, Login, Peer, ProxyKind, ProxyRecord, Side, Uid};
 
 const RULES_CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -21,6 +21,14 @@ pub(crate) trait Peers: Send + Sync {
 
     /// For all the pushes to one consumer, or all the polls of one supplier.
     fn link(&self, kind: ProxyKind, peer: &Peer) -> Box<dyn Link>;
+
+    /// The same for a typed proxy, whose events are the operations of an interface.
+    fn typed_link(&self, kind: ProxyKind, peer: &Peer, _interface: &str) -> Box<dyn Link> {
+        self.link(kind, peer)
+    }
+
+    /// Passes it on to the consumers of the log's factory. It must not wait.
+    fn announce(&self, _log: &Channel, _: LogNews) {}
 
     /// Asks `_non_existent`. TRUE is a failure of the kind `NotExist`.
     async fn ping(&self, peer: &Peer) -> Result<(), Failure>;
@@ -91,6 +99,8 @@ pub(crate) trait Link: Send {
 pub(crate) struct Pushed {
     /// The events that this peer cannot be sent, by index, each with the cause.
     pub unencodable: Vec<(usize, String)>,
+    /// The events that are no operations of a typed consumer's interface, by index.
+    pub unwanted: Vec<usize>,
     /// How many events at the end were left out, to keep the message small.
     pub unsent: usize,
     pub failure: Option<Failure>,

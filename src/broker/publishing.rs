@@ -262,6 +262,7 @@ impl Channel {
                     |subject: Subject<'_>| self.router().place(&subject, one.header.retain, &mut routed);
                 let (targets, state) = self.broker().run_filters(&one.event, route);
                 (one.targets, one.state) = (Some(targets), state);
+                one.is_logged = self.broker().run_filters(&one.event, |subject| self.router().logs(&subject));
             }
             routed.events.push(one);
         }

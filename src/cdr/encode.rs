@@ -14,6 +14,12 @@ pub(crate) fn write_any(writer: &mut Writer, any: &Any) -> Result<()> {
     Encoder::new(writer).any(any)
 }
 
+/// An any's value without its TypeCode, as an argument or a result.
+#[cfg(feature = "server")]
+pub(crate) fn write_value(writer: &mut Writer, any: &Any) -> Result<()> {
+    Encoder::new(writer).value(&any.ty, any.ty.root(), &any.value)
+}
+
 /// A `CosNotification::PropertySeq`.
 pub(crate) fn write_properties(writer: &mut Writer, properties: &[Property]) -> Result<()> {
     Encoder::new(writer).properties(properties)

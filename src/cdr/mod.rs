@@ -1,5 +1,7 @@
 //! CDR, the Common Data Representation of GIOP: primitives, TypeCodes, values and events.
 
+#[cfg(feature = "server")]
+mod call;
 mod codeset;
 mod decode;
 #[cfg(feature = "server")]
@@ -18,6 +20,8 @@ mod input;
 mod instance;
 mod leaf;
 mod limits;
+#[cfg(feature = "server")]
+mod log_record;
 mod object;
 mod reader;
 mod sink;
@@ -43,11 +47,14 @@ pub(crate) use type_writer::write_type_code;
 pub(crate) use writer::Writer;
 #[cfg(feature = "server")]
 pub(crate) use {
+    call::{OPERATION_FIELD, Parameter, copy_arguments, read_call},
     decode::read_properties,
     delivery::{Wrapping, write_event, write_wrapped_event},
     dialect::Dialect,
+    encode::write_value,
     event::any_event,
     header::{Names, event_and_type_names, event_names, header_property, header_qos},
+    log_record::read_log_record,
     view::{Outline, Place, View},
 };
 

@@ -66,9 +66,13 @@ impl Caller<'_> {
 
     /// Before a channel is created, which a node with fewer channels may be left to do.
     pub fn admit_channel(&self, factory_key: &[u8], name: Option<&str>) -> Outcome {
-        self.principal.check(Right::Administer, name.map_or(Scope::SERVICE, Scope::channel))?;
-        self.within_cap(Capped::Channels, |user| self.corba.broker.count_owned(None, user))?;
+        self.may_create_channel(name)?;
         self.corba.broker.place_channel().map_err(|error| self.corba.redirect(factory_key, error))
+    }
+
+    pub fn may_create_channel(&self, name: Option<&str>) -> Outcome {
+        self.principal.check(Right::Administer, name.map_or(Scope::SERVICE, Scope::channel))?;
+        self.within_cap(Capped::Channels, |user| self.corba.broker.count_owned(None, user))
     }
 
     /// Before an admin or a proxy is created.

@@ -21,6 +21,9 @@ enum Obtain {
     Standard,
     Named,
     WithQos,
+    /// These two take an interface in place of a client type.
+    PlainTyped,
+    Typed,
 }
 
 impl Caller<'_> {
@@ -34,6 +37,8 @@ impl Caller<'_> {
             "obtain_notification_push_*" | "obtain_notification_pull_*" => Some(Obtain::Standard),
             "obtain_named_notification_push_*" => Some(Obtain::Named),
             "obtain_notification_push_*_with_qos" => Some(Obtain::WithQos),
+            "obtain_typed_push_*" | "obtain_typed_pull_*" => Some(Obtain::PlainTyped),
+            "obtain_typed_notification_push_*" | "obtain_typed_notification_pull_*" => Some(Obtain::Typed),
             _ => None,
         };
         if let Some(obtain) = obtain {
@@ -61,12 +66,14 @@ impl Caller<'_> {
             })?,
             "get_proxy_*" => {
                 let id = call.args.u32()?;
-                let describe = |proxy: &ProxyRecord| Some((listed_as(proxy)?, proxy.uid));
+                let describe = |proxy: &ProxyRecord| {
+                    Some((interface_of(listed_as(proxy)?, proxy.interface.is_some()), proxy.uid))
+                };
                 let found = channel
                     .inspect(|view| view.find_proxy(*uid, id).map(|proxy| proxy.and_then(describe)))?;
-                let (axes, proxy) =
+                let (interface, proxy) =
                     found.ok_or_else(|| Fault::user(omg!("CosNotifyChannelAdmin/ProxyNotFound")))?;
-                self.reply_with(call, Interface::Proxy(axes), channel, proxy);
+                self.reply_with(call, interface, channel, proxy);
             }
             "destroy" => channel.administer().destroy_admin(*uid).await?,
             "set_qos" => self.set_qos(target, call).await?,
@@ -88,30 +95,38 @@ impl Caller<'_> {
         how: Obtain,
         call: &mut Call<'_>,
     ) -> Outcome {
-        let style =
-            if how == Obtain::Plain { Style::Plain } else { read_enum(&mut call.args, &CLIENT_TYPES)? };
+        let style = match how {
+            Obtain::Plain | Obtain::PlainTyped => Style::Plain,
+            Obtain::Typed => Style::Any,
+            _ => read_enum(&mut call.args, &CLIENT_TYPES)?,
+        };
+        self.admit_client(&admin.channel, side)?;
         let axes = Axes { side, flow, style };
         let mut request =
             NewProxy { owner: self.owner(), login: Some(self.login.clone()), ..NewProxy::of(axes.kind()) };
         match how {
             Obtain::Named => request.name = Some(call.args.string()?.into()),
             Obtain::WithQos => request.qos = self.settings(&mut call.args)?,
+            Obtain::PlainTyped | Obtain::Typed => request.interface = Some(self.typed_key(axes, call)?),
             Obtain::Plain | Obtain::Standard => {}
         }
-        self.admit_client(&admin.channel, side)?;
         let create = |[qos]: [_; 1]| {
             admin.channel.administer().create_proxy(admin.uid, NewProxy { qos, ..request.clone() })
         };
         let created = self.leniently([request.qos.clone()], create);
         let (uid, id) = created.await.map_err(|error| {
-            if how == Obtain::Plain { system_exception(&error).into() } else { Fault::from(error) }
+            if style == Style::Plain { system_exception(&error).into() } else { Fault::from(error) }
         })?;
-        self.reply_with(call, Interface::Proxy(axes), &admin.channel, uid);
-        if how != Obtain::Plain {
+        self.reply_with(call, interface_of(axes, request.interface.is_some()), &admin.channel, uid);
+        if style != Style::Plain {
             call.out.u32(id);
         }
         Ok(())
     }
+}
+
+fn interface_of(axes: Axes, is_typed: bool) -> Interface {
+    if is_typed { Interface::TypedProxy(axes) } else { Interface::Proxy(axes) }
 }
 
 /// Admins do not list CosEvent's proxies, nor native clients.

@@ -42,6 +42,8 @@ impl Caller<'_> {
             }
             "new_for_consumers"
             | "new_for_suppliers"
+            | "new_for_typed_notification_consumers"
+            | "new_for_typed_notification_suppliers"
             | "named_new_for_consumers"
             | "named_new_for_suppliers" => {
                 let operator = read_enum(&mut call.args, &OPERATORS)?;

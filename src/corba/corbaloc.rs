@@ -7,12 +7,14 @@ use super::dispatch::{Caller, Outcome};
 use super::faults::no_such_object;
 use super::interface::Interface;
 use super::key::Object;
+use super::logs::{LogFamily, log_object};
 use super::naming;
-use crate::broker::{Error, NewChannel};
+use crate::broker::{Channel, Error, NewChannel};
 
 /// As clients of JacORB, TAO, omniNotify and REDHAWK expect.
-const FACTORY_KEYS: [&str; 5] = [
+const FACTORY_KEYS: [&str; 6] = [
     "NotificationService",
+    "TypedNotificationService",
     "NotifyEventChannelFactory",
     "ChannelFactory",
     "EventService",
@@ -31,6 +33,12 @@ impl Corba {
             || settings.factory_keys.iter().any(|key| key == name)
         {
             return Some(Object::FACTORY);
+        }
+        // A channel that had such a name before there were logs keeps it.
+        if let Some(family) = LogFamily::of_key(name)
+            && matches!(self.broker.find_channel(self.channel_name(name)), Err(Error::NoSuchChannel(_)))
+        {
+            return Some(family.factory());
         }
         if name == naming::KEY && self.naming.plan.serve {
             return Some(naming::ROOT);
@@ -58,13 +66,21 @@ impl Corba {
 
 impl Caller<'_> {
     pub async fn look_up_name(&self, key: &[u8]) -> Outcome<Object> {
-        let (broker, name) = (&self.corba.broker, str::from_utf8(key).map_err(|_| no_such_object())?);
+        let name = str::from_utf8(key).map_err(|_| no_such_object())?;
         if let Some(object) = self.corba.fixed_object(name) {
             return Ok(object);
         }
         let name = self.corba.channel_name(name);
+        let channel = self.channel_on_demand(key, name, self.corba.creates(name)).await?;
+        let plain = Object { interface: Interface::Channel, channel: channel.id(), uid: channel.uid() };
+        Ok(log_object(&channel).unwrap_or(plain))
+    }
+
+    /// The channel of this name, for a request to `key`. If it `creates`, it is made on first use.
+    pub async fn channel_on_demand(&self, key: &[u8], name: &str, creates: bool) -> Outcome<Channel> {
+        let broker = &self.corba.broker;
         let channel = match broker.locate_named(name).await {
-            Err(Error::NoSuchChannel(_)) if self.corba.creates(name) && self.principal.sees(name) => {
+            Err(Error::NoSuchChannel(_)) if creates && self.principal.sees(name) => {
                 match broker
                     .create_channel(NewChannel { name: Some(name.into()), ..NewChannel::default() })
                     .await
@@ -77,6 +93,6 @@ impl Caller<'_> {
         };
         let channel = channel.map_err(|error| self.corba.redirect(key, error))?;
         self.require_sight(&channel)?;
-        Ok(Object { interface: Interface::Channel, channel: channel.id(), uid: channel.uid() })
+        Ok(channel)
     }
 }

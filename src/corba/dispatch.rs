@@ -79,7 +79,15 @@ impl<'a> Caller<'a> {
                 object => return Err(Fault::Forward(self.corba.reference(object))),
             },
         };
-        if let Interface::Proxy(axes) = object.interface {
+        if let Interface::Calls(axes) = object.interface
+            && Box::pin(self.typed_call(&self.target(call.key, object).await?, axes, call)).await?
+        {
+            return Ok(());
+        }
+        // A client's own interface may inherit from a typed consumer's, and the proxy then answers for that part.
+        if let Interface::Proxy(axes) | Interface::TypedProxy(axes) | Interface::Calls(axes) =
+            object.interface
+        {
             match (axes.side, axes.flow, call.operation) {
                 (Side::Supplier, Flow::Push, operation) if operation == axes.push_operation() => {
                     return self.push(&self.target(call.key, object).await?, axes, call).await;
@@ -113,6 +121,13 @@ impl<'a> Caller<'a> {
             Interface::FilterWatcher(id) => self.filter_watcher(&target.await?, id, call).await,
             Interface::Admin(side) => self.admin(&target.await?, side, call).await,
             Interface::Proxy(axes) => self.proxy(&target.await?, axes, call).await,
+            Interface::TypedProxy(axes) | Interface::Calls(axes) => {
+                self.typed_proxy(&target.await?, axes, call).await
+            }
+            Interface::LogFactory(family) => self.log_factory(family, call).await,
+            Interface::Log(family) => self.log(family, &target.await?, call).await,
+            Interface::LogIterator => self.log_iterator(&target.await?, call).await,
+            Interface::LogRelay(family) => self.log_relay(family, call).await,
             Interface::NamingContext => self.naming_context(object.uid.0, call).await,
             Interface::BindingIterator => self.binding_iterator(object.uid, call).await,
             Interface::BridgeClient => self.bridge_client(object.uid, call).await,
@@ -126,7 +141,13 @@ impl<'a> Caller<'a> {
 
     async fn find(&self, key: &[u8], object: Object) -> Outcome {
         let exists = match object.interface {
-            Interface::Factory | Interface::Monitor => true,
+            Interface::Factory | Interface::Monitor | Interface::LogFactory(_) | Interface::LogRelay(_) => {
+                true
+            }
+            Interface::LogIterator => {
+                self.target(key, object).await?;
+                self.corba.log_iterators.has(object.uid, self.corba.broker.now().moment)
+            }
             Interface::NamingContext | Interface::BindingIterator => {
                 return self.corba.find_in_naming(object).await;
             }

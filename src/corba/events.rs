@@ -1,16 +1,17 @@
 //! Events as the argument of a push or the result of a pull: one, or a batch for a sequence proxy.
 
 use super::interface::Axes;
+use super::typed::call_as_any;
 use crate::broker::{Delivery, Pushed, long_work_if};
 use crate::cdr::{self, Reader, Wrapping, Writer};
-use crate::model::{Event, Style};
+use crate::model::{Event, Shape, Style};
 
 /// The fewest bytes that a structured event takes: three strings, two lists and a TypeCode.
 const MIN_EVENT_BYTES: usize = 24;
 /// A batch is routed and accepted in one step, which takes memory and time for each event.
-const MAX_BATCH_EVENTS: usize = 65_536;
+pub(super) const MAX_BATCH_EVENTS: usize = 65_536;
 /// Checking or re-encoding more than this would hold up the thread's other tasks.
-const LONG_WORK_BYTES: usize = 1 << 20;
+pub(super) const LONG_WORK_BYTES: usize = 1 << 20;
 /// omniORB refuses a message over 2 MiB. A single larger event is still sent, alone.
 pub(super) const MAX_BATCH_BYTES: usize = (2 << 20) - (16 << 10);
 
@@ -40,7 +41,10 @@ pub(super) fn write_events(
     let count = (axes.style == Style::Sequence).then(|| out.reserve_u32());
     for (index, delivery) in deliveries.iter().enumerate() {
         let before = out.position();
-        let write = || cdr::write_wrapped_event(out, &delivery.event, axes.shape(), wrapping);
+        let write = || {
+            let call = (axes.shape() == Shape::Any).then(|| call_as_any(&delivery.event)).flatten();
+            cdr::write_wrapped_event(out, call.as_ref().unwrap_or(&delivery.event), axes.shape(), wrapping)
+        };
         if let Err(cause) = long_work_if(delivery.event.bytes().len() > LONG_WORK_BYTES, write) {
             outcome.unencodable.push((index, cause.to_string()));
         } else if written > 0 && (count.is_none() || out.position() > MAX_BATCH_BYTES) {

@@ -13,7 +13,7 @@ impl Caller<'_> {
     pub async fn factory(&self, call: &mut Call<'_>) -> Outcome {
         let broker = &self.corba.broker;
         match call.operation {
-            "create_channel" | "create_named_channel" => {
+            "create_channel" | "create_typed_channel" | "create_named_channel" => {
                 let settings = [self.settings(&mut call.args)?, self.settings(&mut call.args)?];
                 let name =
                     (call.operation == "create_named_channel").then(|| call.args.string()).transpose()?;
@@ -26,13 +26,13 @@ impl Caller<'_> {
                 self.reply_with_channel(call, &channel);
                 call.out.u32(channel.id());
             }
-            "get_all_channels" => {
+            "get_all_channels" | "get_all_typed_channels" => {
                 let seen = |&id: &u32| {
                     self.principal.is_unrestricted() || self.principal.sees(&self.corba.label_of(id))
                 };
                 write_ids(&mut call.out, broker.channel_ids().into_iter().filter(seen));
             }
-            "get_event_channel" => {
+            "get_event_channel" | "get_typed_event_channel" => {
                 let channel = broker.locate(call.args.u32()?).await.map_err(|error| match error {
                     Error::NoSuchChannel(_) => Fault::user(omg!("CosNotifyChannelAdmin/ChannelNotFound")),
                     other => self.corba.redirect(call.key, other),

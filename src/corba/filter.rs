@@ -124,7 +124,7 @@ fn read_subject(operation: &str, input: &mut Reader<'_>) -> cdr::Result<Event> {
         "match_structured" => cdr::read_event(input, Shape::Structured),
         _ => {
             let body = Any::properties(cdr::read_properties(input)?);
-            let event_type = EventType::new("", "%TYPED");
+            let event_type = EventType::new("", EventType::TYPED);
             StructuredEvent { event_type, body, ..StructuredEvent::default() }.encode()
         }
     }

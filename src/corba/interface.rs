@@ -1,5 +1,6 @@
 //! The interfaces that the service's objects have, and the names in which the sixteen proxies differ.
 
+use super::logs::LogFamily;
 use crate::model::{Flow, ProxyKind, Shape, Side, Style};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,10 +15,19 @@ pub(super) enum Interface {
     FilterWatcher(u32),
     Admin(Side),
     Proxy(Axes),
+    /// Its style is `Any`, or `Plain` for CosEvent's.
+    TypedProxy(Axes),
+    /// What such a proxy gives its client to call. It has that client's own interface.
+    Calls(Axes),
     NamingContext,
     BindingIterator,
     /// A bridge as the other service sees it: its consumer and, if it asks for one, its supplier.
     BridgeClient,
+    LogFactory(LogFamily),
+    Log(LogFamily),
+    LogIterator,
+    /// Takes a log factory's events from the other nodes of a cluster.
+    LogRelay(LogFamily),
 }
 
 /// What a proxy's interface follows from. `side` is its client's.
@@ -47,6 +57,7 @@ impl Interface {
         let fixed: &[&str] = match self {
             Self::Factory => &[
                 "omg.org/CosNotifyChannelAdmin/EventChannelFactory",
+                "omg.org/CosTypedNotifyChannelAdmin/TypedEventChannelFactory",
                 "omg.org/CosLifeCycle/GenericFactory",
                 "NotifyExt/ReconnectionRegistry",
                 "NotifyExt/EventChannelFactory",
@@ -56,6 +67,8 @@ impl Interface {
             Self::Channel => &[
                 "omg.org/CosNotifyChannelAdmin/EventChannel",
                 "omg.org/CosEventChannelAdmin/EventChannel",
+                "omg.org/CosTypedNotifyChannelAdmin/TypedEventChannel",
+                "omg.org/CosTypedEventChannelAdmin/TypedEventChannel",
                 "omg.org/CosNotification/AdminPropertiesAdmin",
                 QOS_ADMIN,
                 "sandia.gov/NotifyMonitoringExt/EventChannel",
@@ -77,6 +90,11 @@ impl Interface {
                 "omg.org/CosEventComm/PushSupplier",
                 "omg.org/CosNotifyComm/NotifySubscribe",
             ],
+            Self::LogIterator => &["omg.org/DsLogAdmin/Iterator"],
+            Self::LogFactory(family) => return log_factory_names(family),
+            Self::Log(family) => return log_names(family),
+            Self::Calls(_) | Self::LogRelay(_) => &["omg.org/CORBA/Object"],
+            Self::TypedProxy(axes) => return axes.typed_names(),
             Self::Admin(side) => return admin_names(side),
             Self::Proxy(axes) => return axes.names(),
         };
@@ -92,7 +110,32 @@ fn admin_names(side: Side) -> Vec<String> {
         "sandia.gov/NotifyMonitoringExt",
     ];
     let admins = modules.map(|module| format!("{module}/{}Admin", title(side)));
-    admins.into_iter().chain(common_bases(side)).collect()
+    let typed = ["Notify", "Event"]
+        .map(|kind| format!("omg.org/CosTyped{kind}ChannelAdmin/Typed{}Admin", title(side)));
+    admins.into_iter().chain(typed).chain(common_bases(side)).collect()
+}
+
+fn log_factory_names(family: LogFamily) -> Vec<String> {
+    let (own, bases) = match family {
+        LogFamily::Basic => ("DsLogAdmin/Basic", Vec::new()),
+        LogFamily::Event => ("DsEventLogAdmin/Event", admin_names(Side::Consumer)),
+        LogFamily::Notify => ("DsNotifyLogAdmin/Notify", admin_names(Side::Consumer)),
+    };
+    [format!("omg.org/{own}LogFactory"), "omg.org/DsLogAdmin/LogMgr".into()]
+        .into_iter()
+        .chain(bases)
+        .collect()
+}
+
+fn log_names(family: LogFamily) -> Vec<String> {
+    let (own, bases): (&[&str], _) = match family {
+        LogFamily::Basic => (&["DsLogAdmin/Basic"], Vec::new()),
+        LogFamily::Event => (&["DsEventLogAdmin/Event"], Interface::Channel.names()),
+        LogFamily::Notify => {
+            (&["DsNotifyLogAdmin/Notify", "DsEventLogAdmin/Event"], Interface::Channel.names())
+        }
+    };
+    own.iter().chain(&["DsLogAdmin/"]).map(|name| format!("omg.org/{name}Log")).chain(bases).collect()
 }
 
 fn common_bases(side: Side) -> [String; 3] {
@@ -174,6 +217,21 @@ impl Axes {
             Style::Structured => structured,
             Style::Sequence => sequence,
         }
+    }
+
+    /// Only the proxies that their clients call have a typed interface in the Comm modules.
+    fn typed_names(self) -> Vec<String> {
+        let flow = if self.flow == Flow::Push { "Push" } else { "Pull" };
+        let (role, is_plain) = (title(self.side.opposite()), self.style == Style::Plain);
+        let own = |kind| format!("omg.org/CosTyped{kind}ChannelAdmin/TypedProxy{flow}{role}");
+        let comm = |kind| format!("omg.org/CosTyped{kind}Comm/Typed{flow}{role}");
+        let typed = match (is_plain, self.kind().is_called()) {
+            (true, true) => vec![],
+            (true, false) => vec![own("Event"), comm("Event")],
+            (false, true) => vec![own("Notify")],
+            (false, false) => vec![own("Notify"), comm("Notify"), comm("Event")],
+        };
+        typed.into_iter().chain(self.names().into_iter().skip(usize::from(!is_plain))).collect()
     }
 
     fn names(self) -> Vec<String> {

@@ -9,11 +9,12 @@
 //! | 4 | For a filter's watcher only: the id of that filter, big-endian |
 //! | 8 | SipHash-2-4 of the above under the service's secret, so that keys cannot be guessed |
 //!
-//! The factory and the monitor are public, and their keys end after the interface.
+//! The factories and the monitor are public, and their keys end after the interface.
 
 use siphasher::sip::SipHasher24;
 
 use super::interface::{Axes, Interface};
+use super::logs::LogFamily;
 use crate::model::{ChannelId, Flow, Side, Style, Uid};
 
 const VERSION: u8 = 0xf8;
@@ -31,8 +32,12 @@ const FIXED: [Interface; 12] = [
     Interface::BindingIterator,
     Interface::BridgeClient,
 ];
-/// A proxy's byte has this bit, then its side, its flow and, in two bits, its style.
+/// A proxy's byte has one of these, then its side, its flow and, in two bits, its style.
 const PROXY: u8 = 0x10;
+const TYPED_PROXY: u8 = 0x20;
+const CALLS: u8 = 0x30;
+/// With the kind of object in the next two bits, and the factory in the lowest two.
+const LOGS: u8 = 0x40;
 
 /// Names one of the service's objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,13 +52,14 @@ impl Object {
     pub const MONITOR: Self = Self { interface: Interface::Monitor, ..Self::FACTORY };
 
     pub fn is_public(self) -> bool {
-        matches!(self.interface, Interface::Factory | Interface::Monitor)
+        matches!(self.interface, Interface::Factory | Interface::Monitor | Interface::LogFactory(_))
     }
 
     /// For the others, `channel` means nothing.
     pub fn is_in_channel(self) -> bool {
-        use Interface::{BindingIterator, BridgeClient, NamingContext};
-        !self.is_public() && !matches!(self.interface, NamingContext | BindingIterator | BridgeClient)
+        use Interface::{BindingIterator, BridgeClient, LogRelay, NamingContext};
+        !self.is_public()
+            && !matches!(self.interface, NamingContext | BindingIterator | BridgeClient | LogRelay(_))
     }
 }
 
@@ -106,20 +112,30 @@ impl Keys {
 }
 
 fn interface_of(code: u8) -> Option<Interface> {
-    if code & !0xf != PROXY {
-        return FIXED.get(usize::from(code)).copied();
-    }
-    Some(Interface::Proxy(Axes {
+    let axes = Axes {
         side: if code & 8 == 0 { Side::Consumer } else { Side::Supplier },
         flow: if code & 4 == 0 { Flow::Push } else { Flow::Pull },
         style: [Style::Any, Style::Structured, Style::Sequence, Style::Plain][usize::from(code & 3)],
-    }))
+    };
+    match code & !0xf {
+        PROXY => Some(Interface::Proxy(axes)),
+        TYPED_PROXY => Some(Interface::TypedProxy(axes)),
+        CALLS => Some(Interface::Calls(axes)),
+        LOGS => match (code & 0xc, LogFamily::ALL.get(usize::from(code & 3))) {
+            (0, Some(&family)) => Some(Interface::LogFactory(family)),
+            (4, Some(&family)) => Some(Interface::Log(family)),
+            (8, Some(&family)) => Some(Interface::LogRelay(family)),
+            (0xc, None) => Some(Interface::LogIterator),
+            _ => None,
+        },
+        _ => FIXED.get(usize::from(code)).copied(),
+    }
 }
 
 fn code_of(interface: Interface) -> u8 {
     let interface =
         if let Interface::FilterWatcher(_) = interface { Interface::FilterWatcher(0) } else { interface };
-    (0..2 * PROXY).find(|&code| interface_of(code) == Some(interface)).unwrap_or(u8::MAX)
+    (0..u8::MAX).find(|&code| interface_of(code) == Some(interface)).unwrap_or(u8::MAX)
 }
 
 #[cfg(test)]
@@ -162,9 +178,11 @@ mod tests {
     fn every_interface_has_a_key_that_reads_back() {
         let keys = Keys::new(&[7; 16]);
         let objects = (2..=255).filter_map(interface_of).map(|interface| Object { interface, ..CHANNEL });
+        let objects =
+            objects.filter(|object| !object.is_public()).chain(LogFamily::ALL.map(LogFamily::factory));
         let watcher = Object { interface: Interface::FilterWatcher(7), ..CHANNEL };
         let objects: Vec<Object> = objects.chain([Object::FACTORY, Object::MONITOR, watcher]).collect();
-        assert_eq!(objects.len(), 12 + 16 + 1);
+        assert_eq!(objects.len(), 12 + 3 * 16 + 10 + 1);
         for object in objects {
             assert_eq!(keys.decode(&keys.encode(object)), Some(object));
         }
@@ -180,7 +198,7 @@ mod tests {
     fn each_code_names_the_interface_that_it_was_released_with() {
         let name = |code| Some(interface_of(code)?.type_id().rsplit_once("/Cos")?.1.replace(":1.0", ""));
         let named: Vec<_> =
-            (0..=255).filter_map(|code| Some(format!("{code:02x} {}", name(code)?))).collect();
+            (0..TYPED_PROXY).filter_map(|code| Some(format!("{code:02x} {}", name(code)?))).collect();
         assert_eq!(named, RELEASED_CODES);
     }
 

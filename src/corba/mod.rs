@@ -22,6 +22,7 @@ mod generic_factory;
 mod interface;
 mod key;
 mod lenient;
+mod logs;
 mod marshal;
 mod monitor;
 mod naming;
@@ -34,6 +35,7 @@ mod references;
 mod settings;
 mod statistics;
 mod transfer;
+mod typed;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,6 +48,7 @@ use self::access::Refuser;
 pub(crate) use self::bridge::Settings as BridgeSettings;
 use self::dispatch::Caller;
 use self::key::Object;
+pub(crate) use self::logs::LogFamily;
 pub(crate) use self::naming::{Announced, Locator, Name, Plan as NamingPlan};
 pub(crate) use self::references::Addresses;
 use self::references::References;
@@ -85,6 +88,10 @@ pub(crate) struct Corba {
     stop: CancellationToken,
     baselines: statistics::Baselines,
     started: Utc,
+    signatures: Arc<typed::Signatures>,
+    typed_pulls: typed::Turns,
+    log_iterators: logs::Iterators,
+    log_notices: logs::Notices,
     /// Held while the reconnection callbacks are read and changed.
     registering: tokio::sync::Mutex<()>,
 }
@@ -95,15 +102,19 @@ impl Corba {
         let Setup { broker, access, dialer, addresses, settings, naming, bridges, max_message_bytes, stop } =
             setup;
         let client = Client::new(dialer, max_message_bytes);
+        let signatures = Arc::new(typed::Signatures::new(broker.idl()));
+        let (log_notices, waiting_notices) = logs::Notices::new();
         broker.set_peers(Arc::new(peers::PeerCalls {
             client: client.clone(),
             access,
+            signatures: signatures.clone(),
+            log_notices: log_notices.clone(),
             wrapping: settings.compatibility.wrapping,
             services: addresses.services(),
         }));
         let is_reachable = addresses != Addresses::default();
         let references = References::new(&broker.store().secret(), addresses);
-        let (baselines, registering) = Default::default();
+        let (baselines, registering, typed_pulls, log_iterators) = Default::default();
         let naming = naming::Naming::new(naming, broker.store().clone());
         let bridges = bridge::Bridges::new(bridges, max_message_bytes);
         let corba = Arc::new(Self {
@@ -117,7 +128,12 @@ impl Corba {
             stop,
             baselines,
             registering,
+            signatures,
+            typed_pulls,
+            log_iterators,
+            log_notices,
         });
+        corba.broker.spawn(corba.clone().spread_notices(waiting_notices));
         if is_reachable {
             corba.broker.spawn(corba.clone().announce_restart());
         }

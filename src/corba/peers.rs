@@ -1,5 +1,6 @@
 //! The calls that the service makes: to its clients, and to other services.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,9 +13,11 @@ use super::connected::Connected;
 use super::dispatch::Outcome;
 use super::faults::DISCONNECTED;
 use super::interface::Axes;
+use super::logs::Notices;
 use super::marshal::{pack_reference, unpack_reference, write_event_types};
+use super::typed::{Signatures, TypedLink};
 use crate::access::{Access, Right, Scope};
-use crate::broker::{Answer, Creator, Failure, FailureKind, Link, Peers, Question};
+use crate::broker::{Answer, Channel, Creator, Failure, FailureKind, Link, LogNews, Peers, Question};
 use crate::cdr::{self, Reader, Wrapping, Writer};
 use crate::model::{
     Contents, Event, EventType, Flow, Login, ObjectRef, Peer, ProxyKind, Service, Shape, Style,
@@ -41,6 +44,8 @@ impl Corba {
 pub(super) struct PeerCalls {
     pub client: Client,
     pub access: Access,
+    pub signatures: Arc<Signatures>,
+    pub log_notices: Notices,
     pub wrapping: Wrapping,
     /// Those whose rules say what the creator of a proxy may do.
     pub services: Vec<Service>,
@@ -82,6 +87,15 @@ impl Peers for PeerCalls {
         let axes =
             Axes::of(kind).unwrap_or(Axes { side: kind.side(), flow: Flow::Push, style: Style::Structured });
         Box::new(Connected::new(self.remote(peer), axes, self.wrapping))
+    }
+
+    fn typed_link(&self, _: ProxyKind, peer: &Peer, interface: &str) -> Box<dyn Link> {
+        let (client, signatures, peer) = (self.client.clone(), self.signatures.clone(), self.remote(peer));
+        Box::new(TypedLink { client, signatures, interface: interface.into(), peer, typed: None, next: 0 })
+    }
+
+    fn announce(&self, log: &Channel, news: LogNews) {
+        self.log_notices.announce(log, news);
     }
 
     async fn ping(&self, peer: &Peer) -> Result<(), Failure> {

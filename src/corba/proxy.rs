@@ -6,7 +6,7 @@ use super::interface::Axes;
 use super::marshal::{read_enum, read_reference, write_event_types};
 use super::qos::{only_reads, read_settings, write_ranges};
 use crate::broker::Error;
-use crate::model::{Reason, Side, Style};
+use crate::model::{ObjectRef, Reason, Side, Style};
 use crate::orb::{Call, Fault};
 
 /// `ObtainInfoMode`: whether the types are wanted now, and whether updates are.
@@ -22,13 +22,7 @@ impl Caller<'_> {
         }
         match (call.operation, axes.side) {
             (operation, _) if operation == axes.connect_operation() => {
-                let peer = read_reference(&mut call.args)?.map(|peer| self.corba.peer(peer)).transpose()?;
-                let caller = self.peer.to_string();
-                channel.administer().connect(*uid, peer, &caller).await.map_err(|error| match error {
-                    // No connect operation declares AdminLimitExceeded.
-                    Error::LimitExceeded { .. } => system_exception(&error).into(),
-                    other => Fault::from(other),
-                })?;
+                self.connect(target, read_reference(&mut call.args)?).await?;
             }
             (operation, side) if operation == axes.disconnect_operation(side.opposite()) => {
                 channel.administer().destroy_proxy(*uid, Reason::ClientRequest).await?;
@@ -60,5 +54,14 @@ impl Caller<'_> {
             (_, side) => self.holder(target, side, call).await?,
         }
         Ok(())
+    }
+
+    pub async fn connect(&self, Target { channel, uid }: &Target, peer: Option<ObjectRef>) -> Outcome {
+        let peer = peer.map(|peer| self.corba.peer(peer)).transpose()?;
+        channel.administer().connect(*uid, peer, &self.peer.to_string()).await.map_err(|error| match error {
+            // No connect operation declares AdminLimitExceeded.
+            Error::LimitExceeded { .. } => system_exception(&error).into(),
+            other => Fault::from(other),
+        })
     }
 }

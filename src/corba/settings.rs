@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use super::logs::LogFactories;
 use crate::cdr::Wrapping;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -17,6 +18,7 @@ pub(crate) struct Settings {
     /// Further corbaloc keys of channels, each with the channel's name.
     pub channel_keys: BTreeMap<String, String>,
     pub monitor_ior_file: Option<PathBuf>,
+    pub log_factories: LogFactories,
     /// Whether a client may be called back over a connection that it opened.
     pub bidirectional: bool,
     /// Whether TAO's operations that stop the service do so.
@@ -55,6 +57,7 @@ impl Default for Settings {
             factory_keys: Vec::new(),
             channel_keys: BTreeMap::new(),
             monitor_ior_file: None,
+            log_factories: LogFactories::default(),
             bidirectional: false,
             allow_shutdown: false,
             compatibility: CorbaCompatibility::default(),

@@ -7,6 +7,7 @@ use super::dispatch::{Caller, Outcome, Target};
 use super::events::{MAX_BATCH_BYTES, read_events, write_events, write_no_event};
 use super::faults::transfer_fault;
 use super::interface::Axes;
+use super::logs::push_fault;
 use crate::access::{Right, Scope};
 use crate::broker::{Batch, Demand, Session};
 use crate::model::Style;
@@ -16,7 +17,12 @@ impl Caller<'_> {
     pub async fn push(&self, proxy: &Target, axes: Axes, call: &mut Call<'_>) -> Outcome {
         self.require_control(proxy, axes.side)?;
         let events = read_events(&mut call.args, axes)?;
-        proxy.channel.push(proxy.uid, events).await.map(drop).map_err(transfer_fault)
+        proxy
+            .channel
+            .push(proxy.uid, events)
+            .await
+            .map(drop)
+            .map_err(|error| push_fault(&proxy.channel, error))
     }
 
     /// An event counts as delivered once its reply is written. Until then, dropping the session returns it.
@@ -48,10 +54,7 @@ impl Caller<'_> {
         if !blocks {
             call.out.bool(true);
         }
-        let mut charge = session.charge(&batch);
-        charge.resize(call.out.position());
-        charge.cuts(call.connection());
-        call.on_written(move || drop((session.acknowledge_all(), charge)));
+        acknowledge_when_written(session, &batch, call);
         Ok(())
     }
 
@@ -63,6 +66,13 @@ impl Caller<'_> {
             taken = session.take(demand, batch) => Ok(taken?),
         }
     }
+}
+
+pub(super) fn acknowledge_when_written(session: Session, batch: &Batch, call: &mut Call<'_>) {
+    let mut charge = session.charge(batch);
+    charge.resize(call.out.position());
+    charge.cuts(call.connection());
+    call.on_written(move || drop((session.acknowledge_all(), charge)));
 }
 
 /// Takes what is queued. Waiting for the store, or for memory, is a wait like that for an event.

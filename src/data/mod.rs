@@ -2,6 +2,8 @@
 //!
 //! A struct's or map's fields become `filterable_data`, and anything else `remainder_of_body`.
 
+#[cfg(feature = "server")]
+mod argument;
 mod contents;
 #[cfg(feature = "server")]
 mod convert;
@@ -50,6 +52,7 @@ pub(crate) use json_values::{parse_data, parse_json};
 pub(crate) use text::decode_text;
 #[cfg(feature = "server")]
 pub(crate) use {
+    argument::{blank, convert_to},
     describe::{definitions, example},
     envelope::event_from_envelope,
     json_schema::json_schema,

@@ -77,6 +77,13 @@ impl Constraint {
         }
     }
 
+    /// It matches no event in which this field, an `unsigned long long`, lies outside the range.
+    pub fn bounds(&self, field: &str) -> std::ops::RangeInclusive<u64> {
+        let (low, high) = self.0.parsed.bounds(field);
+        let unsigned = |number: i128| number.clamp(0, u64::MAX.into()) as u64;
+        unsigned(low)..=unsigned(high)
+    }
+
     /// How far an [`Index`](super::Index) can narrow it, from 0 for not at all.
     pub fn selectivity(&self) -> u8 {
         self.0.plan.selectivity()

@@ -1,5 +1,6 @@
 //! The EXTENDED_TCL constraint language, and an index that finds the constraints an event may match.
 
+mod bounds;
 mod budget;
 mod constraint;
 mod evaluate;

@@ -1,10 +1,13 @@
 //! The OMG's declarations that sites include, so that no ORB need be installed.
 
 macro_rules! files {
-    ($($name:literal),*) => { [$((concat!($name, ".idl"), include_str!(concat!("standard/", $name, ".idl")))),*] };
+    ($($folder:literal: $($name:literal),*;)*) => {
+        [$($((concat!($name, ".idl"), include_str!(concat!($folder, $name, ".idl"))),)*)*]
+    };
 }
 
-pub(super) const FILES: [(&str, &str); 11] = files!(
+pub(super) const FILES: [(&str, &str); 15] = files!(
+    "standard/":
     "orb",
     "TimeBase",
     "CosNaming",
@@ -15,7 +18,12 @@ pub(super) const FILES: [(&str, &str); 11] = files!(
     "CosNotifyFilter",
     "CosNotifyChannelAdmin",
     "CosTypedEventComm",
-    "CosTypedNotifyComm"
+    "CosTypedNotifyComm";
+    "../../idl/":
+    "DsLogAdmin",
+    "DsEventLogAdmin",
+    "DsNotifyLogAdmin",
+    "DsLogNotification";
 );
 
 /// The file's name and text. Each ORB keeps it in a folder of its own, such as `orbsvcs/` or `COS/`.

@@ -12,6 +12,9 @@ pub(crate) struct EventType {
 impl EventType {
     /// The type name of an event that is a plain any.
     pub const ANY: &str = "%ANY";
+    /// The type name of a call on a typed channel.
+    #[cfg(feature = "server")]
+    pub const TYPED: &str = "%TYPED";
     const ALL: &str = "%ALL";
 
     pub fn new(domain: impl Into<String>, name: impl Into<String>) -> Self {

@@ -16,6 +16,8 @@ mod qos;
 mod reason;
 #[cfg(feature = "server")]
 mod record;
+#[cfg(feature = "server")]
+mod record_log;
 mod service;
 #[cfg(feature = "server")]
 mod shape;
@@ -51,6 +53,8 @@ pub(crate) use qos::*;
 pub(crate) use reason::{DropReason, Reason};
 #[cfg(feature = "server")]
 pub(crate) use record::*;
+#[cfg(feature = "server")]
+pub(crate) use record_log::{LogSettings, WeekMaskItem};
 pub use service::Service;
 #[cfg(feature = "server")]
 pub(crate) use shape::{EventShape, NamedTypes, ShapeField};

@@ -2,7 +2,7 @@
 
 use roaring::RoaringTreemap;
 
-use super::{Position, Utc};
+use super::{LogSettings, Position, Utc};
 
 /// What an event does to the current state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +33,8 @@ pub(crate) struct PastRecord {
     pub reserved: Position,
     /// It has had retained messages, which are state without a StateKey.
     pub has_retained: bool,
+    /// Present if the history is a log of the Telecom Log Service.
+    pub log: Option<LogSettings>,
 }
 
 /// How far a reading of the past has come.

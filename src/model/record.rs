@@ -21,7 +21,7 @@ pub(crate) const PAGE_POSITIONS: u64 = 256;
 
 /// One change to a channel's stored state. A commit applies its records in order, all or none.
 #[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "a record lives only until its commit")]
+#[allow(clippy::large_enum_variant, reason = "a record lives for one commit")]
 pub(crate) enum Record {
     /// Adds or replaces the channel itself; the next three do so for the object with that uid.
     Channel(ChannelRecord),
@@ -35,6 +35,8 @@ pub(crate) enum Record {
     DeadLetter(DeadLetter),
     ForgetDeadLetter(u64),
     Past(PastRecord),
+    /// The encapsulated attributes that a log's record was given after it was written, or their end.
+    Attributes(Position, Option<Bytes>),
     /// New events of one page, in rising positions beyond those that the page has.
     Events(Vec<StoredEvent>),
     /// Rewrites a page as one piece with only the given positions, which rise. With none, removes it.
@@ -55,6 +57,7 @@ pub(crate) struct ChannelImage {
     /// By rising id.
     pub dead_letters: Vec<DeadLetter>,
     pub past: Option<PastRecord>,
+    pub attributes: Vec<(Position, Bytes)>,
 }
 
 /// A channel's own settings.
@@ -123,6 +126,8 @@ pub(crate) struct ProxyRecord {
     /// What its front end keeps with it.
     pub attachment: Bytes,
     pub webhook: Option<Arc<super::Webhook>>,
+    /// Present on a typed proxy: the IDL interface whose operations its events are.
+    pub interface: Option<String>,
 }
 
 /// What the CORBA client that made a proxy showed of itself. The access rules of the day are applied to it.

@@ -111,6 +111,7 @@ impl Checker {
                 unseal::<DeadLetter>(row).map(|letter| self.summary.dead_letters += letter.count())
             }
             Part::Past => unseal::<PastRecord>(row).map(drop),
+            Part::Attributes => unseal::<bytes::Bytes>(row).map(drop),
             Part::Index => {
                 self.awaited_chunks.insert((id, number));
                 format::read_index(row).map(drop)

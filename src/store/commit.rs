@@ -81,6 +81,8 @@ impl Plan {
             Record::DeadLetter(letter) => self.put(Part::DeadLetters, letter.id, &letter),
             Record::ForgetDeadLetter(id) => self.delete(Part::DeadLetters, id),
             Record::Past(past) => self.put(Part::Past, 0, &past),
+            Record::Attributes(position, Some(list)) => self.put(Part::Attributes, position, &list),
+            Record::Attributes(position, None) => self.delete(Part::Attributes, position),
             Record::Events(mut events) => {
                 if let Some(first) = events.first() {
                     self.pages.entry(first.position / PAGE_POSITIONS).or_default().events.append(&mut events);

@@ -35,6 +35,7 @@ impl Store {
             marks: Vec::new(),
             dead_letters: Vec::new(),
             past: None,
+            attributes: Vec::new(),
         };
         for row in rest {
             match key::parse(&row.key) {
@@ -45,6 +46,7 @@ impl Store {
                 Some(Place::Channel(_, Part::Marks, uid)) => image.marks.push((Uid(uid), unseal(row)?)),
                 Some(Place::Channel(_, Part::DeadLetters, _)) => image.dead_letters.push(unseal(row)?),
                 Some(Place::Channel(_, Part::Past, _)) => image.past = Some(unseal(row)?),
+                Some(Place::Channel(_, Part::Attributes, at)) => image.attributes.push((at, unseal(row)?)),
                 None => format::verify(row)?,
                 _ => return Err(damaged(format!("{} is out of place", key::describe(&row.key)))),
             }

@@ -31,6 +31,8 @@ def lines(node):
             )
             result = "oneway" if node.oneway() else spelled(node.returnType())
             yield f"{node.identifier()}({given}) -> {result} raises ({names(node.raises())})"
+        case idlast.Forward():
+            pass
         case idlast.Const():
             yield f"const {names([node])} = {node.value()!r}"
         case idlast.Typedef():

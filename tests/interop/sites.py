@@ -101,6 +101,9 @@ class Site:
             "Notify_Service",
             "notifd",
             "ntfy",
+            "tao_tls_basic",
+            "tao_tls_event",
+            "tao_tls_notify",
         ]:
             (folder / name).symlink_to(os.environ["COSNOTIFY"])
 

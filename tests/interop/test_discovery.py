@@ -14,7 +14,11 @@ USUAL_NAMES = {
     "ChannelFactory.ChannelFactory",
     "EventChannelFactory",
     "NotificationService",
+    "TypedNotificationService",
     "MC_NotifyEventChannelFactory",
+    "BasicLogFactory",
+    "EventLogFactory",
+    "NotifyLogFactory",
 }
 
 

@@ -90,6 +90,8 @@ def test_a_native_consumer_filters_corba_events_and_prints_idl_values_as_json(si
         "body": 19.99,
         "source": second["source"],
         "sequence": 2,
+        "time": first["time"],
+        "position": second["position"] - 1,
     }
     assert (second["data"], second["sequence"]) == ({"severity": "MAJOR", "wide": "Ω"}, 3)
     assert (third["type"], third["sequence"]) == ("/%ANY", 1)

@@ -253,7 +253,6 @@ def test_ntfy_finds_the_properties_of_its_installation_and_prints_what_is_asked(
         ("ntfy -frobnicate", "unknown flag -frobnicate"),
         ("ntfy org.jacorb.naming.NameServer", "only org.jacorb.notification.ConsoleMain is replaced"),
         ("ntfy -port many", "-port"),
-        ("ntfy -typed", "typed channels are not served"),
         ("ntfy -Djacorb.notification.order_policy=Random", "-Djacorb.notification.order_policy"),
         ("ntfy -Djacorb.security.support_ssl=on", "set tls.certificate_file"),
         ("notifd -DMaxQueueLenght=1", "-DMaxQueueLenght is not a parameter"),

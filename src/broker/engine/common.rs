@@ -8,7 +8,7 @@ use super::past::Past;
 use super::timers::{Timer, Timers};
 use super::{Effect, Effects, Report};
 use crate::broker::types::{Compatibility, Counters, LatencyHistogram};
-use crate::model::{ChannelId, Moment, Uid};
+use crate::model::{ChannelId, Moment, Position, Uid};
 
 #[derive(Debug, Default)]
 pub(super) struct Common {
@@ -44,6 +44,8 @@ pub(super) struct Dirty {
     /// The channel, admins, proxies and filters that have changed or gone.
     pub objects: BTreeSet<Uid>,
     pub marks: BTreeSet<Uid>,
+    /// The records of a log whose attributes have changed or gone.
+    pub attributes: BTreeSet<Position>,
     /// The rest waits for the next checkpoint.
     pub progress: BTreeSet<Uid>,
     pub past: bool,
@@ -55,6 +57,7 @@ impl Dirty {
     pub fn is_empty(&self) -> bool {
         self.objects.is_empty()
             && self.marks.is_empty()
+            && self.attributes.is_empty()
             && self.progress.is_empty()
             && !self.past
             && self.new_dead_letters.is_empty()
@@ -64,6 +67,7 @@ impl Dirty {
     pub fn merge(&mut self, other: Self) {
         self.objects.extend(other.objects);
         self.marks.extend(other.marks);
+        self.attributes.extend(other.attributes);
         self.progress.extend(other.progress);
         self.past |= other.past;
         self.new_dead_letters.extend(other.new_dead_letters);

@@ -9,6 +9,7 @@ use crate::model::{AdminId, ChannelId, Peer, ProxyKind, Reason, Side, TimeT, Uid
 #[derive(Debug, Default)]
 pub(crate) struct Effects {
     pub list: Vec<Effect>,
+    pub log_news: Vec<crate::broker::types::LogNews>,
     /// There are records to store.
     pub commit: bool,
     /// The next deadline has moved closer.

@@ -41,12 +41,14 @@ pub(crate) struct RoutedEvent {
     /// Its list in [`Routed::targets`]; `None` if the supplier's own filters stopped it.
     pub targets: Option<Range<usize>>,
     pub state: Option<StateChange>,
+    /// False only on a log that does not log it.
+    pub is_logged: bool,
 }
 
 impl RoutedEvent {
     /// It has yet to be routed.
     pub fn new(event: Event, header: HeaderQos, guaranteed: bool) -> Self {
-        Self { event, header, guaranteed, targets: None, state: None }
+        Self { event, header, guaranteed, targets: None, state: None, is_logged: true }
     }
 }
 

@@ -50,6 +50,8 @@ pub(crate) struct Router {
     /// The suppliers that have filters.
     suppliers: HashMap<Uid, Arc<Selector>>,
     pub state_rule: Option<Arc<StateRule>>,
+    /// Which events a notify log logs.
+    pub log_filter: Option<Arc<super::Filter>>,
     /// The channel's, when the routes were collected.
     pub revision: u64,
 }
@@ -176,6 +178,11 @@ impl Router {
             state.get_or_insert_with(by_topic).clears |= !is_kept;
         }
         (self.route(subject, batch), state)
+    }
+
+    #[inline]
+    pub fn logs(&self, subject: &Subject<'_>) -> bool {
+        self.log_filter.as_ref().is_none_or(|filter| filter.first_match(subject).is_some())
     }
 
     fn evaluate(&self, consumer: Uid, subject: &Subject<'_>) -> Option<Verdict> {

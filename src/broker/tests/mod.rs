@@ -6,6 +6,7 @@ mod filters;
 mod limits;
 mod memory;
 mod past;
+mod record_log;
 mod remote_filters;
 mod replays;
 mod storage;

@@ -5,6 +5,7 @@ mod counters;
 mod delivery;
 mod error;
 mod failure;
+mod record_log;
 mod requests;
 mod status;
 
@@ -14,5 +15,6 @@ pub(crate) use self::delivery::*;
 pub(crate) use self::error::{Error, Result};
 pub(super) use self::error::{next_id, within};
 pub(crate) use self::failure::{Failure, FailureKind};
+pub(crate) use self::record_log::*;
 pub(crate) use self::requests::*;
 pub(crate) use self::status::*;

@@ -27,11 +27,13 @@ pub(crate) struct NewProxy {
     pub qos: Vec<Setting>,
     /// How a CORBA client that asks for the proxy was let in.
     pub login: Option<Login>,
+    /// For a typed proxy.
+    pub interface: Option<String>,
 }
 
 impl NewProxy {
     pub fn of(kind: ProxyKind) -> Self {
-        Self { kind, name: None, owner: None, qos: Vec::new(), login: None }
+        Self { kind, name: None, owner: None, qos: Vec::new(), login: None, interface: None }
     }
 }
 

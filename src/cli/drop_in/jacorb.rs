@@ -20,6 +20,7 @@ cosnotify, in place of JacORB's Notification Service.
   -writeIOR FILE           write the factory's reference there
   -printIOR, -printCorbaloc
   -registerName ID[.KIND]  register the factory in the Naming Service
+  -typed                   accepted; list the interfaces' files under [idl] in the configuration
   -channels N              start with N channels
   -DNAME=VALUE             set a property, over those of jacorb.properties
 
@@ -263,9 +264,8 @@ impl Properties {
     }
 
     fn apply(mut self, into: &mut Translation) -> Result<(), Refusal> {
-        if is_on(self.take_own("enable_typed_channel")) {
-            return Err("typed channels are not served, so -typed cannot be".into());
-        }
+        // The one factory is the typed one too.
+        self.take_own("enable_typed_channel");
         for (name, key, unit) in KEYS {
             if let Some((origin, value)) = self.take_own(name) {
                 into.sources.set_text(&origin, key, value + unit);

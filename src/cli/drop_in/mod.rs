@@ -10,6 +10,7 @@ mod omninotify;
 mod omniorb;
 mod svc_conf;
 mod tao;
+mod tao_logs;
 mod tao_orb;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ use tracing::warn;
 use self::translation::Translation;
 use super::runtime::block_on;
 use super::{Exit, Failure, logging, serve, usage_failure};
+use crate::corba::LogFamily;
 
 /// Set for the process that [`relaunch`] starts.
 const RELAUNCHED: &str = "COSNOTIFY_RELAUNCHED";
@@ -35,6 +37,7 @@ const RELAUNCHED: &str = "COSNOTIFY_RELAUNCHED";
 #[derive(Clone, Copy)]
 pub(super) enum Program {
     Tao,
+    TaoLogs(LogFamily),
     OmniNotify,
     JacOrb,
 }
@@ -51,6 +54,15 @@ impl Program {
     pub fn invoked() -> Option<Self> {
         match Path::new(&std::env::args_os().next()?).file_name()?.to_str()? {
             "tao_cosnotification" | "tao-cosnotification" | "Notify_Service" => Some(Self::Tao),
+            "tao_tls_basic" | "tao-tls-basic" | "Basic_Logging_Service" => {
+                Some(Self::TaoLogs(LogFamily::Basic))
+            }
+            "tao_tls_event" | "tao-tls-event" | "Event_Logging_Service" => {
+                Some(Self::TaoLogs(LogFamily::Event))
+            }
+            "tao_tls_notify" | "tao-tls-notify" | "Notify_Logging_Service" => {
+                Some(Self::TaoLogs(LogFamily::Notify))
+            }
             "notifd" => Some(Self::OmniNotify),
             "ntfy" | "jaco" => Some(Self::JacOrb),
             _ => None,
@@ -68,14 +80,18 @@ impl Program {
         let variables = |name: &str| std::env::var(name).ok();
         let translated = match self {
             Self::Tao => tao::translate(words, &mut translation),
+            Self::TaoLogs(family) => tao_logs::translate(family, words, &mut translation),
             Self::OmniNotify => omninotify::translate(words, &variables, &mut translation),
             Self::JacOrb => jacorb::translate(words, installation().as_deref(), &variables, &mut translation),
         };
         translated.map_err(|cause| Exit::Usage.because(cause))?;
         let mut config = translation.finish()?;
-        let Translation { sources, without_effect, daemon, log_file, output, .. } = translation;
+        let Translation { sources, without_effect, daemon, log_file, pid_file, output, .. } = translation;
         if (daemon || log_file.is_some()) && std::env::var_os(RELAUNCHED).is_none() {
             return relaunch(daemon, log_file.as_deref());
+        }
+        if let Some(path) = pid_file {
+            std::fs::write(&path, format!("{}\n", std::process::id())).map_err(unwritable(&path))?;
         }
         logging::install(config.log_format, config.log_level);
         for (option, why) in without_effect {
@@ -89,11 +105,16 @@ impl Program {
         match (self, word) {
             (_, "-v" | "--version") => Some(concat!("cosnotify ", env!("CARGO_PKG_VERSION"))),
             (Self::Tao, "-?" | "-h" | "--help") => Some(tao::USAGE),
+            (Self::TaoLogs(_), "-?" | "-h" | "--help") => Some(tao_logs::USAGE),
             (Self::OmniNotify, "-?" | "-h" | "--help") => Some(omninotify::USAGE),
             (Self::JacOrb, "-?" | "-h" | "-help" | "--help") => Some(jacorb::USAGE),
             _ => None,
         }
     }
+}
+
+fn unwritable(path: &Path) -> impl Fn(std::io::Error) -> Failure {
+    move |cause| Exit::Failed.because(format!("cannot write {}: {cause}", path.display()))
 }
 
 /// The folder above the one that holds the link by which this process was started.
@@ -113,8 +134,7 @@ fn relaunch(daemon: bool, log_file: Option<&Path>) -> Result<(), Failure> {
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
     }
     if let Some(path) = log_file {
-        let unwritable = |cause| Exit::Failed.because(format!("cannot write {}: {cause}", path.display()));
-        command.stderr(File::options().create(true).append(true).open(path).map_err(unwritable)?);
+        command.stderr(File::options().create(true).append(true).open(path).map_err(unwritable(path))?);
     }
     if daemon { Ok(command.spawn().map(drop)?) } else { Err(command.exec().into()) }
 }

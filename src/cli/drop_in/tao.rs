@@ -78,12 +78,7 @@ pub(super) fn translate(words: Vec<String>, into: &mut Translation) -> Result<()
     into.sources.set_default("naming.factory", &listed([factory.clone()]));
     let monitor = services.registers_monitor.then(|| "TAO_MonitorAndControl".to_owned());
     into.sources.set_default("naming.monitor", &listed([format!("MC_{factory}")].into_iter().chain(monitor)));
-    match flags.orb.naming_url() {
-        Some((origin, _)) if flags.skips_naming => into.ignore(origin, "-NoNameSvc is given"),
-        Some((origin, url)) => into.sources.set_text(&origin, "naming.url", url),
-        None if flags.skips_naming || into.sources.has("naming.url") => {}
-        None => into.ignore("-NameSvc", "none is named, and multicast is not tried; the built-in one serves"),
-    }
+    flags.orb.register(flags.skips_naming.then_some("-NoNameSvc is given"), into);
     if flags.wants_channel && flags.channels.is_empty() {
         flags.channels.push(DEFAULT_CHANNEL.to_owned());
     }
@@ -137,7 +132,7 @@ fn takes_value(flag: &str) -> bool {
 }
 
 /// TAO also takes a flag and its value as one word, with or without a space between them.
-fn split_flag(word: String) -> Vec<String> {
+pub(super) fn split_flag(word: String) -> Vec<String> {
     let starts = |flag: &&str| {
         word.len() > flag.len()
             && word.get(..flag.len()).is_some_and(|start| start.eq_ignore_ascii_case(flag))

@@ -122,8 +122,20 @@ impl Orb {
         }
     }
 
+    /// Names the Naming Service, unless there is a reason to do `without`.
+    pub fn register(&self, without: Option<&'static str>, into: &mut Translation) {
+        match (self.naming_url(), without) {
+            (Some((origin, _)), Some(why)) => into.ignore(origin, why),
+            (Some((origin, url)), None) => into.sources.set_text(&origin, "naming.url", url),
+            (None, _) if without.is_some() || into.sources.has("naming.url") => {}
+            _ => {
+                into.ignore("-NameSvc", "none is named, and multicast is not tried; the built-in one serves")
+            }
+        }
+    }
+
     /// With where it comes from.
-    pub fn naming_url(&self) -> Option<(String, String)> {
+    fn naming_url(&self) -> Option<(String, String)> {
         let from_environment = || Some((URL_VARIABLE.to_owned(), std::env::var(URL_VARIABLE).ok()?));
         self.naming_url.clone().or_else(from_environment).or_else(|| self.default_url.clone())
     }

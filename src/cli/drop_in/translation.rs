@@ -38,6 +38,7 @@ pub(super) struct Translation {
     pub numeric_host: bool,
     pub daemon: bool,
     pub log_file: Option<PathBuf>,
+    pub pid_file: Option<PathBuf>,
     pub output: Output,
 }
 

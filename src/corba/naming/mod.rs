@@ -11,9 +11,9 @@ use std::time::Duration;
 
 pub(crate) use self::locator::Locator;
 pub(crate) use self::name::Name;
-use super::Corba;
 use super::interface::Interface;
 use super::key::Object;
+use super::{Corba, LogFamily};
 use crate::model::{ObjectRef, Uid};
 
 pub(super) const KEY: &str = "NameService";
@@ -25,6 +25,7 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) enum Announced {
     Factory,
     Monitor,
+    LogFactory(LogFamily),
     Channel(String),
 }
 
@@ -36,6 +37,8 @@ pub(crate) struct Plan {
     pub url: Option<Locator>,
     /// What is bound in both.
     pub bindings: Vec<(Name, Announced)>,
+    /// Those of the names that are left to another product's object, if the site's Naming Service has one.
+    pub yielding: Vec<Name>,
 }
 
 pub(super) struct Naming {
@@ -55,6 +58,7 @@ impl Corba {
         match announced {
             Announced::Factory => self.factory(),
             Announced::Monitor => self.reference(Object::MONITOR),
+            Announced::LogFactory(family) => self.reference(family.factory()),
             Announced::Channel(name) => match self.broker.find_channel(name) {
                 Ok(channel) => self.reference(Object {
                     interface: Interface::Channel,

@@ -11,6 +11,7 @@ use super::name::write_components;
 use super::{CALL_TIMEOUT, Locator, Name};
 use crate::cdr::Writer;
 use crate::corba::Corba;
+use crate::corba::marshal::iiop_profiles;
 use crate::corba::peers::{call_within, raised};
 use crate::corba::references::leads_to;
 use crate::model::ObjectRef;
@@ -73,7 +74,8 @@ impl Corba {
         context.take_if(|(known, _)| *known != reference);
         let (_, context) = context.get_or_insert_with(|| (reference.clone(), self.client.remote(reference)));
         for ((name, announced), standing) in self.naming.plan.bindings.iter().zip(standings) {
-            let trouble = match standing.check(context, name, self.reference_to(announced)).await {
+            let yields = self.naming.plan.yielding.contains(name);
+            let trouble = match standing.check(context, name, self.reference_to(announced), yields).await {
                 Ok(trouble) => trouble.map(String::from),
                 Err(cause) if concerns_one_name(&cause) => Some(cause.to_string()),
                 Err(cause) => return Err(cause.to_string()),
@@ -94,12 +96,20 @@ impl Standing {
         context: &Remote,
         name: &Name,
         wanted: ObjectRef,
+        yields: bool,
     ) -> Result<Option<&'static str>, CallError> {
-        if self.bound_to.as_ref() == Some(&wanted) {
+        let was_bound = self.bound_to.as_ref() == Some(&wanted);
+        if was_bound || yields {
             match call_within(CALL_TIMEOUT, context, "resolve", |out| name.write(out)).await {
                 Ok(reply) => {
-                    let is_ours = leads_to(&read_object(&mut reply.reader())?, &wanted);
-                    return Ok((!is_ours).then_some("the name has been given to another object"));
+                    let found = read_object(&mut reply.reader())?;
+                    let key =
+                        |reference: &ObjectRef| iiop_profiles(reference).next().map(|profile| profile.key);
+                    // The same key at another address is from this service's last run.
+                    if was_bound || key(&found) != key(&wanted) {
+                        return Ok((!leads_to(&found, &wanted))
+                            .then_some("the name has been given to another object"));
+                    }
                 }
                 Err(cause) if raised(&cause, "NotFound") => {}
                 Err(cause) => return Err(cause),

@@ -10,8 +10,12 @@ use crate::corba::{self, Announced, BridgeSettings, Locator, Name, NamingPlan};
 use crate::net::Service;
 
 /// The ids and kinds that clients of omniNotify, REDHAWK and JacORB look for.
-const OTHER_FACTORY_NAMES: [(&str, &str); 3] =
-    [("ChannelFactory", "ChannelFactory"), ("EventChannelFactory", ""), ("NotificationService", "")];
+const OTHER_FACTORY_NAMES: [(&str, &str); 4] = [
+    ("ChannelFactory", "ChannelFactory"),
+    ("EventChannelFactory", ""),
+    ("NotificationService", ""),
+    ("TypedNotificationService", ""),
+];
 /// omniNotify's clients expect this channel's kind to equal its id.
 const OMNINOTIFY_CHANNEL: &str = "EventChannel";
 
@@ -59,10 +63,18 @@ impl Config {
         let others = OTHER_FACTORY_NAMES.iter().filter(|_| *own == corba::Settings::default().factory_name);
         let usual =
             [Name::simple(own, "")].into_iter().chain(others.map(|(id, kind)| Name::simple(id, kind)));
+        let has_usual_names = factory.is_none() && *own == corba::Settings::default().factory_name;
         let mut names = vec![
             (factory.unwrap_or_else(|| usual.collect()), Announced::Factory),
             (monitor.unwrap_or_else(|| vec![Name::simple(&format!("MC_{own}"), "")]), Announced::Monitor),
         ];
+        // The site may still run TAO's logging services, so only names that it lists are taken from those.
+        let mut yielding = Vec::new();
+        for (family, table) in self.corba.log_factories.each() {
+            let usual = Vec::from_iter(has_usual_names.then(|| Name::simple(family.factory_name(), "")));
+            yielding.extend(usual.iter().filter(|_| table.naming.is_none()).cloned());
+            names.push((table.naming.clone().unwrap_or(usual), Announced::LogFactory(family)));
+        }
         for (name, table) in &self.channels {
             let name = name.get_ref();
             let kinds = [""].into_iter().chain((name == OMNINOTIFY_CHANNEL).then_some(OMNINOTIFY_CHANNEL));
@@ -71,7 +83,12 @@ impl Config {
         }
         let each =
             |(names, what): (Vec<Name>, Announced)| names.into_iter().map(move |name| (name, what.clone()));
-        NamingPlan { serve: serve.unwrap_or(true), url, bindings: names.into_iter().flat_map(each).collect() }
+        NamingPlan {
+            serve: serve.unwrap_or(true),
+            url,
+            yielding,
+            bindings: names.into_iter().flat_map(each).collect(),
+        }
     }
 
     pub fn bridges(&self) -> Vec<(String, BridgeSettings)> {
@@ -86,6 +103,11 @@ impl Config {
             .map(|(name, table)| (&table.ior_file, Announced::Channel(name.get_ref().clone())));
         let fixed =
             [(&self.corba.monitor_ior_file, Announced::Monitor), (&self.ior_file, Announced::Factory)];
-        channels.chain(fixed).filter_map(|(file, what)| Some((file.as_deref()?, what)))
+        let logs = self
+            .corba
+            .log_factories
+            .each()
+            .map(|(family, table)| (&table.ior_file, Announced::LogFactory(family)));
+        channels.chain(logs).chain(fixed).filter_map(|(file, what)| Some((file.as_deref()?, what)))
     }
 }

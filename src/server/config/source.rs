@@ -12,12 +12,13 @@ use crate::net::Service;
 use crate::server::Error;
 
 /// The keys that name files. Relative names in the configuration file start from its folder.
-const PATH_KEYS: [&str; 11] = [
+const PATH_KEYS: [&str; 12] = [
     "idl.files",
     "idl.include",
     "data_dir",
     "ior_file",
     "corba.monitor_ior_file",
+    "corba.log_factories.*.ior_file",
     "channels.*.ior_file",
     "tls.certificate_file",
     "tls.key_file",

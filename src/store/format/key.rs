@@ -55,6 +55,7 @@ tables! {
         Marks = 5,
         DeadLetters = 6,
         Past = 7,
+        Attributes = 8,
         Index = 16,
         Events = 17,
     }

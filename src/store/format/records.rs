@@ -12,9 +12,10 @@ use super::damaged;
 use super::field::{Field, Input, codes, fields, put_bytes};
 use crate::model::{
     AdminRecord, ChannelRecord, ClientRecord, ConstraintRecord, DeadLetter, DropReason, EventType, Exposure,
-    FilterHeader, FilterRecord, FilterRef, Flow, Level, LifeCycle, Login, Loss, MappedValue, Marks, Operator,
-    PastCursor, PastRecord, Peer, Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules, Sharing, Side,
-    Source, StateChange, Storage, StoredTarget, Style, Subscription, TimeT, TypeSet, Uid, Utc, Webhook,
+    FilterHeader, FilterRecord, FilterRef, Flow, Level, LifeCycle, LogSettings, Login, Loss, MappedValue,
+    Marks, Operator, PastCursor, PastRecord, Peer, Progress, ProxyKind, ProxyRecord, Qos, QosName, Rules,
+    Sharing, Side, Source, StateChange, Storage, StoredTarget, Style, Subscription, TimeT, TypeSet, Uid, Utc,
+    Webhook, WeekMaskItem,
 };
 use crate::store::{Result, StoreError};
 
@@ -53,6 +54,7 @@ fields! {
         created: Utc, rules: Rules, connected: bool, peer: Option<Peer>, suspended: bool, updates: bool,
         client: Option<ClientRecord>;
         1 => login: Option<Login>,
+        2 => interface: Option<String>,
         3 => attachment: Bytes,
         4 => webhook: Option<Arc<Webhook>>,
     }
@@ -95,8 +97,14 @@ fields! {
     PastRecord {
         history_from: u64, deleted: RoaringTreemap, dropped_until: Option<Utc>, has_volatile: bool,
         gap: Option<(u64, Utc)>, horizon: u64, state: RoaringTreemap, reserved: u64,
-        has_retained: bool,
+        has_retained: bool;
+        2 => log: Option<LogSettings>,
     }
+    LogSettings {
+        halts: bool, locked: bool, forwards: bool, thresholds: Vec<u16>, interval: [u64; 2],
+        week_mask: Vec<WeekMaskItem>, qos: Vec<u16>,
+    }
+    WeekMaskItem { days: u16, intervals: Vec<[[u16; 2]; 2]> }
     StateChange { key: [u64; 2], clears: bool, expires: Option<Utc> }
     Exposure { repeats: bool, losses: bool }
     Loss { source: Arc<Source>, first: u64, last: u64, count: u64, reason: DropReason }

@@ -85,6 +85,7 @@ fn proxies() -> Vec<ProxyRecord> {
         login: None,
         attachment: Bytes::new(),
         webhook: None,
+        interface: None,
     };
     let client = ClientRecord {
         application: Some("monitor".into()),
@@ -198,6 +199,7 @@ pub fn image() -> ChannelImage {
         marks: vec![(Uid(30), Marks { sequence: 1000, published: [11, 12] })],
         dead_letters: (0..8).map(dead_letter).collect(),
         past: None,
+        attributes: Vec::new(),
     }
 }
 

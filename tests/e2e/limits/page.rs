@@ -48,6 +48,14 @@ const TESTED_ELSEWHERE: &[(&str, &str, &str)] = &[
     ("Nesting in IDL", "MAX_IDL_NESTING: usize", "idl_beyond_the_limits_is_refused"),
     ("An IDL file", "MAX_IDL_FILE_BYTES: u64", "files_are_found_and_read_once"),
     ("Bytes that a batch may gain", "MAX_BATCH_GROWTH_BYTES: usize", "a_batch_may_grow_only_so_much"),
+    ("Events of other operations", "MAX_LOOK_AHEAD: usize", "a_typed_pull_looks_past_only_so_many"),
+    ("A constraint on a log's records", "MAX_QUERY_BYTES: usize", "a_querys_constraint_is_bounded"),
+    ("Records in one list", "MAX_LISTED_RECORDS: u32", "a_long_answer_comes_through_an_iterator"),
+    ("Bytes in one list of records", "query.rs MAX_LIST_BYTES: usize", "a_list_of_large_records_is_cut_short"),
+    ("Iterators over logs", "MAX_OPEN_QUERIES: usize", "the_least_recently_used_log_iterator"),
+    ("Attributes that a log's records", "MAX_ATTRIBUTE_BYTES: usize", "a_logs_later_attributes_are_bounded"),
+    ("Intervals in a week mask", "MAX_MASK_INTERVALS: usize", "a_week_mask_is_bounded"),
+    ("Log factories' events", "MAX_WAITING_NOTICES: usize", "only_so_many_notices_wait"),
     ("Log lines that wait", "MAX_QUEUED_BYTES: usize", "the_log_queue_drops_what"),
     ("HTTP sessions", "MAX_LEASES: usize", "a_full_table_serves_its_leases"),
     ("Console logins", "MAX_PER_USER: usize", "one_user_has_only_so_many"),
@@ -80,16 +88,21 @@ const TIMES: &[(&str, &str)] = &[
     ("An explanation's wait for a filter", "ASK_PATIENCE: TimeT"),
     ("A request's wait for a channel", "MOVE_PATIENCE: Duration"),
     ("A webhook receiver's", "LONGEST_RETRY_AFTER: Duration"),
+    ("A typed client's time", "TYPE_CHECK_TIMEOUT: Duration"),
+    ("An unused iterator over a log", "QUERY_IDLE_TIME: TimeT"),
     ("A console link", "TICKET_LIFE: Duration"),
     ("A console login", "SESSION_LIFE: Duration"),
     ("A test client after", "test_client.rs LINGER: TimeT"),
 ];
 
-/// The name and the text of each Rust file.
+/// The name and the text of each Rust file, and of each Python test with `fn` for `def`.
 fn sources(folder: &Path) -> Vec<(String, String)> {
     let read = |path: &Path| match path.file_name().unwrap().to_str().unwrap() {
         _ if path.is_dir() => sources(path),
         name if name.ends_with(".rs") => vec![(name.to_owned(), fs::read_to_string(path).unwrap())],
+        name if name.starts_with("test_") && name.ends_with(".py") => {
+            vec![(name.to_owned(), fs::read_to_string(path).unwrap().replace("def ", "fn "))]
+        }
         _ => Vec::new(),
     };
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
@@ -118,7 +131,7 @@ fn the_page_states_the_values_of_the_code() {
 
 #[test]
 fn each_row_has_a_test() {
-    let files = [sources(Path::new("src")), sources(Path::new("tests/e2e"))].concat();
+    let files = ["src", "tests/e2e", "tests/interop"].map(|folder| sources(Path::new(folder))).concat();
     let code: String =
         files.into_iter().filter(|(name, _)| name != "page.rs").map(|(_, text)| text).collect();
     let asked = code.split("stated(\"").skip(1).filter_map(|rest| Some(rest.split_once('"')?.0));

@@ -76,6 +76,7 @@ impl ChannelState {
             owner,
             qos: bound.into_iter().chain(qos).collect(),
             login: None,
+            interface: None,
         };
         let client = ClientRecord {
             application,

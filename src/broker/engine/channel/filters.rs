@@ -198,6 +198,7 @@ impl ChannelState {
     fn filters_changed(&mut self, holder: Uid, change: TypeChange) {
         let change = if self.is_on_consumer_side(holder) { change } else { TypeChange::default() };
         self.announce(holder, change);
+        self.common.effects.reroute |= self.log_filter_holder() == Some(holder);
         self.reroute_from(holder);
     }
 
@@ -305,7 +306,8 @@ impl ChannelState {
         let (admin, own) = (self.admin(proxy.admin)?, &proxy.record.rules);
         let all = |holder| self.selections.get(&holder).map(|one| one.filters.clone()).unwrap_or_default();
         let mapping = |pick: fn(&Rules) -> &Option<FilterRef>| {
-            pick(&admin.rules).as_ref().or(pick(own).as_ref()).map(|one| self.resolve(one))
+            let held = pick(&admin.rules).as_ref().or(pick(own).as_ref());
+            held.filter(|_| admin.side == Side::Consumer).map(|one| self.resolve(one))
         };
         let lone = admin.rules.filters.is_empty() || own.filters.is_empty();
         Ok(Selector {

@@ -12,10 +12,14 @@ const READ_AHEAD_EVENTS: usize = 128;
 impl ChannelState {
     /// The memory taken by events, and by keeping track of them.
     pub fn memory(&self) -> (usize, usize) {
-        let (usage, Past { history, state, .. }) = (&self.common.log.usage, &self.common.past);
+        let (usage, Past { history, state, record_log, .. }) = (&self.common.log.usage, &self.common.past);
         (
             usage.memory + self.journal.unsynced_bytes,
-            usage.bookkeeping + self.common.queue_bytes + history.bookkeeping() + state.bookkeeping(),
+            usage.bookkeeping
+                + self.common.queue_bytes
+                + history.bookkeeping()
+                + state.bookkeeping()
+                + record_log.as_ref().map_or(0, |log| log.attribute_bytes),
         )
     }
 

@@ -19,6 +19,7 @@ mod persist;
 mod provisional;
 mod proxies;
 mod publish;
+mod record_log;
 mod remote_filters;
 mod restore;
 mod sessions;

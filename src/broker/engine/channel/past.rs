@@ -90,7 +90,10 @@ impl ChannelState {
 
     /// Drops about `bytes` of the oldest history because of the named limit. Returns whether any went.
     pub fn shed_history(&mut self, bytes: u64, limit: &'static str, now: Now) -> bool {
-        let has_shed = self.common.shed_history(bytes) > 0;
+        // A log that halts refuses new records in place of losing old ones.
+        let halts =
+            limit == "disk" && self.common.past.record_log.as_ref().is_some_and(|log| log.settings.halts);
+        let has_shed = !halts && self.common.shed_history(bytes) > 0;
         if has_shed && self.shed_logged.is_none_or(|then| now.moment - then >= QUIET_PERIOD) {
             self.shed_logged = Some(now.moment);
             self.common.report(Report::PastShed { channel: self.record.id, what: "history", limit });

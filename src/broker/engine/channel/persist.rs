@@ -161,6 +161,8 @@ impl ChannelState {
         );
         let progress = dirty.progress.iter().filter_map(stored);
         records.extend(progress.map(|proxy| Record::Progress(proxy.uid(), self.progress_of(proxy))));
+        let attributes = |at| self.common.past.record_log.as_ref()?.attributes.get(&at).cloned();
+        records.extend(dirty.attributes.iter().map(|&at| Record::Attributes(at, attributes(at))));
         records.extend(dirty.old_dead_letters.iter().map(|&id| Record::ForgetDeadLetter(id)));
         let letters = dirty.new_dead_letters.iter().filter_map(|id| self.common.dead_letters.by_id.get(id));
         records.extend(letters.cloned().map(Record::DeadLetter));
@@ -261,6 +263,7 @@ impl ChannelState {
                 None => self.admit(plan, now),
                 Some((series, mark)) => {
                     self.count_refused(source, plan.received);
+                    self.note_failed_write(source);
                     let supplier = self.proxies.get_mut(&source).and_then(|proxy| proxy.supplier.as_mut());
                     if let Some(supplier) = supplier.filter(|_| reset.insert((source, series))) {
                         supplier.marks.published[series as usize] = mark;

@@ -26,7 +26,7 @@ impl ChannelState {
         client: Option<ClientRecord>,
         now: Now,
     ) -> Result<(Uid, ProxyId)> {
-        let NewProxy { kind, name, owner, qos, login } = request;
+        let NewProxy { kind, name, owner, qos, login, interface } = request;
         let (side, context) = (kind.side(), self.qos_context(Level::Proxy));
         if self.admin(admin_uid)?.side != side {
             return Err(Error::WrongKind);
@@ -66,6 +66,7 @@ impl ChannelState {
             login,
             attachment: Bytes::new(),
             webhook: None,
+            interface,
         };
         if !is_passing {
             self.confirm();

@@ -73,6 +73,7 @@ pub(super) struct Planned {
     /// Events that go alike share theirs.
     pub placements: Range<usize>,
     pub state: Option<StateChange>,
+    pub is_history: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -134,9 +135,11 @@ impl ChannelState {
         }
         // A dead letter that is sent again is not news.
         let is_remembered = self.common.past.is_on() && !pressure.replaying;
+        let logged_bytes = if is_remembered { self.sort_for_log(&mut routed, pressure, now)? } else { 0 };
         let (mut plan, guaranteed) = self.plan(&submission, routed, is_remembered, now)?;
         self.check_room(&plan, pressure)?;
         self.make_disk_room(&plan, pressure, now)?;
+        self.count_logged(logged_bytes);
         for planned in &mut plan.events {
             planned.position = self.common.log.allocate(planned.event.size());
         }
@@ -150,6 +153,11 @@ impl ChannelState {
             if !is_remembered {
                 self.common.past.history.deleted.extend(plan.events.iter().map(|planned| planned.position));
                 self.journal.urgent_past = true;
+            } else if self.common.past.record_log.is_some() {
+                for unlogged in plan.events.iter().filter(|planned| !planned.is_history) {
+                    self.common.past.history.deleted.insert(unlogged.position);
+                    self.journal.urgent_past |= unlogged.stored;
+                }
             }
         }
         let warns_consumers = self.expect_volatile(&plan);
@@ -190,6 +198,11 @@ impl ChannelState {
         self.common.counters.duplicates += duplicates;
 
         let receipt = Receipt { accepted: plan.received as usize, duplicates: duplicates as usize };
+        self.admit_when_safe(plan, now);
+        Ok(receipt)
+    }
+
+    pub(super) fn admit_when_safe(&mut self, plan: Plan, now: Now) {
         if plan.confirm.is_none() && self.unsynced.is_empty() {
             self.admit(plan, now);
         } else {
@@ -197,7 +210,6 @@ impl ChannelState {
             self.journal.unsynced_bytes += plan.bytes;
             self.unsynced.push_back(plan);
         }
-        Ok(receipt)
     }
 
     /// Returns its marks, and whether it has one series of numbers for all its events.
@@ -243,10 +255,10 @@ impl ChannelState {
         let mut any_guaranteed = false;
         let past = &self.common.past;
         let has_keys = is_remembered && past.keeps_state() && routed.revision >= Some(past.rule_revision);
-        let is_history = is_remembered && past.history.is_on;
         let is_mixed = has_keys && routed.events.iter().any(|one| one.guaranteed || one.header.best_effort);
         let mut stored_keys = foldhash::HashSet::default();
-        for RoutedEvent { event, header, guaranteed, targets, state } in routed.events {
+        for RoutedEvent { event, header, guaranteed, targets, state, is_logged } in routed.events {
+            let is_history = is_remembered && past.history.is_on && is_logged;
             let stated = submission.storage.map(|storage| storage == Storage::Guaranteed);
             let state = state.filter(|_| has_keys);
             // A volatile event in place of a stored one would leave its key with neither after a restart.
@@ -270,7 +282,16 @@ impl ChannelState {
                     && (is_kept || plan.placements[placements.clone()].iter().any(|one| one.stored));
                 let (sequence, header) = (supplier.sequence + plan.offered, supplier_qos.apply(header));
                 let state = state.map(|change| self.with_expiry(change, &header, now));
-                plan.events.push(Planned { position: 0, sequence, event, header, stored, placements, state });
+                plan.events.push(Planned {
+                    position: 0,
+                    sequence,
+                    event,
+                    header,
+                    stored,
+                    placements,
+                    state,
+                    is_history,
+                });
             }
         }
         Ok((plan, any_guaranteed))
@@ -300,7 +321,7 @@ impl ChannelState {
         self.common.offered += offered;
         let mut unwanted = offered * self.connected_consumers;
         let mut touched = Vec::new();
-        for Planned { position, sequence, event, header, stored, placements: range, state } in events {
+        for Planned { position, sequence, event, header, stored, placements: range, state, .. } in events {
             let (held_before, bytes) = (self.queued_events(), event.size() as u64);
             let (is_kept, displaced) =
                 self.common.past.enter(position, bytes, (arrival.utc, arrival.utc), state);

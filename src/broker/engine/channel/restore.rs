@@ -73,6 +73,7 @@ impl Restoring {
         }
         let past = image.past.unwrap_or_default();
         channel.restore_past(&past, now);
+        channel.restore_log(past.log.clone(), image.attributes);
         let mut progress: HashMap<_, _> = image.progress.into_iter().collect();
         let mut consumers = HashMap::default();
         for uid in channel.all_proxy_uids() {
@@ -156,6 +157,7 @@ impl Restoring {
 
     pub fn finish(mut self, now: Now) -> ChannelState {
         self.channel.common.log.inspect_all_pages();
+        self.channel.forget_stray_attributes();
         if self.channel.common.past.is_on() {
             self.channel.protect_past(false);
             self.channel.common.trim_past(now);

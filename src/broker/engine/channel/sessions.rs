@@ -125,6 +125,13 @@ impl ChannelState {
         })
     }
 
+    /// Drops an event in flight as filtered, for a consumer whose interface has no use for it.
+    pub fn pass_over(&mut self, key: SessionKey, position: Position, now: Now) -> Result<()> {
+        self.answer(key, position, now, |proxy, index, at, common| {
+            proxy.conclude(index, at..at + 1, Outcome::Dropped(DropReason::Filtered), common, now);
+        })
+    }
+
     fn answer(
         &mut self,
         key: SessionKey,

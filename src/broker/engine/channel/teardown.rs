@@ -87,6 +87,7 @@ impl ChannelState {
     pub fn destroy(&mut self, now: Now) -> Result<()> {
         self.qos(self.record.uid)?;
         self.common.destroyed = true;
+        self.end_log();
         (self.common.past.history.from, self.common.past.state.from) = (Position::MAX, Position::MAX);
         self.common.trim_past(now);
         for admin in self.admin_ids.values().copied().collect::<Vec<_>>() {

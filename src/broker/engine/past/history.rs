@@ -159,6 +159,20 @@ impl History {
         pages.find(|page| !page.is_empty()).unwrap_or_default()
     }
 
+    /// Where the last `count` events before `end` begin.
+    pub fn count_back(&self, end: Position, mut count: u64) -> Position {
+        for span in self.spans.range(..self.spans.partition_point(|span| span.page <= page_of(end))).rev() {
+            let before_end = || span.events.positions(span.page).take_while(|&at| at < end);
+            let length =
+                if span.page == page_of(end) { before_end().count() as u64 } else { span.events.len() };
+            match length.checked_sub(count) {
+                Some(skipped) => return before_end().nth(skipped as usize).unwrap_or(end),
+                None => count -= length,
+            }
+        }
+        self.from
+    }
+
     pub fn newest_page_before(&self, end: Position) -> Option<PageNumber> {
         Some(self.spans.get(self.index_of(end).checked_sub(1)?)?.page)
     }

@@ -2,12 +2,14 @@
 
 mod history;
 mod reading;
+mod record_log;
 mod state;
 
 use std::sync::Arc;
 
 use self::history::History;
 pub(crate) use self::reading::PastPage;
+pub(super) use self::record_log::RecordLog;
 use self::state::State;
 use super::common::Common;
 use crate::broker::routing::StateRule;
@@ -39,6 +41,7 @@ pub(super) struct Past {
     pub trim_at: Option<Moment>,
     /// How many events consumers hold because they are catching up.
     pub lent: u64,
+    pub record_log: Option<Box<RecordLog>>,
 }
 
 impl Past {
@@ -99,6 +102,7 @@ impl Past {
             state: events,
             reserved: self.reserved,
             has_retained: self.has_retained,
+            log: self.record_log.as_ref().map(|log| log.settings.clone()),
         }
     }
 }
@@ -148,6 +152,14 @@ impl Common {
 
     fn let_go(&mut self, position: Position) {
         self.dirty.past = true;
+        if self
+            .past
+            .record_log
+            .as_mut()
+            .is_some_and(|log| !self.past.history.contains(position) && log.annotate(position, None))
+        {
+            self.dirty.attributes.insert(position);
+        }
         if !self.past.state.events.contains(position) && !self.past.history.contains(position) {
             self.log.forget(position);
         }

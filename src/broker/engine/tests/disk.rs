@@ -14,6 +14,7 @@ pub struct Disk {
     marks: BTreeMap<Uid, Marks>,
     dead_letters: BTreeMap<u64, DeadLetter>,
     past: Option<PastRecord>,
+    attributes: BTreeMap<Position, bytes::Bytes>,
     /// By first position.
     pub chunks: BTreeMap<Position, Vec<StoredEvent>>,
 }
@@ -31,6 +32,8 @@ impl Disk {
             Record::ForgetDeadLetter(id) => drop(self.dead_letters.remove(&id)),
             Record::Events(events) => assert!(self.chunks.insert(events[0].position, events).is_none()),
             Record::Past(past) => self.past = Some(past),
+            Record::Attributes(position, Some(list)) => drop(self.attributes.insert(position, list)),
+            Record::Attributes(position, None) => drop(self.attributes.remove(&position)),
             Record::ForgetChannel => *self = Self::default(),
             Record::Forget(uid) => {
                 self.admins.remove(&uid);
@@ -72,6 +75,7 @@ impl Disk {
             marks: self.marks.clone().into_iter().collect(),
             dead_letters: self.dead_letters.values().cloned().collect(),
             past: self.past.clone(),
+            attributes: self.attributes.clone().into_iter().collect(),
         })
     }
 
