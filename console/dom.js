@@ -1,6 +1,6 @@
 // Builds and updates elements. Strings only ever become text, never markup.
 
-const SVG_TAGS = new Set(["svg", "path", "line"]);
+const SVG_TAGS = new Set(["svg", "path", "line", "rect", "title"]);
 const HANDLERS = /** @type {const} */ (["onclick", "oninput", "onchange", "onsubmit"]);
 
 /** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Attributes */
@@ -33,23 +33,45 @@ function nodes(child) {
 
 /**
  * Makes `parent` hold the children, keeping the nodes that are there, and with them focus and selection.
- * An element with another `data-key` is replaced.
+ * An element with a `data-key` only ever stands for that one thing, wherever it moves.
  * @type {(parent: Node, children: Child) => void}
  */
 export function patch(parent, children) {
-  const wanted = nodes(children);
-  wanted.forEach((fresh, index) => {
-    const old = parent.childNodes[index];
-    if (!old) parent.appendChild(fresh);
-    else if (old.nodeName !== fresh.nodeName || keyOf(old) !== keyOf(fresh)) old.replaceWith(fresh);
-    else if (old instanceof Element && fresh instanceof Element) patchElement(old, fresh);
-    else if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+  const before = [...parent.childNodes];
+  /** @type {Map<string, Node[]>} */
+  const unused = new Map();
+  for (const old of before) unused.set(identity(old), [...(unused.get(identity(old)) ?? []), old]);
+  const updated = nodes(children).map((fresh) => {
+    const old = unused.get(identity(fresh))?.shift();
+    if (old instanceof Element && fresh instanceof Element) patchElement(old, fresh);
+    else if (old && old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return old ?? fresh;
   });
-  while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
+  const wanted = parent.nodeName === "TBODY" ? heldForKeyboard(before, updated) : updated;
+  before.filter((old) => !wanted.includes(old)).forEach((old) => old.remove());
+  let place = /** @type {Node | null} */ (parent.firstChild);
+  for (const node of wanted) {
+    // A node that is moved loses the focus, so the others move around that one.
+    if (node === place || node.contains(document.activeElement)) place = node.nextSibling;
+    else parent.insertBefore(node, place);
+  }
 }
 
 /** @param {Node} node */
-const keyOf = (node) => (node instanceof Element ? node.getAttribute("data-key") : null);
+const identity = (node) =>
+  node instanceof Element ? `${node.nodeName} ${node.getAttribute("data-key") ?? node.classList[0]}` : "";
+
+/**
+ * While the keyboard is in a table, its rows keep their order, and the row that it is on stays.
+ * @type {(before: Node[], wanted: Node[]) => Node[]}
+ */
+function heldForKeyboard(before, wanted) {
+  const focused = before.find((row) => row instanceof Element && row.querySelector(":focus-visible"));
+  if (!(focused instanceof Element)) return wanted;
+  focused.classList.toggle("gone", !wanted.includes(focused));
+  const staying = before.filter((row) => row === focused || wanted.includes(row));
+  return [...staying, ...wanted.filter((row) => !before.includes(row))];
+}
 
 /** @type {(old: Element, fresh: Element) => void} */
 function patchElement(old, fresh) {

@@ -42,6 +42,24 @@ export function time(timestamp) {
     : `${moment.toLocaleDateString()} ${clock}`;
 }
 
+/**
+ * In the reader's time zone, in the form that `readTime` takes.
+ * @param {number} milliseconds
+ */
+export function fullTime(milliseconds) {
+  const local = new Date(milliseconds - new Date(milliseconds).getTimezoneOffset() * 60_000);
+  return local.toISOString().replace("T", " ").replace(/(\.000)?Z$/, "");
+}
+
+/** @param {string} text */
+export function readTime(text) {
+  const [, day, clock = "00:00"] = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d.*))?$/.exec(text.trim()) ?? [];
+  const milliseconds = Date.parse(`${day}T${clock}`);
+  // The browser would take 30 February for a day in March.
+  if (day && milliseconds >= 0 && new Date(day).toISOString().startsWith(day)) return milliseconds;
+  throw new Error(`“${text}” is not a time such as 2026-03-04 02:10.`);
+}
+
 /** @param {string} identifier */
 export const words = (identifier) => identifier.replaceAll("_", " ");
 

@@ -26,7 +26,7 @@ function decoded(segment) {
   }
 }
 
-/** @returns {Omit<Visit, "signal">} */
+/** @returns {Pick<Visit, "path" | "query">} */
 export function current() {
   const [, route, query] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
   return {
@@ -40,5 +40,11 @@ export function current() {
  * @param {Query} query
  */
 export function remember(query) {
-  history.replaceState(null, "", href(path(...current().path), query));
+  history.replaceState(history.state, "", href(path(...current().path), query));
 }
+
+/**
+ * Where a client's lost events are kept.
+ * @type {(channel: string | number, client?: string) => string}
+ */
+export const deadLettersHref = (channel, client) => href(channelPath(channel), { tab: "dead-letters", client });

@@ -1,24 +1,26 @@
 import { call, get } from "../api.js";
 import { h } from "../dom.js";
 import { channelName, count, counted, duration, words } from "../format.js";
-import { card, code, empty, facts, heading, moment, notice, stat, table } from "../parts/basics.js";
-import { backlog, nature, outlook, stateBadge } from "../parts/clients.js";
-import { ask, attempt } from "../parts/dialogs.js";
+import { card, code, empty, facts, heading, moment, notice, stat } from "../parts/basics.js";
+import { lost, nature, outlook, stateBadge } from "../parts/clients.js";
+import { ask, askWith, attempt, leadTo } from "../parts/dialogs.js";
 import { eventDetails } from "../parts/events.js";
 import { explainCard, rules } from "../parts/explain.js";
-import { live, paged } from "../parts/live.js";
+import { listAt, paged } from "../parts/lists.js";
+import { live } from "../parts/live.js";
 import { qosCard } from "../parts/qos.js";
+import { table } from "../parts/table.js";
 import { channelPath, clientPath, href } from "../routes.js";
 
-/** @type {(client: ClientDetail, refresh: () => void) => Child} */
-function actions(client, refresh) {
+/** @type {(signal: AbortSignal, client: ClientDetail, refresh: () => void) => Child} */
+function actions(signal, client, refresh) {
   const [route, name] = [clientPath(client.channel, client.id), client.name ?? client.id];
   const [stays, toggle] = [
     client.life_cycle === "explicit_destroy",
     client.state === "suspended" ? "resume" : "suspend",
   ];
-  const loss = `The client is destroyed, with ${counted(backlog(client), "queued event")}.`;
-  const showTeardown = () => void (location.hash = href("teardowns", { channel: client.channel }));
+  const loss = `The client is destroyed, with ${counted(client.backlog, "queued event")}.`;
+  const showTeardown = () => leadTo(signal, href("teardowns", { channel: client.channel }));
   const disconnect = () =>
     ask(
       {
@@ -48,7 +50,8 @@ function actions(client, refresh) {
 }
 
 /** @param {ClientDetail} client */
-function figures({ role, events, queued, in_flight, oldest_event_age_seconds: age, idle_seconds }) {
+function figures(client) {
+  const { role, events, backlog, in_flight, oldest_event_age_seconds: age, idle_seconds } = client;
   const losses = Object.entries(events.dropped).filter(([reason, number]) => number && reason !== "filtered");
   const own =
     role === "consumer"
@@ -56,14 +59,14 @@ function figures({ role, events, queued, in_flight, oldest_event_age_seconds: ag
           stat("Delivered", count(events.delivered), "and acknowledged"),
           stat(
             "Backlog",
-            count(queued + in_flight),
-            queued + in_flight ? `${count(in_flight)} in flight, oldest ${duration(age)}` : "nothing waits",
+            count(backlog),
+            backlog ? `${count(in_flight)} in flight, oldest ${duration(age)}` : "nothing waits",
           ),
           stat("Filtered out", count(events.dropped.filtered), "by its own rules"),
           stat(
             "Lost",
-            count(events.lost),
-            losses.map(([reason, number]) => `${count(number)} ${reason}`).join(", ") || "nothing",
+            events.lost ? lost(client) : "0",
+            losses.map(([reason, number]) => `${count(number)} ${words(reason)}`).join(", ") || "nothing",
           ),
         ]
       : [
@@ -94,8 +97,8 @@ const identity = (client) =>
     ["After a restart", client.stored ? "comes back" : "is gone"],
   ]);
 
-/** @type {(client: ClientDetail, refresh: () => void) => HTMLElement} */
-function sessions(client, refresh) {
+/** @type {(rights: Rights, client: ClientDetail, refresh: () => void) => HTMLElement} */
+function sessions(rights, client, refresh) {
   /** @param {Session} session */
   const end = ({ id, address }) =>
     ask(
@@ -113,13 +116,13 @@ function sessions(client, refresh) {
     ["Open for", (one) => duration(one.age_seconds), "number"],
     ["In flight", (one) => count(one.in_flight), "number"],
     ["Time left", (one) => duration(one.left_seconds), "number"],
-    ["", (one) => h("button.small.danger", { onclick: () => end(one) }, "End session"), "number"],
+    ["", (one) => rights.administer && h("button.small.danger", { onclick: () => end(one) }, "End session"), "number"],
   ];
   return card("Sessions", table(client.open_sessions, columns, "None is open."));
 }
 
-/** @type {(client: ClientDetail, refresh: () => void) => Child} */
-const summary = (client, refresh) => [
+/** @type {(visit: Visit, client: ClientDetail, refresh: () => void) => Child} */
+const summary = ({ signal, rights }, client, refresh) => [
   heading(client.name ?? `Proxy ${client.id}`, {
     above: [
       h("a", { href: href("clients") }, "Clients"),
@@ -128,7 +131,7 @@ const summary = (client, refresh) => [
     ],
     beside: stateBadge(client),
     below: nature(client),
-    actions: actions(client, refresh),
+    actions: rights.administer && actions(signal, client, refresh),
   }),
   // One container, so that what follows keeps its place, and its focus, as notices come and go.
   h(
@@ -144,6 +147,7 @@ const summary = (client, refresh) => [
         `It is torn down in ${duration(client.teardown.left_seconds)} unless it is heard from (${words(client.teardown.reason)}).`,
         "warn",
       ),
+    client.catching_up && notice("It is being sent a part of the past. Live events wait for that.", "info"),
     client.warnings.map((warning) => notice(warning, "warn")),
   ),
   figures(client),
@@ -158,11 +162,11 @@ const summary = (client, refresh) => [
         : empty("None: every event passes."),
     ),
   ),
-  client.group !== null && sessions(client, refresh),
+  client.group !== null && sessions(rights, client, refresh),
 ];
 
-/** @type {(signal: AbortSignal, route: string) => HTMLElement} */
-function queueCard(signal, route) {
+/** @type {(visit: Visit, route: string) => HTMLElement} */
+function queueCard({ signal, rights }, route) {
   /** @type {Column<Queued>[]} */
   const columns = [
     ["Position", (one) => String(one.position), "number"],
@@ -181,10 +185,8 @@ function queueCard(signal, route) {
   ];
   const list = paged(
     signal,
-    `${route}/queue`,
-    () => ({}),
-    (/** @type {Queued[]} */ all) => table(all, columns, "The queue is empty."),
-    { limit: 10, keyed: true },
+    listAt(`${route}/queue`, { limit: 10, keyed: true }),
+    (/** @type {Queued[]} */ all) => table(all, columns, "Nothing is queued. Events in flight are not listed."),
   );
   /** @param {Client} client */
   const confirmPurge = ({ name, id, queued }) =>
@@ -200,12 +202,13 @@ function queueCard(signal, route) {
         return `Purged ${counted(purged, "event")}.`;
       },
     );
-  const purge = () => attempt(() => get(route).then((client) => void (signal.aborted || confirmPurge(client))));
-  return card("Queue", list.node, h("button.small.danger", { onclick: purge }, "Purge"));
+  const purge = () => askWith(signal, () => get(route), confirmPurge);
+  return card("Queue", list.node, rights.administer && h("button.small.danger", { onclick: purge }, "Purge"));
 }
 
 /** @param {Visit} visit */
-export function clientPage({ path: [, channel, , key], signal }) {
+export function clientPage(visit) {
+  const { path: [, channel, , key], signal, rights } = visit;
   const route = clientPath(channel, key);
   const tools = h("div.stack");
   /** @type {Region} */
@@ -224,12 +227,12 @@ export function clientPage({ path: [, channel, , key], signal }) {
         return [heading(key), notice(["There is no such client, or it has gone. ", why], "warn")];
       }
       if (!tools.hasChildNodes()) {
-        if (client.role === "consumer") tools.append(queueCard(signal, route));
-        tools.append(explainCard(route), qosCard(route, "QoS", false));
+        if (client.role === "consumer" && rights.subscribe) tools.append(queueCard(visit, route));
+        tools.append(explainCard(visit, route), qosCard(visit, route, "QoS", false));
       }
-      return summary(client, top.refresh);
+      return summary(visit, client, top.refresh);
     },
-    1000,
+    { pause: 1000 },
   );
   return [top.node, tools];
 }

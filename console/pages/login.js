@@ -1,17 +1,28 @@
-import { logIn, messageOf } from "../api.js";
-import { h, patch } from "../dom.js";
+import { logIn } from "../api.js";
+import { h } from "../dom.js";
 import { brand, field, form, notice } from "../parts/basics.js";
+import { complain } from "../parts/dialogs.js";
+
+/** @type {(user: string, secret: string) => string} */
+function credential(user, secret) {
+  if (user.includes(":")) throw new Error("A user's name has no colon.");
+  if (user) return `Basic ${btoa(String.fromCharCode(...new TextEncoder().encode(`${user}:${secret}`)))}`;
+  if (/^[!-~]+$/.test(secret.trim())) return `Bearer ${secret.trim()}`;
+  throw new Error("That is no token: a token has only ASCII letters, digits and signs. A password needs its user.");
+}
 
 /** @type {(enter: () => void, problem?: string) => HTMLElement} */
 export function loginPage(enter, problem) {
   document.title = "Log in · cosnotify";
   const complaint = h("div", {}, problem && notice(problem, "warn"));
   /** @param {Record<string, string>} values */
-  const submit = ({ user, secret }) => {
-    const pair = String.fromCharCode(...new TextEncoder().encode(`${user}:${secret}`));
-    logIn(user ? `Basic ${btoa(pair)}` : `Bearer ${secret.trim()}`).then(enter, (error) =>
-      patch(complaint, notice(messageOf(error), "bad")),
-    );
+  const submit = async ({ user, secret }) => {
+    try {
+      await logIn(credential(user.trim(), secret));
+      enter();
+    } catch (error) {
+      complain(complaint, error);
+    }
   };
   return h(
     "div.login",

@@ -1,33 +1,20 @@
-import { get } from "../api.js";
+import { get, getAll } from "../api.js";
 import { h } from "../dom.js";
 import { count, counted, duration } from "../format.js";
-import { card, heading, missingNodes, notice, table } from "../parts/basics.js";
+import { card, heading, missingNodes } from "../parts/basics.js";
 import { CLIENT_COLUMNS, lag } from "../parts/clients.js";
 import { live } from "../parts/live.js";
+import { table } from "../parts/table.js";
 import { traffic } from "../parts/traffic.js";
 import { href } from "../routes.js";
-import { channelTable } from "./channels.js";
+import { channelTable, sortedChannels } from "./channels.js";
 import { TEARDOWN_COLUMNS } from "./teardowns.js";
 
 const ROWS = 4;
 const CHANNEL_ROWS = 8;
-const PAGE_LIMIT = 1000;
 
 /** @type {<T>(columns: Column<T>[], ...titles: string[]) => Column<T>[]} */
 const only = (columns, ...titles) => columns.filter(([title]) => titles.includes(title));
-
-/** All the channels, those with the largest backlog first. */
-async function channelsByBacklog() {
-  /** @type {Channel[]} */
-  const channels = [];
-  for (let start = /** @type {number | null} */ (0); start !== null;) {
-    /** @type {Page<Channel>} */
-    const page = await get("channels", { start, limit: PAGE_LIMIT });
-    channels.push(...page.items);
-    start = page.next;
-  }
-  return channels.sort((one, other) => (other.backlog ?? 0) - (one.backlog ?? 0));
-}
 
 /** @type {(isCut: boolean, text: string) => Child} */
 const cutNote = (isCut, text) => isCut && h("div.pager", {}, h("span", {}, text));
@@ -45,19 +32,19 @@ export function overviewPage({ signal }) {
           below: `${place}${counted(status.channels, "channel")}, up for ${duration(status.uptime_seconds)}`,
         }),
         missingNodes(status),
-        status.store_failure && notice(`Persistent events are being refused: ${status.store_failure}`, "bad"),
         traffic("service", status, status.max_memory_bytes),
       ];
     },
-    1000,
+    { pause: 1000 },
   );
   const lists = live(signal, async () => {
-    /** @type {[Page<Client>, Page<Teardown>, Channel[]]} */
-    const [clients, teardowns, channels] = await Promise.all([
+    /** @type {[Page<Client>, Page<Teardown>, Page<Channel>]} */
+    const [clients, teardowns, { items }] = await Promise.all([
       get("clients", { sort: "attention", limit: ROWS + 1 }),
       get("teardowns", { reason: "unasked", limit: ROWS }),
-      channelsByBacklog(),
+      getAll("channels"),
     ]);
+    const channels = sortedChannels(items, "backlog");
     const troubled = clients.items.filter((one) => one.state !== "active" || lag(one));
     return [
       h(
@@ -69,7 +56,9 @@ export function overviewPage({ signal }) {
             table(
               troubled.slice(0, ROWS),
               only(CLIENT_COLUMNS, "Client", "Channel", "State", "Backlog"),
-              "Every client is connected and keeping up.",
+              clients.unanswered?.length
+                ? "None, on the nodes that answer."
+                : "Every client is connected and keeping up.",
             ),
             cutNote(troubled.length > ROWS, `These are the worst ${ROWS}. There are more.`),
           ],
@@ -81,7 +70,7 @@ export function overviewPage({ signal }) {
             table(
               teardowns.items,
               only(TEARDOWN_COLUMNS, "Time", "Client", "Reason"),
-              "The service has dropped nobody.",
+              teardowns.unanswered?.length ? "None, on the nodes that answer." : "The service has dropped nobody.",
             ),
             cutNote(teardowns.total > ROWS, `The latest ${ROWS} of ${count(teardowns.total)}.`),
           ],
@@ -97,7 +86,7 @@ export function overviewPage({ signal }) {
             `The ${CHANNEL_ROWS} of ${count(channels.length)} with the largest backlog.`,
           ),
         ],
-        h("a", { href: href("channels") }, "All channels"),
+        h("a", { href: href("channels", { sort: "backlog" }) }, "All channels"),
       ),
     ];
   });

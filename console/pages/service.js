@@ -1,40 +1,11 @@
-import { call, get, path } from "../api.js";
+import { call, get } from "../api.js";
 import { h } from "../dom.js";
 import { count, words } from "../format.js";
-import { NODE_COLUMN, badge, card, code, heading, missingNodes, muted, table, trouble } from "../parts/basics.js";
-import { ask, attempt } from "../parts/dialogs.js";
-import { live, paged } from "../parts/live.js";
-
-/** @type {Record<string, Tone>} */
-const NODE_STATES = { serving: "good", draining: "warn", silent: "bad", dead: "bad" };
-
-/** @param {ClusterNode} node */
-function nodeAction({ name, state, draining }) {
-  /** @type {(method: string, ...verb: string[]) => Promise<void>} */
-  const send = (method, ...verb) => call(method, path("nodes", name, ...verb));
-  /** @type {(label: string, onclick: () => void) => Child} */
-  const button = (label, onclick) => h("button.small", { onclick }, label);
-  if (state === "dead") return button("Forget", () => attempt(() => send("DELETE")));
-  if (draining) return button("Resume", () => attempt(() => send("POST", "resume")));
-  const body = "Its channels move to the other nodes, and lose their best-effort state.";
-  return button("Drain", () => ask({ title: `Drain ${name}?`, body, verb: "Drain" }, () => send("POST", "drain")));
-}
-
-/** @type {Column<ClusterNode>[]} */
-const NODES = [
-  ["Node", (one) => [h("strong", {}, one.name), one.this && muted(" (this one)")]],
-  ["State", (one) => badge(one.state, NODE_STATES[one.state])],
-  [
-    "Addresses",
-    (one) =>
-      Object.entries(one.addresses).map(([service, address]) =>
-        h("div", {}, code(address), muted(` ${service}`)),
-      ),
-  ],
-  ["Channels", (one) => count(one.channels), "number"],
-  ["Events per second", (one) => count(one.load), "number"],
-  ["", nodeAction],
-];
+import { card, code, heading, missingNodes, muted, trouble } from "../parts/basics.js";
+import { attempt } from "../parts/dialogs.js";
+import { listAt, paged } from "../parts/lists.js";
+import { live } from "../parts/live.js";
+import { NODE_COLUMN, table } from "../parts/table.js";
 
 /** @type {Column<Service>[]} */
 const SERVICES = [
@@ -60,43 +31,22 @@ const GROUPS = [
   ],
 ];
 
-/** @type {Column<DeclaredType>[]} */
-const TYPES = [
-  ["Type", (one) => h("strong", {}, one.name), "name"],
-  ["Storage", (one) => badge(one.storage, one.storage === "guaranteed" ? "info" : "quiet")],
-  ["Publishable", (one) => (one.publishable ? "yes" : "no")],
-];
-
 /** @param {Visit} visit */
-export function servicePage({ signal }) {
+export function servicePage({ signal, rights }) {
   const reload = () => attempt(() => call("POST", "reload").then(() => "Users and rules are reloaded."));
-  const process = live(signal, async () => {
-    /** @type {[Page<ClusterNode>, Page<Service>]} */
-    const [nodes, services] = await Promise.all([get("nodes"), get("services")]);
-    return [
-      nodes.total > 0 && card("Nodes", table(nodes.items, NODES, "")),
-      card("Connection services", [missingNodes(services), table(services.items, SERVICES, "")]),
-    ];
+  const services = live(signal, async () => {
+    /** @type {Page<Service>} */
+    const page = await get("services");
+    return [missingNodes(page), table(page.items, SERVICES, "")];
   });
-  const undeclared = ["None is declared. ", code("cosnotify type create"), " declares one."];
-  const groups = paged(
-    signal,
-    "groups",
-    () => ({}),
-    (/** @type {Group[]} */ all) => table(all, GROUPS, ""),
-    { limit: 20 },
-  );
-  const types = paged(
-    signal,
-    "types",
-    () => ({}),
-    (/** @type {DeclaredType[]} */ all) => table(all, TYPES, undeclared),
-    { limit: 20 },
+  const groups = paged(signal, listAt("groups", { limit: 20 }), (/** @type {Group[]} */ all) =>
+    table(all, GROUPS, ""),
   );
   return [
-    heading("Service", { actions: h("button", { onclick: reload }, "Reload users and rules") }),
-    process.node,
+    heading("Service", {
+      actions: rights.administer && h("button", { onclick: reload }, "Reload users and rules"),
+    }),
+    card("Connection services", services.node),
     card("Client groups", groups.node),
-    card("Document types", types.node),
   ];
 }

@@ -1,20 +1,10 @@
 import { h } from "../dom.js";
 import { ABSENT, count, words } from "../format.js";
-import {
-  NODE_COLUMN,
-  badge,
-  code,
-  field,
-  heading,
-  moment,
-  muted,
-  searchBox,
-  select,
-  table,
-  trouble,
-} from "../parts/basics.js";
+import { badge, code, field, heading, moment, muted, searchBox, select, trouble } from "../parts/basics.js";
 import { channelLink, nature } from "../parts/clients.js";
-import { searchable } from "../parts/live.js";
+import { listAt, searchable, sortField } from "../parts/lists.js";
+import { NODE_COLUMN, table } from "../parts/table.js";
+import { deadLettersHref } from "../routes.js";
 import { channelField } from "./clients.js";
 
 /** @type {Record<string, [Tone, string]>} */
@@ -43,7 +33,7 @@ function reason({ reason }) {
 
 /** @type {Column<Teardown>[]} */
 export const TEARDOWN_COLUMNS = [
-  ["Time", ({ at }) => moment(at)],
+  ["Time", ({ at }) => moment(at), "", "time"],
   ["Client", (one) => [h("strong", {}, one.client_name ?? one.client), h("small", {}, nature(one))], "name"],
   ["Channel", channelLink, "name"],
   NODE_COLUMN,
@@ -51,26 +41,30 @@ export const TEARDOWN_COLUMNS = [
   ["Peer", ({ peer }) => code(peer)],
   ["Last error", (one) => code(one.last_error), "name"],
   ["Attempts", (one) => (one.last_error ? count(one.attempts) : muted(ABSENT)), "number"],
-  ["Lost", ({ lost }) => trouble(lost), "number"],
+  ["Lost", (one) => trouble(one.lost, deadLettersHref(one.channel, one.client)), "number", "lost"],
 ];
 
 /** @param {Visit} visit */
 export function teardownsPage({ signal, query }) {
   const reasons = Object.keys(REASONS).map((name) => /** @type {[string, string]} */ ([name, words(name)]));
   const controls = [
-    searchBox("Id, name, address or error", query.get("search")),
+    searchBox("Any word of the list", query.get("search")),
     channelField(query),
     field(
       "Reason",
       select("reason", [["", "Any"], ["unasked", "All but client request"], ...reasons], query.get("reason")),
     ),
+    sortField(query, [
+      ["time", "Newest"],
+      ["lost", "Most lost"],
+    ]),
   ];
   return [
     heading("Teardowns", {
-      below: "Who has gone, and why. The newest come first.",
+      below: "Who has gone, and why.",
     }),
-    searchable(signal, "teardowns", controls, (/** @type {Teardown[]} */ all) =>
-      table(all, TEARDOWN_COLUMNS, "No teardown matches."),
+    searchable(signal, listAt("teardowns"), controls, (/** @type {Teardown[]} */ all, sorting) =>
+      table(all, TEARDOWN_COLUMNS, "No teardown matches.", sorting),
     ),
   ];
 }

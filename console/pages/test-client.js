@@ -1,130 +1,88 @@
-import { call, get, path } from "../api.js";
-import { h, patch } from "../dom.js";
-import { channelName, count, counted } from "../format.js";
-import { card, empty, field, form, heading, select, table } from "../parts/basics.js";
-import { attempt } from "../parts/dialogs.js";
-import { eventDetails, eventFields, writtenEvent } from "../parts/events.js";
-import { live } from "../parts/live.js";
-import { channelPath, clientPath, href } from "../routes.js";
+import { call, get, getAll, path } from "../api.js";
+import { h } from "../dom.js";
+import { channelName } from "../format.js";
+import { withDraft } from "../memory.js";
+import { card, checkbox, empty, field, form, heading, notice, select } from "../parts/basics.js";
+import { attempt, complain } from "../parts/dialogs.js";
+import { eventFields, writtenEvent } from "../parts/events.js";
+import { once } from "../parts/live.js";
+import { watcher } from "../parts/watch.js";
+import { channelPath, href, remember } from "../routes.js";
+import { hasShape } from "./types.js";
 
-const NAME_KEY = "cosnotify.test-client";
-const KEPT_EVENTS = 200;
-
-/** @type {Column<Fetched>[]} */
-const COLUMNS = [
-  ["Source", (one) => one.source, "name"],
-  ["Number", (one) => count(one.sequence), "number"],
-  ["Event", (one) => eventDetails(one.event, `${one.source} ${one.sequence}`), "fills"],
-];
-
-/** Each tab has a test client of its own. */
-function ownName() {
-  const name = sessionStorage.getItem(NAME_KEY) ?? Math.random().toString(36).slice(2, 8);
-  sessionStorage.setItem(NAME_KEY, name);
-  return name;
-}
-
-/** @type {(signal: AbortSignal, channel: string) => Child} */
-function tools(signal, channel) {
-  const name = ownName();
-  const route = `${channelPath(channel)}/${path("test-clients", name)}`;
-  const state = live(signal, async () => {
-    /** @type {Page<Client>} */
-    const {
-      items: [own],
-    } = await get("clients", { channel, role: "consumer", search: `test-${name}` });
-    const link = own && h("a", { href: href(clientPath(channel, own.id)) }, own.name);
-    return h(
-      "p.muted",
-      {},
-      own ? ["Subscribed as ", link, `, with ${counted(own.queued, "event")} to fetch.`] : "Not subscribed.",
-    );
-  });
-  const received = h("div", {}, empty("Subscribe, and then fetch what has queued up."));
-  /** @type {Fetched[]} */
-  let events = [];
-  const fetchEvents = () =>
-    attempt(async () => {
-      /** @type {Fetched[]} */
-      const fetched = await call("POST", `${route}/fetch`);
-      events = [...fetched.reverse(), ...events].slice(0, KEPT_EVENTS);
-      patch(received, table(events, COLUMNS, "Nothing has arrived yet."));
-      state.refresh();
-      return `Fetched ${counted(fetched.length, "event")}.`;
-    });
+/** @type {(channel: string, types: DeclaredType[], firstType: string | null) => HTMLElement} */
+function publisher(channel, types, firstType) {
+  const problem = h("div");
   /** @param {Record<string, string>} values */
-  const subscribe = ({ type, filter }) =>
-    attempt(() => call("PUT", route, { subscriptions: [{ type, filter }] }).then(state.refresh));
-  /** @param {Record<string, string>} values */
-  const publish = (values) =>
+  const publish = async (values) => {
+    const route = `${channelPath(channel)}/${path("test-clients", Math.random().toString(36).slice(2, 8))}`;
+    const storage = "guaranteed" in values ? ', "guaranteed": true' : "";
+    problem.replaceChildren();
+    try {
+      const body = `{"event": ${writtenEvent(values)}${storage}}`;
+      // If the supplier cannot be removed now, it goes by itself.
+      await call("POST", `${route}/publish`, body).finally(() => void call("DELETE", route).catch(() => {}));
+      attempt(async () => "Published.");
+    } catch (error) {
+      complain(problem, error);
+    }
+  };
+  /** @param {string} name */
+  const startFrom = (name) =>
     attempt(async () => {
-      const storage = "guaranteed" in values ? ', "guaranteed": true' : "";
-      await call("POST", `${route}/publish`, `{"event": ${writtenEvent(values)}${storage}}`);
-      state.refresh();
-      return "Published.";
+      /** @type {DeclaredType} */
+      const { example } = await get(path("types", name));
+      for (const [control, value] of Object.entries({ type: name, data: JSON.stringify(example ?? {}, null, 2) }))
+        Object.assign(editor.querySelector(`[name=${control}]`) ?? {}, { value });
+      editor.dispatchEvent(new Event("input"));
     });
-  const leave = () => attempt(() => call("DELETE", route).then(state.refresh));
-  return [
-    h(
-      "div.pair",
-      {},
-      card(
-        "Subscribe",
-        form(
-          "stack.padded",
-          subscribe,
-          field("Type pattern", h("input", { name: "type", value: "*/*" })),
-          field("Filter", h("input.mono", { name: "filter", placeholder: "$severity >= 3" })),
-          h(
-            "div.actions",
-            {},
-            h("button.primary", {}, "Subscribe"),
-            h("button", { type: "button", onclick: leave }, "Unsubscribe"),
-          ),
-          state.node,
-        ),
-      ),
-      card(
-        "Publish",
-        form(
-          "stack.padded",
-          publish,
-          eventFields(),
-          h(
-            "div.actions",
-            {},
-            h("button.primary", {}, "Publish"),
-            h("label.check", {}, h("input", { type: "checkbox", name: "guaranteed" }), "Guaranteed"),
-          ),
-        ),
-      ),
-    ),
-    card(
-      "Fetched events, newest first",
-      received,
-      h("button.small.primary", { onclick: fetchEvents }, "Fetch"),
-    ),
-  ];
+  const shaped = types.filter(hasShape).map(({ name }) => /** @type {[string, string]} */ ([name, name]));
+  const examples = select("example", [["", "Choose a type"], ...shaped]);
+  examples.onchange = () => Reflect.get(examples, "value") && startFrom(Reflect.get(examples, "value"));
+  const editor = form(
+    "stack.padded",
+    publish,
+    shaped.length > 0 && field("Start from an example", examples),
+    eventFields(),
+    problem,
+    h("div.actions", {}, h("button.primary", {}, "Publish"), checkbox("Guaranteed", "guaranteed")),
+  );
+  if (firstType) startFrom(firstType);
+  return card("Publish", withDraft(`publish ${channel}`, editor));
 }
 
 /** @param {Visit} visit */
-export function testClientPage({ signal, query }) {
-  const page = h("div.stack");
-  attempt(async () => {
-    /** @type {Page<Channel | RemoteChannel>} */
-    const { items } = await get("channels", { limit: 1000 });
-    const options = items
-      .filter((one) => "events" in one)
-      .map((one) => /** @type {[string, string]} */ ([`${one.id}`, channelName(one.id, one.name)]));
-    const chosen = query.get("channel") ?? options[0]?.[0];
-    if (chosen && !options.some(([id]) => id === chosen)) options.push([chosen, chosen]);
-    const picker = select("channel", options, chosen);
-    picker.onchange = () => (location.hash = href("test-client", { channel: Reflect.get(picker, "value") }));
-    const below = "A real client of the channel: what it publishes reaches the real consumers.";
-    patch(page, [
-      heading("Test client", { below, actions: chosen && field("Channel", picker) }),
-      chosen ? tools(signal, chosen) : empty("There is no channel yet."),
-    ]);
+export const testClientPage = ({ signal, query, serviceRights }) =>
+  once(signal, async () => {
+    /** @type {Page<RemoteChannel>} */
+    const { items } = await getAll("channels");
+    const options = items.map(({ id, name }) => /** @type {[string, string]} */ ([`${id}`, channelName(id, name)]));
+    const asked = query.get("channel");
+    const channel = String(items.find(({ name }) => name !== null && name === asked)?.id ?? asked ?? items[0]?.id ?? "");
+    if (!channel) return [heading("Test client"), empty("There is no channel yet.")];
+    /** @type {[Rights, Page<DeclaredType> | false]} */
+    const [rights, types] = await Promise.all([get("rights", { channel }), serviceRights.observe && getAll("types")]);
+    if (signal.aborted) return null;
+    // A reload is to bring back what was typed since, not the example.
+    remember({ channel });
+    if (!options.some(([id]) => id === channel)) options.push([channel, channel]);
+    const picker = select("channel", options, channel);
+    picker.onchange = () =>
+      (location.hash = href("test-client", { channel: Reflect.get(picker, "value"), type: query.get("type") }));
+    const watch = rights.subscribe ? watcher(signal, channel) : null;
+    return [
+      heading("Test client", {
+        below: "Watching leaves no trace. What you publish reaches the real consumers.",
+        actions: field("Channel", picker),
+      }),
+      h(
+        "div.pair",
+        {},
+        watch?.controls ?? notice("Watching needs the right to subscribe.", "quiet"),
+        rights.administer
+          ? publisher(channel, types ? types.items : [], query.get("type"))
+          : notice("Publishing from here needs the right to administer.", "quiet"),
+      ),
+      watch?.events,
+    ];
   });
-  return page;
-}

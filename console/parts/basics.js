@@ -60,9 +60,10 @@ export const code = (text) => (text ? h("code", {}, text) : muted(ABSENT));
 
 /**
  * A count that is worth noticing unless it is 0.
- * @param {number} number
+ * @type {(number: number, link?: string) => HTMLElement}
  */
-export const trouble = (number) => (number ? h("span.trouble", {}, count(number)) : muted("0"));
+export const trouble = (number, link) =>
+  number ? h(link ? "a.trouble" : "span.trouble", { href: link }, count(number)) : muted("0");
 
 /** @param {string} timestamp */
 export const moment = (timestamp) => h("time", { datetime: timestamp, title: timestamp }, time(timestamp));
@@ -82,30 +83,9 @@ export const facts = (pairs) =>
     pairs.map(([name, value]) => value && [h("dt", {}, name), h("dd", {}, value)]),
   );
 
-/**
- * A table leaves it out unless the service is a cluster.
- * @type {Column<any>}
- */
-export const NODE_COLUMN = ["Node", ({ node }) => node ?? muted("none yet")];
-
 /** @param {Aggregated} answer */
 export const missingNodes = ({ unanswered = [] }) =>
   unanswered.map(({ node, cause }) => notice(`The part of the node ${node} is missing: ${cause}.`, "warn"));
-
-/** @type {<T>(rows: T[], columns: Column<T>[], none: Child) => HTMLElement} */
-export function table(rows, columns, none) {
-  if (!rows.length) return empty(none);
-  columns = columns.filter((column) => column !== NODE_COLUMN || rows.some((row) => Object(row).node));
-  const head = columns.map(([title, , style = ""]) => h(`th.${style}`, { scope: "col" }, title));
-  const body = rows.map((row) =>
-    h(
-      "tr",
-      {},
-      columns.map(([, cell, style = ""]) => h(`td.${style}`, {}, cell(row))),
-    ),
-  );
-  return h("div.scrolls", {}, h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body)));
-}
 
 /** @type {(label: string, control: Child, style?: string) => HTMLElement} */
 export const field = (label, control, style = "") =>
@@ -118,6 +98,22 @@ export const select = (name, options, chosen) =>
     { name },
     options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
   );
+
+/** @type {(label: string, name: string, value?: string | null, placeholder?: string) => HTMLElement} */
+export const textField = (label, name, value, placeholder) =>
+  field(label, h("input", { name, value, placeholder }));
+
+/**
+ * The fields that choose events.
+ * @type {(type?: string | null, filter?: string | null) => Child}
+ */
+export const selectionFields = (type, filter) => [
+  textField("Type pattern", "type", type, "*/*"),
+  field("Filter", h("input.mono", { name: "filter", value: filter, placeholder: "$severity >= 3" }), "wide"),
+];
+
+/** @type {(label: string, name: string) => HTMLElement} */
+export const checkbox = (label, name) => h("label.check", {}, h("input", { type: "checkbox", name }), label);
 
 /** @type {(name: string, value: string | null) => HTMLElement} */
 export const searchBox = (name, value) =>

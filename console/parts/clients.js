@@ -2,8 +2,9 @@
 
 import { h } from "../dom.js";
 import { ABSENT, channelName, count, duration, words } from "../format.js";
-import { channelPath, clientPath, href } from "../routes.js";
-import { NODE_COLUMN, badge, code, muted, trouble } from "./basics.js";
+import { channelPath, clientPath, deadLettersHref, href } from "../routes.js";
+import { badge, code, muted, trouble } from "./basics.js";
+import { NODE_COLUMN } from "./table.js";
 
 /** @type {Record<string, Tone>} */
 export const STATES = {
@@ -18,21 +19,27 @@ export const STATES = {
 const LAGGING_SECONDS = 1;
 
 /** @param {Client} client */
-export const backlog = ({ queued, in_flight }) => queued + in_flight;
-
-/** @param {Client} client */
 export const lag = ({ oldest_event_age_seconds: age }) =>
   (age ?? 0) > LAGGING_SECONDS ? `${duration(age)} behind` : "";
 
 /** @param {Client} client */
 export const stateBadge = ({ state }) => badge(state, STATES[state] ?? "quiet");
 
+/** @param {{application?: string | null}} client */
+export const isMqtt = ({ application }) => application === "MQTT";
+
 /**
  * What the client itself is, where `kind` names its proxy.
- * @param {{kind: string, role: string}} client
+ * @param {{kind: string, role: string, application?: string | null}} client
  */
-export const nature = ({ kind, role }) =>
-  /^(native|webhook)/.test(kind) ? words(kind) : `CORBA ${words(kind.replace(/[a-z]+$/, role))}`;
+export function nature(client) {
+  const { kind, role } = client;
+  if (isMqtt(client)) return words(kind).replace("native", "MQTT");
+  return /^(native|webhook)/.test(kind) ? words(kind) : `CORBA ${words(kind.replace(/[a-z]+$/, role))}`;
+}
+
+/** @param {Client} client */
+export const lost = ({ events, channel, id }) => trouble(events.lost, deadLettersHref(channel, id));
 
 /** @param {Client} client */
 export function outlook({ retry, teardown }) {
@@ -62,8 +69,8 @@ export const CLIENT_COLUMNS = [
   ["Channel", channelLink, "name"],
   NODE_COLUMN,
   ["Address", (one) => code(one.peer)],
-  ["State", (one) => [stateBadge(one), h("small", {}, outlook(one) || lag(one))]],
+  ["State", (one) => [stateBadge(one), h("small", {}, outlook(one) || lag(one))], "", "attention"],
   ["Events", (one) => count(one.role === "consumer" ? one.events.delivered : one.events.received), "number"],
-  ["Backlog", (one) => (one.role === "consumer" ? count(backlog(one)) : muted(ABSENT)), "number"],
-  ["Lost", (one) => (one.role === "consumer" ? trouble(one.events.lost) : muted(ABSENT)), "number"],
+  ["Backlog", (one) => (one.role === "consumer" ? count(one.backlog) : muted(ABSENT)), "number", "queued"],
+  ["Lost", (one) => (one.role === "consumer" ? lost(one) : muted(ABSENT)), "number", "lost"],
 ];

@@ -4,7 +4,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { channelName, count, counted, words } from "../format.js";
 import { channelPath, clientPath, href } from "../routes.js";
-import { backlog, STATES, nature, outlook } from "./clients.js";
+import { STATES, isMqtt, nature, outlook } from "./clients.js";
 
 /** For each side. Those in trouble come first, and the rest are a link away. */
 const DRAWN_CLIENTS = 12;
@@ -12,15 +12,17 @@ const DRAWN_EMPTY_ADMINS = 3;
 
 /** @param {Client} client */
 function leaf(client) {
-  const queue = backlog(client) > 0 && `${count(backlog(client))} waiting`;
+  const queue = client.backlog > 0 && `${count(client.backlog)} waiting`;
   const condition = [client.state, outlook(client) || queue].filter(Boolean).join(" · ");
   const page = href(clientPath(client.channel, client.id));
   const style = client.filters
     ? counted(client.filters, "filter")
-    : words(client.kind.replace(/_[a-z]+$/, ""));
+    : isMqtt(client)
+      ? "MQTT"
+      : words(client.kind.replace(/_[a-z]+$/, ""));
   return h(
     "div.leaf",
-    {},
+    { "data-key": client.id },
     h("div.node.proxy", { title: client.kind }, h("strong", {}, client.id), h("small", {}, style)),
     h(
       `a.node.client.${STATES[client.state]}`,
@@ -66,7 +68,7 @@ async function side({ id: channel }, role) {
       );
     return h(
       "div.branch",
-      {},
+      { "data-key": admin.id },
       h(
         "a.node.admin",
         { href: href(channelPath(channel), { tab: "qos", admin: admin.id }), title: "This admin's QoS" },

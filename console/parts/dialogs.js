@@ -4,10 +4,10 @@ import { messageOf } from "../api.js";
 import { h, patch } from "../dom.js";
 import { form, notice } from "./basics.js";
 
-const TOAST_MILLISECONDS = { good: 4000, bad: 10000 };
+const TOAST_MILLISECONDS = { good: 4000, quiet: 6000, bad: 10000 };
 const toasts = h("div.toasts", { role: "status" });
 
-/** @type {(text: string, tone: "good" | "bad") => void} */
+/** @type {(text: string, tone: keyof typeof TOAST_MILLISECONDS) => void} */
 function toast(text, tone) {
   if (!toasts.isConnected) document.body.append(toasts);
   const one = toasts.appendChild(notice(text, tone));
@@ -28,6 +28,25 @@ export async function attempt(action) {
 }
 
 /**
+ * Shows a refusal where the reader can see it.
+ * @type {(place: HTMLElement, error: unknown) => void}
+ */
+export function complain(place, error) {
+  patch(place, notice(messageOf(error), "bad"));
+  place.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * For a question that needs facts first. It is dropped if the reader has left the page by then.
+ * @type {<T>(signal: AbortSignal, facts: () => Promise<T>, question: (facts: T) => void) => Promise<void>}
+ */
+export const askWith = (signal, facts, question) =>
+  attempt(async () => {
+    const known = await facts();
+    if (!signal.aborted && !document.querySelector("dialog[open]")) question(known);
+  });
+
+/**
  * Asks first, and stays open with the cause if the action fails.
  * @param {{title: string, body: Child, verb: string, destructive?: boolean}} question
  * @param {(values: Record<string, string>) => Promise<string | void>} action
@@ -44,13 +63,19 @@ export function ask({ title, body, verb, destructive = true }, action) {
     patch(problem, notice("Under way. It can no longer be cancelled.", "quiet"));
     try {
       const report = await action(values);
+      setBusy(false);
       dialog.close();
       if (report) toast(report, "good");
     } catch (error) {
-      if (dialog.open) patch(problem, notice(messageOf(error), "bad"));
+      if (dialog.open) complain(problem, error);
       else toast(messageOf(error), "bad");
+      setBusy(false);
     }
-    setBusy(false);
+  };
+  // A browser lets a second Escape close any dialog.
+  const closed = () => {
+    dialog.remove();
+    if (cancel.hasAttribute("disabled")) toast(`${verb} is still under way.`, "quiet");
   };
   // Cancel comes first, so that it has the focus unless there is a field.
   const buttons = h("div.actions", {}, cancel, proceed);
@@ -63,7 +88,7 @@ export function ask({ title, body, verb, destructive = true }, action) {
     buttons,
   );
   const dialog = /** @type {HTMLDialogElement} */ (
-    h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, contents)
+    h("dialog", { "aria-label": title, onclose: closed }, contents)
   );
   dialog.addEventListener("cancel", (event) => cancel.hasAttribute("disabled") && event.preventDefault());
   document.body.appendChild(dialog).showModal();
@@ -71,3 +96,11 @@ export function ask({ title, body, verb, destructive = true }, action) {
 
 /** A question belongs to the page that asked it. */
 export const closeDialogs = () => document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
+
+/**
+ * Leads on after an action, unless the reader has gone elsewhere meanwhile.
+ * @type {(signal: AbortSignal, address: string) => void}
+ */
+export function leadTo(signal, address) {
+  if (!signal.aborted) location.hash = address;
+}

@@ -10,12 +10,15 @@ const OPENED_LETTERS = 100_000;
 /** @type {(text: string, most: number) => string} */
 const cut = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
 
+/** @param {unknown} value */
+export const brief = (value) => cut(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), SUMMARY_LETTERS);
+
 /**
  * One line that opens to the whole event.
  * @type {(event: EventView, key: string | number) => HTMLElement}
  */
 export function eventDetails(event, key) {
-  const gist = event.undecodable ?? JSON.stringify(event.data);
+  const gist = event.undecodable ?? JSON.stringify(event.data) ?? "";
   return h(
     "details.event",
     { "data-key": key },

@@ -3,6 +3,7 @@
 import { call, messageOf } from "../api.js";
 import { h, patch } from "../dom.js";
 import { count, duration } from "../format.js";
+import { withDraft } from "../memory.js";
 import { badge, card, empty, facts, form, muted, notice, prose } from "./basics.js";
 import { eventDetails, eventFields, writtenEvent } from "./events.js";
 
@@ -53,8 +54,8 @@ function verdict({ passes, summary, event, operator, priority, lifetime_seconds,
   ];
 }
 
-/** @param {string} client its path */
-export function explainCard(client) {
+/** @type {(visit: Visit, client: string) => HTMLElement} */
+export function explainCard({ rights }, client) {
   const result = h(
     "div.stack",
     { "aria-live": "polite" },
@@ -74,7 +75,8 @@ export function explainCard(client) {
     "div.actions",
     {},
     h("button.primary", {}, "Explain this event"),
-    h("button", { name: "next", formnovalidate: true }, "Explain the next real event"),
+    rights.subscribe && h("button", { name: "next", formnovalidate: true }, "Explain the next real event"),
   );
-  return card("Explain", h("div.pair.padded", {}, form("stack", explain, eventFields(), buttons), result));
+  const specimen = withDraft(`explain ${client}`, form("stack", explain, eventFields(), buttons));
+  return card("Explain", h("div.pair.padded", {}, specimen, result));
 }

@@ -1,125 +1,88 @@
-// Parts of a page that keep themselves current.
+// Parts of a page that keep themselves current, and say so when they are not.
 
-import { get, messageOf } from "../api.js";
+import { isPassing, messageOf } from "../api.js";
 import { h, patch } from "../dom.js";
-import { count, time } from "../format.js";
-import { remember } from "../routes.js";
-import { empty, form, missingNodes, notice, valuesOf } from "./basics.js";
+import { time } from "../format.js";
+import { empty, notice } from "./basics.js";
 
 /** After a slow answer the pause grows, so that an open console takes a bounded share of the service's time. */
 const PAUSE_PER_WAIT = 4;
-const LONGEST_PAUSE_MILLISECONDS = 10_000;
+const LONGEST_PAUSE_MILLISECONDS = 5000;
 /** Figures are marked as old once their successors have been awaited this long. */
 const STALE_MILLISECONDS = 3000;
-const TYPING_MILLISECONDS = 200;
 
 /**
- * Draws now, and again after each pause while the tab is visible.
+ * Draws now, and again after each pause while the tab is visible. While the service is away, the last figures stay.
  * @param {AbortSignal} signal
  * @param {() => Promise<Child>} draw
+ * @param {{pause?: number, isFinal?: boolean, isAside?: boolean}} options One that `isFinal` stops at its first
+ *   success. One that `isAside` says nothing while it has nothing to show.
  * @returns {Region}
  */
-export function live(signal, draw, pauseMilliseconds = 2000) {
-  const node = h("div.live", { "aria-busy": "true" }, empty("Loading…"));
-  let [timer, latest, drawnAt] = [0, 0, ""];
+export function live(signal, draw, { pause = 2000, isFinal = false, isAside = false } = {}) {
+  const node = h("div.live", { "aria-busy": "true" }, !isAside && empty("Loading…"));
+  let [timer, latest, drawnAt, isDone] = [0, 0, 0, false];
+  const isBeingRead = () => !isFinal && node.querySelector("details[open]");
   /** @param {string} why */
   const markStale = (why) => {
-    if (!drawnAt || node.querySelector(":scope > .stale")) return;
-    node.append(h("div.notice.warn.stale", { "data-key": "stale" }, `Not current: as of ${time(drawnAt)}. ${why}`));
+    if (isAside && !node.hasChildNodes()) return;
+    const text = drawnAt ? `Not current: as of ${time(new Date(drawnAt).toISOString())}. ${why}` : why;
+    const mark = node.querySelector(":scope > .stale") ?? h("div.notice.warn.stale", { "data-key": "stale" });
+    patch(mark, [...notice(text, "warn").childNodes]);
+    if (!mark.parentNode) node.prepend(mark);
   };
-  const refresh = async () => {
+  /** @param {unknown} error */
+  const showFailure = (error) => {
+    node.classList.toggle("failing", isPassing(error));
+    if (isPassing(error)) return markStale(messageOf(error));
+    [drawnAt, isDone] = [0, Object(error).status === 403];
+    patch(node, !isAside && notice(messageOf(error), isDone ? "quiet" : "bad"));
+  };
+  // An event that somebody has opened to read must not move on.
+  const tick = () => {
+    if (signal.aborted || document.hidden) return;
+    if (!isBeingRead()) return void update(false);
+    markStale("It goes on when you close the event.");
+    timer = setTimeout(tick, pause);
+  };
+  /** @param {boolean} isAskedFor */
+  const update = async (isAskedFor) => {
     clearTimeout(timer);
     if (signal.aborted) return;
-    const [turn, began] = [++latest, performance.now()];
-    let [again, failed] = [true, false];
-    timer = setTimeout(() => markStale("The service is slow to answer."), STALE_MILLISECONDS);
-    const content = await draw().catch((error) => {
-      [again, failed] = [error.status !== 403, true];
-      return notice(messageOf(error), again ? "bad" : "quiet");
-    });
+    const [turn, began] = [++latest, Date.now()];
+    if (!node.classList.contains("failing"))
+      timer = setTimeout(() => markStale("The service is slow to answer."), STALE_MILLISECONDS);
+    const show = await draw().then(
+      (content) => () => {
+        if (isBeingRead() && !isAskedFor) return;
+        // What is final may hold regions of its own, which must not be merged into other nodes.
+        if (isFinal) node.replaceChildren();
+        patch(node, content);
+        node.classList.remove("failing");
+        [drawnAt, isDone] = [Date.now(), isFinal];
+      },
+      (error) => () => showFailure(error),
+    );
     if (turn !== latest || signal.aborted) return;
     clearTimeout(timer);
-    patch(node, content);
+    show();
     node.removeAttribute("aria-busy");
-    drawnAt = failed ? "" : new Date().toISOString();
-    const earned = failed ? 0 : (performance.now() - began) * PAUSE_PER_WAIT;
-    const pause = Math.max(pauseMilliseconds, Math.min(earned, LONGEST_PAUSE_MILLISECONDS));
-    // An event that somebody has opened to read must not move on.
-    const tick = () => {
-      if (node.querySelector("details[open]") && !signal.aborted) {
-        markStale("It goes on when you close the event.");
-        timer = setTimeout(tick, pause);
-      } else if (!document.hidden) refresh();
-    };
-    if (again) timer = setTimeout(tick, pause);
+    const earned = Math.min((Date.now() - began) * PAUSE_PER_WAIT, LONGEST_PAUSE_MILLISECONDS);
+    if (!isDone) timer = setTimeout(tick, Math.max(pause, earned));
   };
-  document.addEventListener("visibilitychange", () => document.hidden || refresh(), { signal });
-  refresh();
-  return { node, refresh };
-}
-
-/**
- * A live list, a page at a time. In a list that is `keyed`, a page starts at an id and not after a count.
- * @template T
- * @param {AbortSignal} signal
- * @param {string} route
- * @param {() => Query} query
- * @param {(items: T[]) => Child} draw
- * @returns {Region & {restart: () => void}}
- */
-export function paged(signal, route, query, draw, { limit = 50, keyed = false } = {}) {
-  /** Where each page so far began, how many came before it, and how many there were in all at that time. */
-  const trail = [{ start: 0, before: 0, total: 0 }];
-  /** @type {() => Promise<Page<T> & {place: typeof trail[0]}>} */
-  const fetchPage = async () => {
-    const place = trail[trail.length - 1];
-    const page = await get(route, { ...query(), start: place.start, limit });
-    if (page.items.length || place === trail[0]) return { ...page, place };
-    // All that was on this page has gone.
-    if (trail[trail.length - 1] === place) trail.pop();
-    return fetchPage();
-  };
-  const region = live(signal, async () => {
-    const { items, total, next, place, unanswered } = await fetchPage();
-    const before = next === null ? total - items.length : place.before;
-    const isPlaceKnown = !keyed || next === null || place === trail[0] || place.total === total;
-    const shown = isPlaceKnown ? `${count(before + 1)}–${count(before + items.length)}` : count(items.length);
-    const back = () => (trail.length > 1 && trail.pop(), region.refresh());
-    const forward = () => {
-      if (next !== null && trail[trail.length - 1] === place)
-        trail.push({ start: next, before: before + items.length, total: isPlaceKnown ? total : NaN });
-      region.refresh();
-    };
-    const pager = h(
-      "div.pager",
-      {},
-      h("span", {}, items.length > 0 && `${shown} of ${count(total)}`),
-      h("button.small", { disabled: trail.length === 1, onclick: back }, "Previous"),
-      h("button.small", { disabled: next === null, onclick: forward }, "Next"),
-    );
-    return [missingNodes({ unanswered }), draw(items), (next !== null || trail.length > 1) && pager];
-  });
-  return { ...region, restart: () => (trail.splice(1), region.refresh()) };
-}
-
-/**
- * A live list under the controls that narrow it.
- * @template T
- * @param {AbortSignal} signal
- * @param {string} route
- * @param {Child} controls
- * @param {(items: T[]) => Child} draw
- */
-export function searchable(signal, route, controls, draw) {
-  const toolbar = form("toolbar", () => void list.restart(), controls);
-  const list = paged(signal, route, () => valuesOf(toolbar), draw);
-  let timer = 0;
-  toolbar.oninput = () => {
+  const resume = () => {
+    if (document.hidden || isDone || !drawnAt && node.hasAttribute("aria-busy")) return;
+    if (Date.now() - drawnAt > pause + STALE_MILLISECONDS) markStale("The page was in the background.");
     clearTimeout(timer);
-    timer = setTimeout(
-      () => signal.aborted || (remember(valuesOf(toolbar)), list.restart()),
-      TYPING_MILLISECONDS,
-    );
+    tick();
   };
-  return h("section.card", {}, toolbar, list.node);
+  document.addEventListener("visibilitychange", resume, { signal });
+  update(true);
+  return { node, refresh: () => update(true) };
 }
+
+/**
+ * What is drawn only once, as soon as the service answers.
+ * @type {(signal: AbortSignal, draw: () => Promise<Child>) => HTMLElement}
+ */
+export const once = (signal, draw) => live(signal, draw, { isFinal: true }).node;

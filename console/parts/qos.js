@@ -1,9 +1,10 @@
 // The QoS editor of a channel, an admin or a client.
 
-import { call, get, messageOf } from "../api.js";
+import { call, get } from "../api.js";
 import { h } from "../dom.js";
-import { card, form, notice, select } from "./basics.js";
-import { attempt } from "./dialogs.js";
+import { card, checkbox, form, select } from "./basics.js";
+import { attempt, complain } from "./dialogs.js";
+import { once } from "./live.js";
 
 const ORIGINS = {
   default: "default",
@@ -12,8 +13,8 @@ const ORIGINS = {
   client: "set on this client",
 };
 
-/** @param {Property} property */
-function row({ name, text, value, kind, choices, set_on, settable }) {
+/** @type {(property: Property, mayEdit: boolean) => HTMLElement} */
+function row({ name, text, value, kind, choices, set_on, settable }, mayEdit) {
   const control =
     kind === "choice"
       ? select(
@@ -21,8 +22,8 @@ function row({ name, text, value, kind, choices, set_on, settable }) {
           choices.map((choice) => [choice, choice]),
           text,
         )
-      : h("input", { name, value: text, required: kind !== "text" });
-  control.toggleAttribute("disabled", !settable);
+      : h("input", { name, value: text, title: text, required: kind !== "text" });
+  control.toggleAttribute("disabled", !settable || !mayEdit);
   const ticks = kind === "duration" && value !== 0 && ` · ${JSON.stringify(value)} × 100 ns`;
   const note = h("small", {}, Reflect.get(ORIGINS, set_on), ticks);
   return h(`label.property.${set_on === "default" ? "" : "chosen"}`, {}, h("span", {}, name, note), control);
@@ -30,11 +31,12 @@ function row({ name, text, value, kind, choices, set_on, settable }) {
 
 /**
  * It does not refresh itself, so that nothing changes under the reader's hands.
+ * @param {Visit} visit
  * @param {string} object its path
  * @param {string} title
  * @param {boolean} hasChildren
  */
-export function qosCard(object, title, hasChildren) {
+export function qosCard({ signal, rights }, object, title, hasChildren) {
   const [grid, problem] = [h("div.properties"), h("div")];
   /** @type {Property[]} */
   let shown = [];
@@ -46,16 +48,11 @@ export function qosCard(object, title, hasChildren) {
     const focused = document.activeElement?.getAttribute("name");
     shown = properties;
     edited.clear();
-    grid.replaceChildren(...properties.map(row));
+    grid.replaceChildren(...properties.map((property) => row(property, rights.administer)));
     /** @type {HTMLElement | undefined} */ (
       [...grid.querySelectorAll("[name]")].find((control) => control.getAttribute("name") === focused)
     )?.focus();
     problem.replaceChildren();
-  };
-  /** @param {unknown} error */
-  const complain = (error) => {
-    problem.replaceChildren(notice(messageOf(error), "bad"));
-    problem.scrollIntoView({ block: "nearest" });
   };
   /**
    * Without an edit, Apply makes the form's values hold: against somebody else's change, and if asked below too.
@@ -83,23 +80,20 @@ export function qosCard(object, title, hasChildren) {
       const qos = Object.fromEntries(names.map((name) => [name, values[name]]));
       return call("PATCH", `${object}/qos`, { qos, recursive: "recursive" in values }).then(
         (properties) => (show(properties), `Set ${names.join(", ")}.`),
-        complain,
+        (error) => complain(problem, error),
       );
     });
-  get(`${object}/qos`).then(show, complain);
   const footer = h(
     "div.actions",
     {},
     h("button.primary", {}, "Apply"),
     h("button", { type: "reset", onclick: () => edited.clear() }, "Undo edits"),
-    hasChildren &&
-      h(
-        "label.check",
-        {},
-        h("input", { type: "checkbox", name: "recursive" }),
-        "Also on all that exists below it",
-      ),
+    hasChildren && checkbox("Also on all that exists below it", "recursive"),
     h("span.muted", {}, "Durations are written 500ms, 30s or 2h. A limit of 0 is none."),
   );
-  return card(title, form("stack.padded", apply, grid, problem, footer));
+  const editor = once(signal, async () => {
+    show(await get(`${object}/qos`));
+    return form("stack.padded", apply, grid, problem, rights.administer && footer);
+  });
+  return card(title, editor);
 }

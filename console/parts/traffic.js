@@ -1,4 +1,4 @@
-// Live plots of rates and backlog. The service keeps no history, so they begin when the page is opened.
+// Live plots of rates and backlog. The service keeps no record of these, so they begin when the page is opened.
 
 import { h } from "../dom.js";
 import { ABSENT, bytes, compact, count, duration } from "../format.js";
@@ -17,6 +17,7 @@ const LONGEST_GAP_SECONDS = 15;
  * @type {Map<string, {last: Sample, samples: Sample[]}>}
  */
 const histories = new Map();
+addEventListener("loggedout", () => histories.clear());
 
 /**
  * Turns counters into rates.
@@ -29,7 +30,8 @@ function record(subject, { events: { received, delivered, lost }, backlog }) {
   /** @param {keyof Sample} counter */
   const rate = (counter) => Math.max(0, now[counter] - last[counter]) / elapsed;
   const recent = samples.filter(({ at }) => now.at - at < Math.max(...SPANS));
-  if (elapsed > 0 && elapsed < LONGEST_GAP_SECONDS) {
+  // Counters fall only at a restart, across which there is no rate.
+  if (received >= last.received && elapsed > 0 && elapsed < LONGEST_GAP_SECONDS) {
     recent.push({ ...now, received: rate("received"), delivered: rate("delivered"), lost: rate("lost") });
   }
   histories.set(subject, { last: now, samples: recent });
@@ -40,10 +42,20 @@ function record(subject, { events: { received, delivered, lost }, backlog }) {
  * A round number at or above the peak, whose half is round too.
  * @param {number} peak
  */
-function ceiling(peak) {
+export function ceiling(peak) {
   const magnitude = 10 ** Math.floor(Math.log10(Math.max(peak, 2)));
   return magnitude * ([2, 4, 6, 8].find((step) => step * magnitude >= peak) ?? 10);
 }
+
+/** @param {number} top */
+export const scale = (top) =>
+  h(
+    "div.scale",
+    {},
+    [top, top / 2, 0].map((value) => h("span", {}, compact(value))),
+  );
+
+export const grid = () => [0, 50, 100].map((y) => h("line", { x1: 0, x2: 100, y1: y, y2: y }));
 
 /** @type {(title: string, samples: Sample[], series: Series[]) => HTMLElement} */
 function plot(title, samples, series) {
@@ -69,22 +81,17 @@ function plot(title, samples, series) {
       ];
     }),
   );
-  const grid = [0, 50, 100].map((y) => h("line", { x1: 0, x2: 100, y1: y, y2: y }));
   const legend = series.map(([name, label]) =>
     h(`span.legend.${name}`, {}, label, h("strong", {}, last ? compact(last[name]) : ABSENT)),
   );
   const picture = h(
     "div.plot",
     {},
-    h(
-      "div.scale",
-      {},
-      [top, top / 2, 0].map((value) => h("span", {}, compact(value))),
-    ),
+    scale(top),
     h(
       "svg",
       { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": title },
-      grid,
+      grid(),
       curves,
     ),
     h(

@@ -74,6 +74,15 @@ impl Principal {
         self.is_unrestricted() || self.holds(|grant| grant.mentions(channel))
     }
 
+    /// Whether there is a name under which it may create a channel. Silent.
+    pub fn administers_some_channel(&self) -> bool {
+        self.holds(|grant| {
+            let mut patterns = grant.channels.iter().flatten();
+            grant.covers(Right::Administer, Scope::SERVICE)
+                || patterns.any(|pattern| grant.covers(Right::Administer, Scope::channel(pattern)))
+        })
+    }
+
     /// What a user made is that user's alone. What was made anonymously is anybody's.
     pub fn check_owner(&self, owner: Option<&str>) -> Result<(), Denied> {
         if owner.is_none() || owner == self.user() {

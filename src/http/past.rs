@@ -104,14 +104,18 @@ impl Wanted {
     }
 }
 
-impl Paging {
-    fn continuation(&self) -> Result<Option<Continuation>, ApiError> {
-        let read =
-            |text: &str| text.split_once('-').and_then(|(next, end)| next.parse().ok().zip(end.parse().ok()));
-        let unreadable = || ApiError::bad_request("start must be the `next` of an earlier page");
-        self.start.as_deref().map(|text| read(text).ok_or_else(unreadable)).transpose()
-    }
+pub(super) fn read_continuation(start: Option<&str>) -> Result<Option<Continuation>, ApiError> {
+    let read =
+        |text: &str| text.split_once('-').and_then(|(next, end)| next.parse().ok().zip(end.parse().ok()));
+    let unreadable = || ApiError::bad_request("start must be the `next` of an earlier page");
+    start.map(|text| read(text).ok_or_else(unreadable)).transpose()
+}
 
+pub(super) fn write_continuation((next, end): Continuation) -> String {
+    format!("{next}-{end}")
+}
+
+impl Paging {
     pub async fn answer(
         &self,
         reader: &PastReader,
@@ -120,7 +124,7 @@ impl Paging {
     ) -> Result<Response, ApiError> {
         let limit = self.limit.unwrap_or(DEFAULT_EVENTS).clamp(1, MAX_PAST_EVENTS);
         let PastBatch { events, next, is_incomplete, mut charge } =
-            reader.read(range, self.continuation()?, limit).await?;
+            reader.read(range, read_continuation(self.start.as_deref())?, limit).await?;
         let style = Style::wanted(self.format, self.int64, &HeaderMap::new());
         let shown: Vec<_> =
             long_work_if(events.iter().map(|one| one.event.size()).sum::<usize>() > 64 << 10, || {
@@ -133,7 +137,7 @@ impl Paging {
                     })
                     .collect()
             });
-        let next = json!(next.map(|(next, end)| format!("{next}-{end}")));
+        let next = json!(next.map(write_continuation));
         let text =
             format!(r#"{{"events":[{}],"next":{next},"incomplete":{is_incomplete}}}"#, shown.join(","));
         charge.resize(text.len());

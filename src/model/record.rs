@@ -151,6 +151,16 @@ pub(crate) struct ClientRecord {
     pub subscriptions: Vec<Subscription>,
 }
 
+impl ClientRecord {
+    pub const TEST_APPLICATION: &str = "test client";
+
+    /// Whether it is the admin API's test client, whose events nobody needs again.
+    pub fn is_for_testing(&self) -> bool {
+        self.life_cycle == LifeCycle::DestroyOnDisconnect
+            && self.application.as_deref() == Some(Self::TEST_APPLICATION)
+    }
+}
+
 /// The events of one type pattern for which an expression holds; an empty expression always does.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Subscription {

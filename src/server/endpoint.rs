@@ -5,9 +5,9 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 
 use socket2::{Domain, Socket, Type};
 
-use super::Error;
 use super::config::{Config, ServiceTable};
 use super::tls::ServerTls;
+use super::{Error, files};
 use crate::net::Service;
 
 const BACKLOG: i32 = 4096;
@@ -33,7 +33,13 @@ impl Bound {
     pub fn new(service: Service, table: ServiceTable, config: &Config) -> Result<Self, Error> {
         let tls = ServerTls::new(service, &table, &config.tls).map_err(Error::config)?;
         let address = config.bind_address(service, &table);
-        let (socket, bound) = listen(&address.host, table.port(service))
+        let is_free_to_choose = service.is_admin() && table.port(service) == 0;
+        let folder = config.data_dir.as_deref().filter(|_| is_free_to_choose);
+        let last = folder.and_then(|folder| files::last_admin_ports(folder).remove(&service));
+        let is_promised = |port: &u16| config.enabled().any(|(other, table)| table.port(other) == *port);
+        let again = last.filter(|port| !is_promised(port)).and_then(|port| listen(&address.host, port).ok());
+        let (socket, bound) = again
+            .map_or_else(|| listen(&address.host, table.port(service)), Ok)
             .map_err(|error| Error::io(format!("cannot listen on {address} for {service}"), error))?;
         let own_name = || match bound.ip().is_unspecified() {
             true => rustix::system::uname().nodename().to_string_lossy().into_owned(),

@@ -16,6 +16,8 @@ use crate::net::Service;
 
 pub(crate) const ADDRESS_FILE: &str = "addresses.json";
 pub(crate) const TOKEN_FILE: &str = "admin.token";
+pub(super) const LOGIN_FILE: &str = "console-logins.json";
+const PORT_FILE: &str = "admin-ports.json";
 pub(crate) const OWNER_ONLY: u32 = 0o600;
 pub(crate) const READABLE: u32 = 0o644;
 
@@ -47,6 +49,26 @@ impl Addresses {
         };
         let json = serde_json::to_string_pretty(&addresses).map_err(Error::config)?;
         write_whole(&folder.join(ADDRESS_FILE), &json, READABLE)
+    }
+}
+
+/// The ports that the ADMIN services had last. An open console and its login belong to one port.
+pub(super) fn last_admin_ports(folder: &Path) -> BTreeMap<Service, u16> {
+    serde_json::from_slice(&fs::read(folder.join(PORT_FILE)).unwrap_or_default()).unwrap_or_default()
+}
+
+/// The service works without the file, so a full disk does not keep it from starting.
+pub(super) fn note_admin_ports(folder: &Path, endpoints: &[Endpoint]) {
+    let last = last_admin_ports(folder);
+    let mut ports = last.clone();
+    ports.extend(
+        endpoints.iter().filter(|one| one.service.is_admin()).map(|one| (one.service, one.bound.port())),
+    );
+    if ports != last
+        && let Err(cause) =
+            write_whole(&folder.join(PORT_FILE), &serde_json::json!(ports).to_string(), READABLE)
+    {
+        tracing::warn!(%cause, "the console's address may change at the next start");
     }
 }
 

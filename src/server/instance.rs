@@ -1,7 +1,7 @@
 //! The life of the service on its main thread: start, run, drain.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::config::{Config, Sources};
 use super::endpoint::Bound;
-use super::files::{self, ADDRESS_FILE, Addresses, READABLE};
+use super::files::{self, ADDRESS_FILE, Addresses, LOGIN_FILE, OWNER_ONLY, READABLE};
 use super::front_ends::{FrontEnds, Parts};
 use super::listener::{ForNodes, Listener};
 use super::pool::SharedThreads;
@@ -130,6 +130,7 @@ impl Instance {
             rules: rules.clone(),
             runtime: Handle::current(),
             listeners: OnceLock::new(),
+            login_file: config.data_dir.as_ref().map(|folder| folder.join(LOGIN_FILE)),
         });
         let parts = Parts {
             config,
@@ -182,6 +183,7 @@ impl Instance {
             files::write_whole(file, &ior_text(&corba.reference_to(&announced)), READABLE)?;
         }
         let Some(folder) = data_dir else { return Ok(()) };
+        files::note_admin_ports(folder, &self.running.endpoints);
         Addresses::write(
             folder,
             &self.running.endpoints,
@@ -195,6 +197,7 @@ struct Controls {
     rules: Arc<Rules>,
     runtime: Handle,
     listeners: OnceLock<Vec<Weak<Listener>>>,
+    login_file: Option<PathBuf>,
 }
 
 impl Controls {
@@ -215,5 +218,19 @@ impl Control for Controls {
 
     fn reload(&self) -> Result<(), String> {
         self.rules.reload().map_err(|error| error.to_string())
+    }
+
+    fn saved_logins(&self) -> String {
+        self.login_file.as_ref().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default()
+    }
+
+    fn save_logins(&self, text: &str) {
+        if let Some(file) = &self.login_file
+            && let Err(cause) = files::write_whole(file, text, OWNER_ONLY)
+        {
+            tracing::warn!(%cause, "a restart will end the console's logins");
+            // The old list may have a session that has just been ended.
+            std::fs::remove_file(file).ok();
+        }
     }
 }

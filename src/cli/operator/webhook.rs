@@ -6,7 +6,7 @@ use hyper::Method;
 use serde_json::{Value, json};
 
 use super::api::Route;
-use super::client::LIST;
+use super::client::{LIST, holdings};
 use super::context::{Consent, Context, Limit};
 use super::qos::{Assignment, properties};
 use crate::cli::Failure;
@@ -100,7 +100,7 @@ impl Verb {
                 if found["kind"] != "webhook" {
                     return Err(Exit::Usage.because(format!("the client {name:?} is not a webhook")));
                 }
-                consent.obtain(&format!("destroy the webhook {name:?} (queued {})", found["queued"]))?;
+                consent.obtain(&format!("destroy the webhook {name:?} ({})", holdings(&found)))?;
                 let answer = context
                     .api
                     .call(Method::DELETE, &clients.then(field(&found, "/id")), Value::Null)

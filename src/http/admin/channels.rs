@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::figures::{EventCounts, timestamp};
+use super::names::check_new_name;
 use super::nodes::{admin_url, own_name};
 use super::operator::{Action, Operator, Resource, Result};
 use super::page::{Page, Paging, Search};
@@ -139,7 +140,7 @@ pub(super) async fn create(
     let action =
         Action { name: "create_channel", channel: Some(&name), detail: Some(&detail), ..Action::default() };
     let creation = async {
-        check_not_a_number(&name)?;
+        check_channel_name(&name)?;
         let (broker, principal) = (&operator.broker, &operator.caller.principal);
         let owner = principal.user();
         principal.check_cap(Capped::Channels, || owner.map_or(0, |user| broker.count_owned(None, user)))?;
@@ -151,10 +152,10 @@ pub(super) async fn create(
     Ok((StatusCode::CREATED, Json(ChannelView::of(&operator.change(action, creation).await?))))
 }
 
-fn check_not_a_number(name: &str) -> Result<()> {
+fn check_channel_name(name: &str) -> Result<()> {
     match name.parse::<u64>() {
         Ok(_) => Err(ApiError::bad_request("a number stands for a channel's id, so it cannot be a name")),
-        Err(_) => Ok(()),
+        Err(_) => check_new_name(name),
     }
 }
 
@@ -174,7 +175,7 @@ pub(super) async fn give_name(
     let change = async {
         // Rights go by name, so the channel would otherwise gain the clients of a name that is not the caller's.
         resource.operator.check(Right::Administer, Scope::channel(&name))?;
-        check_not_a_number(&name)?;
+        check_channel_name(&name)?;
         match resource.channel.give_name(&name).await? {
             own if own == name => Ok(()),
             own => Err(ApiError::bad_request(format!(

@@ -1,5 +1,8 @@
 //! Persistent events that a consumer did not get.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::http::StatusCode;
 use serde::{Deserialize, Serialize};
@@ -90,6 +93,33 @@ pub(super) async fn list(
         page.items.push(LetterView::of(letter, held));
     }
     Ok(Json(page))
+}
+
+/// The letters that one consumer missed for one reason.
+#[derive(Serialize, ToSchema)]
+pub(super) struct LetterCount {
+    client: String,
+    client_name: Option<String>,
+    reason: &'static str,
+    letters: u64,
+}
+
+/// How many dead letters there are for each consumer and reason, the most first.
+#[utoipa::path(get, path = "/v1/channels/{channel}/dead-letters/counts", operation_id = "count_dead_letters",
+    params(Paging), responses((status = 200, body = Page<LetterCount>)))]
+pub(super) async fn count(resource: Resource, Query(paging): Query<Paging>) -> Json<Page<LetterCount>> {
+    let mut counts = BTreeMap::new();
+    resource.channel.inspect(|view| {
+        for record in view.dead_letter_records(0) {
+            let key = (record.admin, record.proxy, record.reason.name());
+            counts.entry(key).or_insert_with(|| (record.name.clone(), 0)).1 += record.count();
+        }
+    });
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, (_, letters))| Reverse(*letters));
+    Json(paging.of(counts, |((admin, proxy, reason), (client_name, letters))| {
+        Some(LetterCount { client: client_id(Side::Consumer, admin, proxy), client_name, reason, letters })
+    }))
 }
 
 pub(super) fn find(view: Inspection<'_>, id: u64) -> Result<DeadLetter> {

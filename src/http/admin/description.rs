@@ -8,8 +8,8 @@ use utoipa::{Modify, OpenApi};
 use super::clients::{control, list, sessions};
 use super::cluster::Aggregation;
 use super::{
-    actions, admins, backup, channels, clients, dead_letters, explain, groups, health, login, metrics, nodes,
-    past, qos, queue, services, status, tap, teardowns, test_client, types,
+    actions, admins, backup, channels, clients, dead_letters, explain, groups, health, histogram, login,
+    metrics, nodes, past, qos, queue, rights, services, status, tap, teardowns, test_client, types,
 };
 use crate::data::Integers;
 use crate::http::caller::Credentials;
@@ -21,14 +21,14 @@ use crate::http::render::Format;
 #[openapi(
     info(title = "cosnotify admin API", description = "What the operator's commands and the console use."),
     paths(
-        status::show,
+        status::show, rights::show,
         channels::list, channels::create, channels::show, channels::give_name, channels::destroy, tap::tap, qos::show, qos::set,
         admins::list, admins::show, admins::destroy,
         list::list, clients::show, control::create, clients::webhooks::create, control::destroy, control::disconnect, control::suspend,
         control::resume, queue::browse, queue::purge, queue::skip, explain::explain, sessions::list, sessions::disconnect,
-        dead_letters::list, dead_letters::show, dead_letters::replay, dead_letters::discard,
+        dead_letters::list, dead_letters::count, dead_letters::show, dead_letters::replay, dead_letters::discard,
         test_client::subscribe, test_client::fetch, test_client::publish, test_client::destroy,
-        past::history, past::state, past::delete_history, past::delete_state, past::replay,
+        past::history, histogram::count, past::state, past::delete_history, past::delete_state, past::replay,
         teardowns::list, actions::list,
         groups::list, groups::show, groups::declare, groups::destroy,
         types::list, types::show, types::declare, types::destroy, types::learn,

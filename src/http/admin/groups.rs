@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::names::with_hint;
+use super::names::{check_new_name, with_hint};
 use super::operator::{Action, Operator, Result};
 use super::page::{Page, Paging};
 use crate::access::{Right, Scope};
@@ -58,7 +58,8 @@ pub(super) async fn declare(
     let detail = serde_json::json!(settings).to_string();
     let action =
         Action { name: "declare_group", object: Some(&name), detail: Some(&detail), ..Action::default() };
-    let group = settings.group(&name).map_err(ApiError::bad_request);
+    let named = if operator.broker.group(&name).is_some() { Ok(()) } else { check_new_name(&name) };
+    let group = named.and_then(|()| settings.group(&name).map_err(ApiError::bad_request));
     operator.change(action, async { Ok(operator.broker.declare_group(group?).await?) }).await?;
     show(operator, Path(name)).await
 }

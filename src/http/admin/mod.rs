@@ -14,6 +14,7 @@ mod explain;
 mod figures;
 mod groups;
 mod health;
+mod histogram;
 mod login;
 mod metrics;
 mod names;
@@ -23,6 +24,7 @@ mod page;
 mod past;
 mod qos;
 mod queue;
+mod rights;
 mod services;
 mod status;
 mod tap;
@@ -55,10 +57,11 @@ struct Admin {
 }
 
 pub(crate) fn router(broker: Broker, control: Arc<dyn Control>) -> Router {
-    let (passes, cursors) = Default::default();
+    let (passes, cursors) = (login::Passes::restore(&*control).into(), Arc::default());
     let admin = Admin { broker, control, started: Instant::now(), passes, cursors };
     let api = Router::new()
         .route("/v1/status", get(status::show))
+        .route("/v1/rights", get(rights::show))
         .route("/v1/channels", get(channels::list).post(channels::create))
         .nest("/v1/channels/{channel}", channel_routes())
         .nest("/v1/channels/{channel}/clients/{client}", client_routes())
@@ -99,6 +102,7 @@ fn channel_routes() -> Router<Admin> {
         .route("/node", put(nodes::move_channel).delete(nodes::unpin))
         .route("/learn", post(types::learn))
         .route("/history", get(past::history).delete(past::delete_history))
+        .route("/history/counts", get(histogram::count))
         .route("/state", get(past::state).delete(past::delete_state))
         .route("/tap", get(tap::tap))
         .route("/admins", get(admins::list))
@@ -107,6 +111,7 @@ fn channel_routes() -> Router<Admin> {
         .route("/clients", post(control::create))
         .route("/webhooks", post(clients::webhooks::create))
         .route("/dead-letters", get(dead_letters::list))
+        .route("/dead-letters/counts", get(dead_letters::count))
         .route("/dead-letters/{id}", get(dead_letters::show))
         .route("/dead-letters/replay", post(dead_letters::replay))
         .route("/dead-letters/discard", post(dead_letters::discard))

@@ -73,6 +73,14 @@ fn find(
     })
 }
 
+/// For what an operator creates. Spaces at its ends would make a name look like another, or like none.
+pub(super) fn check_new_name(name: &str) -> Result<()> {
+    if name.trim() == name {
+        return Ok(());
+    }
+    Err(ApiError::bad_request(format!("the name {name:?} begins or ends with a space")))
+}
+
 /// Adds to a "not found" the command that lists what there is.
 pub(super) fn with_hint(mut error: ApiError, command: &str) -> ApiError {
     if error.body.error.status() == axum::http::StatusCode::NOT_FOUND {

@@ -34,7 +34,7 @@ impl From<PastStatus> for PastView {
     }
 }
 
-fn reader(resource: &Resource, wanted: &[Subscription]) -> Result<PastReader> {
+pub(super) fn reader(resource: &Resource, wanted: &[Subscription]) -> Result<PastReader> {
     resource.check_reads_events()?;
     Ok(resource.channel.past_reader(&Group::open("", LifeCycle::DestroyOnDisconnect), wanted)?)
 }

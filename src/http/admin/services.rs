@@ -20,6 +20,12 @@ pub(crate) trait Control: Send + Sync {
     fn tasks(&self) -> usize;
     /// Reads users and rules from the configuration file again.
     fn reload(&self) -> Result<(), String>;
+    /// The text that was last given to [`Self::save_logins`], by this run or an earlier one.
+    fn saved_logins(&self) -> String {
+        String::new()
+    }
+    /// Without a data directory, the console's logins end with the process.
+    fn save_logins(&self, _text: &str) {}
 }
 
 #[derive(Debug, Serialize, ToSchema)]

@@ -1,7 +1,10 @@
 //! Why clients have gone.
 
+use std::cmp::{Ordering, Reverse};
+
 use axum::Json;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use utoipa::{IntoParams, ToSchema};
 
 use super::clients::Role;
@@ -41,10 +44,26 @@ pub(super) struct Selection {
     channel: Option<String>,
     /// As in the log, or `unasked` for all but `client_request`.
     reason: Option<String>,
-    /// Part of the client's id, name, kind or address, or of the reason or the last error.
+    /// Part of the client's id, name, kind, address or channel, or of the reason or the last error.
     #[serde(default)]
     #[param(value_type = Option<String>)]
     search: Search,
+    /// What comes first: the newest, or those that lost the most events.
+    #[param(inline)]
+    sort: Option<Order>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Order {
+    Time,
+    Lost,
+}
+
+/// The order of the list, for the rows that the nodes of a cluster give.
+pub(super) fn compare_rows(sort: Option<&str>, one: &Value, other: &Value) -> Ordering {
+    let lost = |row: &Value| row["lost"].as_u64().filter(|_| sort == Some("lost"));
+    (lost(other), other["at"].as_str()).cmp(&(lost(one), one["at"].as_str()))
 }
 
 const UNASKED: &str = "unasked";
@@ -55,8 +74,9 @@ fn id_of(Teardown { proxy, .. }: &Teardown) -> String {
 
 impl Selection {
     fn includes(&self, teardown: &Teardown) -> bool {
-        let Teardown { proxy, reason, last_error, .. } = teardown;
-        let stated = [proxy.name.as_deref(), proxy.peer.as_deref(), last_error.as_deref()];
+        let Teardown { proxy, reason, last_error, channel_name, .. } = teardown;
+        let stated =
+            [proxy.name.as_deref(), proxy.peer.as_deref(), last_error.as_deref(), channel_name.as_deref()];
         let has_reason = |wanted: &String| match wanted.as_str() {
             UNASKED => *reason != Reason::ClientRequest,
             name => name == reason.name(),
@@ -69,7 +89,7 @@ impl Selection {
     }
 }
 
-/// The last 10,000 teardowns, the newest first.
+/// The last 10,000 teardowns, the newest first unless `sort` says otherwise.
 #[utoipa::path(get, path = "/v1/teardowns", operation_id = "list_teardowns", params(Selection, Paging),
     responses((status = 200, body = Page<TeardownView>)))]
 pub(super) async fn list(
@@ -120,5 +140,11 @@ pub(super) async fn list(
             lost: discarded,
         })
     };
-    Ok(Json(operator.broker.teardowns(|recent| paging.of(recent.iter().filter(is_shown), describe))))
+    Ok(Json(operator.broker.teardowns(|recent| {
+        let mut shown = Vec::from_iter(recent.iter().filter(is_shown));
+        if selection.sort == Some(Order::Lost) {
+            shown.sort_by_key(|teardown| Reverse(teardown.discarded));
+        }
+        paging.of(shown, describe)
+    })))
 }

@@ -15,7 +15,9 @@ use crate::broker::{Batch, ClientRequest, Demand, Session};
 use crate::http::error::ApiError;
 use crate::http::request::{JsonBody, Path};
 use crate::http::settings::SubscriptionRequest;
-use crate::model::{Group, QosName, Reason, Setting, Sharing, Side, Storage, Subscription, TimeT};
+use crate::model::{
+    ClientRecord, Group, QosName, Reason, Setting, Sharing, Side, Storage, Subscription, TimeT,
+};
 
 /// How long it outlives its last use.
 const LINGER: TimeT = TimeT::from_secs(600);
@@ -41,7 +43,7 @@ impl Which {
         wanted: Option<&[Subscription]>,
     ) -> Result<Session> {
         let request = ClientRequest {
-            application: Some("test client".to_owned()),
+            application: Some(ClientRecord::TEST_APPLICATION.to_owned()),
             sharing: Sharing::Unordered,
             linger: LINGER,
             qos: wanted
@@ -68,7 +70,7 @@ pub(super) struct TestSubscriptions {
 }
 
 /// Creates the consumer `test-NAME`, or replaces its subscriptions. It queues up to 1,000 events, and goes ten
-/// minutes after its last use.
+/// minutes after its last use. What it misses never becomes a dead letter. To leave no trace at all, use `tap`.
 #[utoipa::path(put, path = "/v1/channels/{channel}/test-clients/{name}", operation_id = "subscribe_test_client",
     request_body = TestSubscriptions, responses((status = 200, body = ClientDetail)))]
 pub(super) async fn subscribe(

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod channels;
 mod clients;
+mod console;
 mod declarations;
 mod events;
 mod explain;

@@ -195,7 +195,7 @@ impl Proxy {
         if self.record.kind.is_native() && reason != DropReason::Teardown {
             self.consumer.losses.note(entry.source, entry.sequence, reason);
         }
-        if !entry.stored || common.destroyed {
+        if !entry.stored || common.destroyed || self.is_for_testing() {
             return;
         } else if let Some(backlog) = self.consumer.backlog_letters {
             return common.take_over(backlog, position);
@@ -214,6 +214,10 @@ impl Proxy {
             common.dirty.new_dead_letters.insert(letter.id);
             common.keep_dead_letter(letter);
         }
+    }
+
+    fn is_for_testing(&self) -> bool {
+        self.record.client.as_ref().is_some_and(|client| client.is_for_testing())
     }
 
     fn dead_letter(&self, position: Position, reason: DropReason, common: &Common, now: Now) -> DeadLetter {
@@ -235,7 +239,7 @@ impl Proxy {
     pub fn keep_backlog(&mut self, common: &mut Common, now: Now) {
         let mut backlog = self.consumer.queue.positions() & &common.log.stored;
         backlog.optimize();
-        let Some(first) = backlog.min() else { return };
+        let Some(first) = backlog.min().filter(|_| !self.is_for_testing()) else { return };
         let letters = DeadLetter { backlog, ..self.dead_letter(first, DropReason::Teardown, common, now) };
         self.consumer.backlog_letters = Some(letters.id);
         common.keep_backlog(letters);

@@ -21,7 +21,7 @@ pub(in crate::cli::operator) const LIST: &[Column] = &[
             field(one, if one["role"] == "consumer" { "/events/delivered" } else { "/events/received" })
         }),
     ),
-    ("QUEUED", At("/queued")),
+    ("BACKLOG", At("/backlog")),
     ("LOST", At("/events/lost")),
     ("STATE", At("/state")),
     ("OUTLOOK", By(outlook)),
@@ -52,6 +52,7 @@ const DETAIL: &[Column] = &[
 const CONSUMER: &[Column] = &[
     ("Delivered", At("/events/delivered")),
     ("Dropped", By(|one| counts(&one["events"]["dropped"]))),
+    ("Backlog", At("/backlog")),
     ("Queued", At("/queued")),
     ("Oldest", At("/oldest_event_age_seconds")),
     ("In flight", At("/in_flight")),
@@ -65,6 +66,14 @@ const SUPPLIER: &[Column] = &[
     ("Duplicates", At("/events/duplicates")),
     ("Offers", At("/offers")),
 ];
+
+/// For a question before an action.
+pub(in crate::cli::operator) fn holdings(client: &Value) -> String {
+    match client["in_flight"].as_u64().unwrap_or(0) {
+        0 => format!("queued {}", client["queued"]),
+        in_flight => format!("queued {}, in flight {in_flight}", client["queued"]),
+    }
+}
 
 pub(super) const QUEUE: &[Column] = &[
     ("POSITION", At("/position")),

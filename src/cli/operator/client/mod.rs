@@ -6,7 +6,7 @@ mod session;
 use hyper::Method;
 use serde_json::{Value, json};
 
-pub(super) use self::describe::LIST;
+pub(super) use self::describe::{LIST, holdings};
 pub(in crate::cli) use self::session::SessionVerb;
 use super::api::Route;
 use super::context::{Consent, Context, Limit, spinner};
@@ -144,8 +144,8 @@ impl Consented {
     /// Returns the route of the very client that was asked about, even if another takes its name meanwhile.
     async fn confirm(&self, context: &Context, deed: fn(&Value) -> &'static str) -> Result<Route, Failure> {
         let found = context.api.get(&self.which.route()).await?;
-        let (name, role, queued) = (&self.which.client, field(&found, "/role"), &found["queued"]);
-        self.consent.obtain(&format!("{} the {role} {name:?} (queued {queued})", deed(&found)))?;
+        let (name, role, held) = (&self.which.client, field(&found, "/role"), holdings(&found));
+        self.consent.obtain(&format!("{} the {role} {name:?} ({held})", deed(&found)))?;
         Ok(clients(&self.which.channel).then(field(&found, "/id")))
     }
 }

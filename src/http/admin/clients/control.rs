@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::ClientDetail;
 use crate::broker::{ClientRequest, Error};
-use crate::http::admin::names::with_hint;
+use crate::http::admin::names::{check_new_name, with_hint};
 use crate::http::admin::operator::{Resource, Result};
 use crate::http::error::ApiError;
 use crate::http::request::JsonBody;
@@ -48,6 +48,7 @@ pub(in crate::http::admin) struct NewClient {
 
 impl NewClient {
     fn request(&self, resource: &Resource) -> Result<(ClientRequest, &str)> {
+        check_new_name(&self.name)?;
         let group = self.group.as_deref().unwrap_or(Group::DURABLE);
         let known = resource.operator.broker.group(group).ok_or_else(|| Error::NoSuchGroup(group.into()));
         if known.map_err(|error| with_hint(error.into(), "group list"))?.life_cycle

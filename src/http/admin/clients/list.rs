@@ -30,6 +30,27 @@ enum Order {
     Attention,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Protocol {
+    Corba,
+    Native,
+    Mqtt,
+    Webhook,
+}
+
+impl Protocol {
+    fn of(record: &ProxyRecord) -> Self {
+        let application = record.client.as_ref().and_then(|client| client.application.as_deref());
+        match record.kind {
+            ProxyKind::Corba { .. } => Self::Corba,
+            ProxyKind::Native(_) if application == Some("MQTT") => Self::Mqtt,
+            ProxyKind::Native(_) => Self::Native,
+            ProxyKind::Webhook => Self::Webhook,
+        }
+    }
+}
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(in crate::http::admin) struct Selection {
@@ -43,7 +64,10 @@ pub(in crate::http::admin) struct Selection {
     state: Option<ClientState>,
     /// A kind, such as `webhook`.
     kind: Option<String>,
-    /// Part of an id, name, application, group, owner, kind or address.
+    /// What it speaks. HTTP clients count as `native`.
+    #[param(inline)]
+    protocol: Option<Protocol>,
+    /// Part of an id, name, application, group, owner, kind, address or state, or of its channel's name.
     #[serde(default)]
     #[param(value_type = Option<String>)]
     search: Search,
@@ -53,13 +77,15 @@ pub(in crate::http::admin) struct Selection {
 }
 
 impl Selection {
-    fn includes(&self, record: &ProxyRecord, status: &ProxyStatus) -> bool {
+    fn includes(&self, channel: &Channel, record: &ProxyRecord, status: &ProxyStatus) -> bool {
         let side = record.kind.side();
         self.role.is_none_or(|role| role == side.into())
             && self.state.is_none_or(|state| state == ClientState::of(record, status))
             && self.admin.as_ref().is_none_or(|admin| *admin == admin_id(side, record.admin))
             && self.kind.as_ref().is_none_or(|kind| *kind == record.kind.to_string())
-            && mentions(&self.search, record, status)
+            && self.protocol.is_none_or(|protocol| protocol == Protocol::of(record))
+            && (mentions(&self.search, record, status)
+                || self.search.finds([channel.name(), Some(ClientState::of(record, status).name())]))
     }
 
     /// The lowest comes first.
@@ -115,7 +141,10 @@ pub(super) fn mentions(search: &Search, record: &ProxyRecord, status: &ProxyStat
         || search.finds(
             [&*client_id(record.kind.side(), record.admin, record.id), &*record.kind.to_string()].map(Some),
         )
-        || search.finds([Some(&*nature(record.kind))])
+        || search.finds([Some(&*match Protocol::of(record) {
+            Protocol::Mqtt => nature(record.kind).replace("native", "MQTT"),
+            _ => nature(record.kind),
+        })])
 }
 
 /// What the client itself is, in the console's words: `CORBA structured push consumer`.
@@ -158,7 +187,7 @@ pub(in crate::http::admin) async fn list(
 ) -> Result<Json<Page<ClientView>>> {
     let (channels, mut found) = (operator.channels(selection.channel.as_deref())?, Vec::new());
     scan(&channels, |channel, record, status| {
-        if selection.includes(record, status) {
+        if selection.includes(channel, record, status) {
             found.push((selection.rank(record, status), channel, record.uid));
         }
     })

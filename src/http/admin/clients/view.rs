@@ -37,6 +37,16 @@ pub(in crate::http::admin) enum ClientState {
 }
 
 impl ClientState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Retrying => "retrying",
+            Self::Suspended => "suspended",
+            Self::Away => "away",
+            Self::Unconnected => "unconnected",
+            Self::Active => "active",
+        }
+    }
+
     pub fn of(record: &ProxyRecord, status: &ProxyStatus) -> Self {
         match () {
             () if !record.connected => Self::Unconnected,
@@ -79,6 +89,8 @@ pub(in crate::http::admin) struct ClientView {
     filters: usize,
     queued: u64,
     in_flight: u64,
+    /// What it has yet to acknowledge: `queued` and `in_flight` together.
+    backlog: u64,
     oldest_event_age_seconds: Option<f64>,
     /// The time since it last sent or got an event.
     idle_seconds: f64,
@@ -138,6 +150,7 @@ impl ClientView {
             filters: record.rules.filters.len() + subscriptions,
             queued: status.queued,
             in_flight: status.in_flight,
+            backlog: status.queued + status.in_flight,
             oldest_event_age_seconds: status.oldest.map(seconds),
             idle_seconds: seconds(status.idle),
             retry: status.outage.map(|outage| Retry {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::ClientDetail;
+use crate::http::admin::names::check_new_name;
 use crate::http::admin::operator::{Resource, Result};
 use crate::http::error::ApiError;
 use crate::http::request::JsonBody;
@@ -30,6 +31,7 @@ pub(in crate::http::admin) async fn create(
 ) -> Result<(StatusCode, Json<ClientDetail>)> {
     let creation = async {
         resource.check_reads_events()?;
+        check_new_name(&name)?;
         let new = webhook.check(&name, qos.settings()?, false).map_err(ApiError::bad_request)?;
         Ok(resource.channel.administer().put_webhook(new).await?)
     };

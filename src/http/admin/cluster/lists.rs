@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::merge::{Cursors, Merge};
 use super::request::{ClusterRequest, NoAnswer, PartError, json_of};
-use crate::http::admin::clients;
 use crate::http::admin::operator::Result;
 use crate::http::admin::page::{Page, Paging};
+use crate::http::admin::{clients, teardowns};
 use crate::http::error::ApiError;
 
 /// A route that answers with a [`Page`], whose `start` counts rows.
@@ -27,7 +27,7 @@ pub(super) struct List {
 pub(super) const LISTS: &[List] = &[
     List { path: "/v1/clients", order: clients::list::compare_rows, owner_has_all: true },
     List { path: "/v1/sessions", order: by_channel, owner_has_all: true },
-    List { path: "/v1/teardowns", order: newest_first, owner_has_all: false },
+    List { path: "/v1/teardowns", order: teardowns::compare_rows, owner_has_all: false },
     List { path: "/v1/actions", order: newest_first, owner_has_all: false },
     List { path: "/v1/services", order: |_, _, _| Ordering::Equal, owner_has_all: false },
 ];

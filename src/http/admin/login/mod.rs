@@ -1,5 +1,6 @@
 //! Logins of the console, so that no lasting credential ends up in a link or in a browser's storage.
 
+mod saved;
 mod shared;
 
 use std::collections::VecDeque;
@@ -16,10 +17,11 @@ use serde::Serialize;
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
-use super::Admin;
 use super::operator::{Operator, Result};
-use crate::access::Principal;
+use super::{Admin, Control};
 use crate::access::secret::{TokenHash, new_token};
+use crate::access::{Origin, Principal};
+use crate::broker::long_work_if;
 use crate::http::caller::Caller;
 use crate::http::error::{ApiError, Code};
 use crate::net::{Connection, Service};
@@ -48,29 +50,69 @@ impl Kind {
 pub(super) struct Pass {
     hash: TokenHash,
     kind: Kind,
-    principal: Principal,
+    holder: Holder,
     service: Service,
     ends: Instant,
+}
+
+#[derive(Clone)]
+enum Holder {
+    Present(Principal),
+    /// From before a restart. The fingerprint tells which of the user's credentials it stands on.
+    Saved {
+        user: String,
+        fingerprint: String,
+    },
+}
+
+impl Holder {
+    fn user(&self) -> Option<&str> {
+        match self {
+            Self::Present(principal) => principal.user(),
+            Self::Saved { user, .. } => Some(user),
+        }
+    }
+
+    /// `None` if the credential has been withdrawn or replaced since it was saved.
+    fn principal(&self, Connection { service, peer, access, .. }: &Connection) -> Result<Option<Principal>> {
+        match self {
+            Self::Present(principal) => Ok(Some(principal.clone())),
+            Self::Saved { user, fingerprint } => {
+                let principal =
+                    access.resume(Origin { service: *service, peer: *peer }, user, fingerprint)?;
+                Ok(Some(principal).filter(|principal| principal.fingerprint() == *fingerprint))
+            }
+        }
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Passes(Mutex<VecDeque<Pass>>);
 
 impl Passes {
+    pub fn restore(control: &dyn Control) -> Self {
+        Self(saved::read(&control.saved_logins()).into())
+    }
+
+    /// Under the lock, so that an older list cannot replace a newer one.
+    fn save(&self, control: &dyn Control) {
+        long_work_if(true, || control.save_logins(&saved::write(&self.0.lock())));
+    }
+
     fn issue(&self, kind: Kind, caller: Caller) -> Result<Issued> {
         let token = new_token().map_err(ApiError::internal)?;
         let life = kind.life();
         let Caller { principal, connection: Connection { service, .. } } = caller;
         let mut passes = self.0.lock();
         let own: Vec<_> =
-            (0..passes.len()).filter(|&at| passes[at].principal.user() == principal.user()).collect();
+            (0..passes.len()).filter(|&at| passes[at].holder.user() == principal.user()).collect();
         if own.len() >= MAX_PER_USER {
             passes.remove(own[0]);
         }
         passes.push_back(Pass {
             hash: TokenHash::of(&token),
             kind,
-            principal,
+            holder: Holder::Present(principal),
             service,
             ends: Instant::now() + life,
         });
@@ -108,8 +150,10 @@ pub(super) async fn authenticate(
         };
         presented = pass.map(|pass| (pass, connection.clone()));
     }
-    if let Some((pass, connection)) = presented {
-        head.extensions.insert(Caller { principal: pass.principal.clone(), connection });
+    if let Some((pass, connection)) = presented
+        && let Some(principal) = pass.holder.principal(&connection)?
+    {
+        head.extensions.insert(Caller { principal, connection });
         head.extensions.insert(pass);
     }
     Caller::from_request_parts(&mut head, &admin).await?;
@@ -142,7 +186,7 @@ pub(super) async fn ticket(
     issue(&admin, operator, request, Kind::Ticket).await
 }
 
-/// Exchanges a ticket or an ordinary credential for a bearer token that lasts 12 hours. A restart may end it.
+/// Exchanges a ticket or an ordinary credential for a bearer token that lasts 12 hours.
 #[utoipa::path(post, path = "/v1/console/session", operation_id = "open_console_session",
     responses((status = 200, body = Issued)))]
 pub(super) async fn open(
@@ -152,6 +196,7 @@ pub(super) async fn open(
 ) -> Result<Json<Issued>> {
     let caller = operator.caller.clone();
     issue(&admin, operator, request, Kind::Session).await.inspect(|_| {
+        admin.passes.save(&*admin.control);
         tracing::info!(user = caller.principal.user(), from = %caller.connection.peer, "console login");
     })
 }
@@ -167,6 +212,7 @@ pub(super) async fn close(
     match request.extensions().get::<Pass>().cloned() {
         Some(own) => {
             admin.passes.0.lock().retain(|pass| pass.hash != own.hash);
+            admin.passes.save(&*admin.control);
             shared::end(&admin.broker, &own.hash).await?;
         }
         None => drop(operator.channels(None)?),

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::{Issued, Kind, MAX_PER_USER, Pass};
+use super::{Holder, Issued, Kind, MAX_PER_USER, Pass};
 use crate::access::Origin;
 use crate::access::secret::{TokenHash, new_token};
 use crate::broker::{Broker, Error};
@@ -60,7 +60,8 @@ pub(super) async fn present(
         return Ok(None);
     }
     let kind = if found.is_ticket { Kind::Ticket } else { Kind::Session };
-    Ok(Some(Pass { hash, kind, principal, service: *service, ends: tokio::time::Instant::now() }))
+    let holder = Holder::Present(principal);
+    Ok(Some(Pass { hash, kind, holder, service: *service, ends: tokio::time::Instant::now() }))
 }
 
 /// False if there is no such pass, or another node has just ended it.
