@@ -56,7 +56,7 @@ export function live(signal, draw, { pause = 2000, isFinal = false, isAside = fa
       (content) => () => {
         if (isBeingRead() && !isAskedFor) return;
         // What is final may hold regions of its own, which must not be merged into other nodes.
-        if (isFinal) node.replaceChildren();
+        if (isFinal && !drawnAt) node.replaceChildren();
         patch(node, content);
         node.classList.remove("failing");
         [drawnAt, isDone] = [Date.now(), isFinal];
@@ -71,7 +71,7 @@ export function live(signal, draw, { pause = 2000, isFinal = false, isAside = fa
     if (!isDone) timer = setTimeout(tick, Math.max(pause, earned));
   };
   const resume = () => {
-    if (document.hidden || isDone || !drawnAt && node.hasAttribute("aria-busy")) return;
+    if (document.hidden || isDone || node.hasAttribute("aria-busy")) return;
     if (Date.now() - drawnAt > pause + STALE_MILLISECONDS) markStale("The page was in the background.");
     clearTimeout(timer);
     tick();

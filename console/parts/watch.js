@@ -12,14 +12,17 @@ import { live } from "./live.js";
 import { table } from "./table.js";
 
 const KEPT_EVENTS = 200;
-/** Of those, as many as fit in this much of the browser's storage outlive a reload. */
-const STORED_LETTERS = 1_000_000;
+/** Large events are kept in smaller numbers, and the browser's storage takes fewer still. */
+const [KEPT_LETTERS, STORED_LETTERS] = [50_000_000, 1_000_000];
 const RETRY_MILLISECONDS = 2000;
 
 /**
  * A line of the tap, or else the place where watching was interrupted.
  * @typedef {{key: number, line?: string}} Seen
  */
+
+/** @type {(seen: Seen[], letters: number) => Seen[]} */
+const newest = (seen, letters) => seen.slice(0, KEPT_EVENTS).filter(({ line = "" }) => (letters -= line.length) >= 0);
 
 /** @type {Column<{key: number, event?: Tapped & {missed?: number}}>[]} */
 const COLUMNS = [
@@ -42,15 +45,14 @@ export function watcher(signal, channel) {
   let { wanted, seen } = recall(name) ?? { wanted: null, seen: [] };
   let [watching, report, isSaved] = [new AbortController(), /** @type {Child} */ (null), true];
   const save = () => {
-    let room = STORED_LETTERS;
-    keep(name, { wanted, seen: seen.filter(({ line = "" }) => (room -= line.length) >= 0) });
+    keep(name, { wanted, seen: newest(seen, STORED_LETTERS) });
     isSaved = true;
   };
   /** @param {(string | undefined)[]} lines */
   const add = (lines) => {
     const last = seen[0]?.key ?? 0;
     const added = lines.slice(-KEPT_EVENTS).map((line, index) => ({ key: last + index + 1, line }));
-    [seen, isSaved] = [[...added.reverse(), ...seen].slice(0, KEPT_EVENTS), false];
+    [seen, isSaved] = [newest([...added.reverse(), ...seen], KEPT_LETTERS), false];
   };
   /** @param {Child} news */
   const say = (news) => {

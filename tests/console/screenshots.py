@@ -19,12 +19,14 @@ def tour(browser):
         "",
         "channels",
         "channels/alarms",
+        "channels/alarms?tab=history",
+        "channels/alarms?tab=state",
         "channels/alarms?tab=qos",
         "channels/alarms?tab=dead-letters",
     ]:
         browser.go(page)
         yield page.replace("/alarms", "-one").replace("?tab=", "-") or "overview"
-    for page in ["clients", "teardowns", "service"]:
+    for page in ["clients", "teardowns", "types", "service"]:
         browser.go(page)
         yield page
     browser.go("channels/telemetry/clients/trend-plot")
@@ -37,10 +39,9 @@ def tour(browser):
     browser.click("Plant/Alarm", card("Queue"))
     yield "client-away"
     browser.go("test-client?channel=1")
-    browser.click("Subscribe", card("Subscribe"))
+    browser.click("Watch", card("Watch"))
     time.sleep(1)
     browser.click("Publish", card("Publish"))
-    browser.click("Fetch")
     yield "test-client"
     browser.click("Log out")
     yield "login"

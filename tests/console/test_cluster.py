@@ -1,21 +1,6 @@
 """One node's console shows and changes the whole cluster."""
 
-import contextlib
-
-import pytest
-
-from browser import DIALOG, card
-from cluster import Cluster
-from database import Database
-
-
-@pytest.fixture
-def cluster(tmp_path):
-    with contextlib.closing(Database()) as database:
-        cluster = Cluster(database, tmp_path)
-        yield cluster
-        for node in cluster.nodes:
-            node.kill()
+from browser import DIALOG, MENU, card
 
 
 def test_channels_are_moved_and_nodes_are_drained_and_forgotten(cluster, browser):
@@ -32,18 +17,26 @@ def test_channels_are_moved_and_nodes_are_drained_and_forgotten(cluster, browser
     browser.go("clients")
     browser.sees("reader", "two", within="//tbody")
 
-    browser.go("service")
+    browser.go("test-client")
+    browser.click("Watch", card("Watch"))
+    browser.sees("Watching.")
+    browser.click("Publish", card("Publish"))
+    browser.sees("only a test", within=card("Seen events"))
+
+    browser.click("Cluster", MENU)
     row = f"{card('Nodes')}//tr[td[1] = 'two']"
+    browser.sees("serving", "MiB", within=row)
+    browser.click("1", within=row)
+    browser.sees("plant", "two", within="//tbody")
+    browser.driver.back()
     browser.click("Drain", within=row)
     browser.click("Drain", within=DIALOG)
     browser.sees("draining", within=row)
     browser.click("Resume", within=row)
     browser.sees("serving", within=row)
     two.kill()
-    for page in ["clients", "", "service"]:
+    for page in ["clients", "", "service", "cluster"]:
         browser.go(page)
         browser.sees("The part of the node two is missing: it is dead.")
     browser.click("Forget", within=row)
     browser.until(lambda: "two" not in browser.text(card("Nodes")))
-    browser.driver.get("about:blank")
-    assert browser.script_errors() == []

@@ -2,7 +2,7 @@
 
 import json
 
-from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
 
 from browser import DIALOG, MENU, card
@@ -56,15 +56,14 @@ def test_an_operator_finds_steers_and_drops_an_omniorb_consumer(console, service
     )
 
     console.click("Test client", MENU)
-    console.fill("filter", "$severity > 2", card("Subscribe"))
-    console.click("Subscribe", card("Subscribe"))
-    console.sees("Subscribed as test-")
+    console.fill("filter", "$severity > 2", card("Watch"))
+    console.click("Watch", card("Watch"))
+    console.sees("Watching.")
     console.fill("data", '{"severity": 3, "text": "from the console"}')
     console.click("Publish", card("Publish"))
     assert eventually(lambda: len(bystander.events) == 2)
     assert as_dict(bystander.events[1].filterable_data) == {"severity": 3, "text": "from the console"}
-    console.click("Fetch")
-    console.sees("from the console", within=card("Fetched"))
+    console.sees("from the console", within=card("Seen events"))
 
 
 def test_a_channel_is_drawn_with_a_consumer_that_is_being_retried(console, service, remote):
@@ -120,13 +119,7 @@ def test_names_and_events_stay_text(console, service):
 
 def test_the_keyboard_is_enough(console, channel):
     consumer = push_consumer(channel)
-
-    def press(*keys):
-        ActionChains(console.driver).send_keys(*keys).perform()
-
-    def tab_to(words):
-        console.until(lambda: console.driver.switch_to.active_element.text == words or press(Keys.TAB))
-
+    press, tab_to = console.press, console.tab_to
     tab_to("All clients")
     press(Keys.ENTER)
     console.sees("c0.1")

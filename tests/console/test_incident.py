@@ -1,32 +1,14 @@
 """The console tells the truth during an incident, and does no harm."""
 
 import contextlib
-import json
+import resource
 import signal
-import urllib.request
 
-import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
 from browser import DIALOG, card
 from clients import constraint, event, eventually, new_filter, push_consumer, push_supplier
-from conftest import Operated
-
-
-@pytest.fixture
-def service(tmp_path):
-    with Operated(
-        tmp_path, "--services", "admin,native,http", "--native", "127.0.0.1:0", "--http", "127.0.0.1:0"
-    ) as running:
-        yield running
-
-
-def http(service, method, path, text=None):
-    address = json.loads((service.data / "addresses.json").read_text())["services"]["http"]
-    request = urllib.request.Request(f"http://{address}/v1/{path}", text and text.encode(), method=method)
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-        return json.load(answer)
 
 
 @contextlib.contextmanager
@@ -44,18 +26,18 @@ def double_click(console, words):
 
 
 def test_a_client_that_does_not_acknowledge_needs_attention(console, service):
-    session = http(service, "POST", "channels/sms/sessions", '{"client_id": "blocked"}')["session"]
-    http(service, "POST", "channels/sms/events", "{}" * 600)
-    assert len(http(service, "GET", f"sessions/{session}/events?limit=600")["events"]) == 600
+    session = service.http("POST", "channels/sms/sessions", '{"client_id": "blocked"}')["session"]
+    service.http("POST", "channels/sms/events", "{}" * 600)
+    assert len(service.http("GET", f"sessions/{session}/events?limit=600")["events"]) == 600
     console.sees("blocked", "behind", "600", within=card("Needs attention"))
 
 
 def test_the_overview_shows_the_worst_first_and_says_what_it_leaves_out(console, service):
     for number in range(10):
-        http(service, "POST", f"channels/line-{number}/events", "{}")
+        service.http("POST", f"channels/line-{number}/events", "{}")
         if number >= 4:
             service.run("client", "create", f"line-{number}", f"idle-{number}")
-    http(service, "POST", "channels/line-9/events", "{}" * 5000)
+    service.http("POST", "channels/line-9/events", "{}" * 5000)
     console.sees("idle-9", "5,000", "There are more", within=card("Needs attention"))
     console.sees("line-9", "8 of 10", within=card("Channels"))
 
@@ -102,19 +84,25 @@ def test_apply_sets_what_the_form_shows(console, service, channel):
     assert eventually(lambda: limit(proxy) == 5)
 
     console.fill("PingInterval", "9999999years")
-    console.click("Apply")
-    console.sees("PingInterval takes a duration")
+    console.resize(1440, 400)
+    try:
+        console.press(Keys.ENTER)
+        console.sees("PingInterval takes a duration")
+        place = "const box = arguments[0].getBoundingClientRect(); return [box.top, innerHeight - box.bottom]"
+        assert min(console.driver.execute_script(place, console.all('//*[@role="alert"]')[0])) > -1
+    finally:
+        console.resize(1440, 900)
 
 
 def test_a_pager_follows_a_list_that_shrinks(console, service):
-    session = http(service, "POST", "channels/sms/sessions", '{"client_id": "slow"}')["session"]
-    http(service, "POST", "channels/sms/events", "{}" * 23)
+    session = service.http("POST", "channels/sms/sessions", '{"client_id": "slow"}')["session"]
+    service.http("POST", "channels/sms/events", "{}" * 23)
     console.go("channels/sms/clients/slow")
     for shown in ["1–10 of 23", "11–20 of 23"]:
         console.sees(shown)
         console.click("Next")
     console.sees("21–23 of 23")
-    http(service, "GET", f"sessions/{session}/events?limit=20")
+    service.http("GET", f"sessions/{session}/events?limit=20")
     console.sees("1–3 of 3")
 
 
@@ -122,12 +110,51 @@ def test_lists_sort_and_search_by_what_they_show(console, service):
     first, second = service.channel(), service.channel()
     push_consumer(second)
     push_consumer(first)
-    http(service, "POST", "channels/sms/sessions", "{}")
+    service.http("POST", "channels/sms/sessions", "{}")
     assert [client["channel"] for client in service.json("client", "list")] == [1, 0, 2]
     console.go("clients?search=CORBA")
     console.until(
         lambda: console.text("//tbody").count("CORBA") == 2 and "sms" not in console.text("//tbody")
     )
+    console.go("clients?search=sms")
+    console.until(lambda: console.column(2) == ["sms"])
+
+    service.publish("sms", {}, {})
+    for page, first in [("channels", "Channel 0"), ("clients", "c0.1")]:
+        console.go(page)
+        console.until(lambda: len(console.column(1)) == 3 and console.column(1)[0] == first)  # noqa: B023
+        console.click("Backlog", "//thead")
+        console.until(lambda: "sms" in console.text("//tbody/tr[1]"))
+
+
+def test_a_failing_store_is_shown_on_every_page_until_it_recovers(console, service):
+    service.run("channel", "create", "plant")
+    service.run("client", "create", "plant", "archive")
+    console.go("test-client")
+    usual = resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (1, usual[1]))
+    console.click("Publish", card("Publish"))
+    console.sees("disk is full", within=card("Publish"))
+    for page in ["", "clients"]:
+        console.go(page)
+        console.sees("Persistent events are being refused")
+    resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, usual)
+    console.go("test-client")
+    console.click("Publish", card("Publish"))
+    console.sees("Published")
+    console.until(lambda: "being refused" not in console.text())
+
+
+def test_watching_a_channel_leaves_no_trace(console, service):
+    service.run("channel", "create", "plant", "MaxQueueLength=5", "RejectNewEvents=true")
+    console.go("test-client")
+    console.click("Watch", card("Watch"))
+    console.sees("Watching.")
+    for _ in range(3):
+        service.publish("plant", *[{"serial": 2**63 - 1, "load": 7.0}] * 4)
+    console.sees("9223372036854775807", "7.0", within=card("Seen events"))
+    shown = service.json("channel", "show", "plant")
+    assert [shown["consumers"], shown["backlog"], shown["dead_letters"], shown["events"]["lost"]] == [0] * 4
 
 
 def test_a_double_click_acts_once(console, service, channel):

@@ -15,8 +15,7 @@ fn a_login_and_the_address_outlive_a_restart_but_not_their_credential() {
     let (address, kept, ended) = (site.0.address("admin"), log_in(&site), log_in(&site));
     site.0.http("admin").token(&ended).request("DELETE", "/v1/console/session", "").unwrap().json(204);
     assert!(!std::fs::read_to_string(site.0.data_dir().join("console-logins.json")).unwrap().contains(&kept));
-    site.0.kill();
-    site.0.restart();
+    site.0.restart_on_any_port("admin");
     assert_eq!(site.0.address("admin"), address);
     assert_eq!(site.0.http("admin").token(&kept).get("/v1/status").json(200)["user"], "local-admin");
     site.0.http("admin").token(&ended).get("/v1/status").json(401);
@@ -24,7 +23,7 @@ fn a_login_and_the_address_outlive_a_restart_but_not_their_credential() {
     site.0.kill();
     std::fs::remove_file(site.0.data_dir().join("admin.token")).unwrap();
     let _taken = std::net::TcpListener::bind(address);
-    site.0.restart();
+    site.0.restart_on_any_port("admin");
     assert_ne!(site.0.address("admin"), address);
     site.0.http("admin").token(&kept).get("/v1/status").json(401);
 }

@@ -91,6 +91,12 @@ impl Service {
         self.addresses = serde_json::from_value(listed["services"].clone()).unwrap();
     }
 
+    /// The same, but the named service is left to choose its port.
+    pub fn restart_on_any_port(&mut self, service: &str) {
+        self.addresses.get_mut(service).unwrap().set_port(0);
+        self.restart();
+    }
+
     /// As `kill -9` does.
     pub fn kill(&mut self) {
         if let Some(mut process) = self.process.take() {
