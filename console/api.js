@@ -1,8 +1,7 @@
 // Calls to the admin API, and the session that they are made under.
 
 const STORAGE_KEY = "cosnotify.session";
-const UNREACHABLE =
-  "The service does not answer. If it stays so, `cosnotify console` tells where it is.";
+const UNREACHABLE = "The service does not answer. If it stays so, `cosnotify console` tells where it is.";
 
 /** How long an answer may take. A change may have to wait for the store, or for the next event. */
 const PATIENCE_MILLISECONDS = { read: 15_000, change: 120_000 };
@@ -121,7 +120,7 @@ export async function openLines(route, query, signal) {
     const lines = ((await reader.read().catch(fail)).value ?? fail()).split("\n");
     lines[0] = rest + lines[0];
     rest = lines.pop() ?? "";
-    return lines;
+    return lines.filter(Boolean);
   };
 }
 

@@ -37,9 +37,7 @@ export function duration(seconds) {
 export function time(timestamp) {
   const moment = new Date(timestamp);
   const clock = moment.toLocaleTimeString([], { hourCycle: "h23" });
-  return moment.toDateString() === new Date().toDateString()
-    ? clock
-    : `${moment.toLocaleDateString()} ${clock}`;
+  return moment.toDateString() === new Date().toDateString() ? clock : `${moment.toLocaleDateString()} ${clock}`;
 }
 
 /**
@@ -48,7 +46,10 @@ export function time(timestamp) {
  */
 export function fullTime(milliseconds) {
   const local = new Date(milliseconds - new Date(milliseconds).getTimezoneOffset() * 60_000);
-  return local.toISOString().replace("T", " ").replace(/(\.000)?Z$/, "");
+  return local
+    .toISOString()
+    .replace("T", " ")
+    .replace(/(\.000)?Z$/, "");
 }
 
 /** @param {string} text */

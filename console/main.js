@@ -92,9 +92,7 @@ function showPage() {
 
 function switchTheme() {
   const { dataset } = document.documentElement;
-  const isDark = dataset.theme
-    ? dataset.theme === "dark"
-    : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = isDark ? "light" : "dark";
   localStorage.setItem(THEME_KEY, dataset.theme);
 }
@@ -176,13 +174,10 @@ addEventListener(
 );
 addEventListener("keydown", (event) => {
   // So would a key that is held down.
-  if (event.repeat && event.key === "Enter" && !document.activeElement?.matches("textarea")) event.preventDefault();
+  if (event.repeat && event.key === "Enter" && !document.activeElement?.matches("textarea"))
+    event.preventDefault();
   const search = document.querySelector("input[type=search]");
-  if (
-    event.key === "/" &&
-    search instanceof HTMLElement &&
-    !document.activeElement?.matches("input, textarea")
-  ) {
+  if (event.key === "/" && search instanceof HTMLElement && !document.activeElement?.matches("input, textarea")) {
     event.preventDefault();
     search.focus();
   }

@@ -41,8 +41,8 @@ interface NodeStatus {
 }
 interface RemoteChannel { id: number; name: string | null; node: string | null; pinned: boolean }
 interface Channel extends RemoteChannel, Load {
-  stores: string; owner: string | null; created: string; history_events: number; history_bytes: number;
-  history_since: string | null; state_keys: number; keyless_events: number;
+  stores: string; owner: string | null; created: string; history_events: number;
+  history_since: string | null;
 }
 interface Admin { id: string; role: string; name: string | null; operator: string; filters: number; clients: number }
 interface Client {

@@ -69,7 +69,18 @@ const header = ({ signal, rights, serviceRights }, channel) =>
       rights.administer && newClientButtons(signal, () => channel.name ?? String(channel.id)),
       serviceRights.administer && [
         channel.node &&
-          h("button", { onclick: () => askWith(signal, () => get("nodes"), (nodes) => move(channel, nodes)) }, "Move"),
+          h(
+            "button",
+            {
+              onclick: () =>
+                askWith(
+                  signal,
+                  () => get("nodes"),
+                  (nodes) => move(channel, nodes),
+                ),
+            },
+            "Move",
+          ),
         channel.pinned && h("button", { onclick: () => unpin(channel) }, "Unpin"),
       ],
       rights.administer && h("button.danger", { onclick: () => destroy(signal, channel) }, "Destroy"),
@@ -78,7 +89,11 @@ const header = ({ signal, rights, serviceRights }, channel) =>
 
 /** @param {Visit} visit */
 export function channelPage(visit) {
-  const { path: [, key], query, signal } = visit;
+  const {
+    path: [, key],
+    query,
+    signal,
+  } = visit;
   const [route, tab, admin] = [channelPath(key), query.get("tab") ?? "", query.get("admin")];
   const tabs = h(
     "nav.tabs",

@@ -35,7 +35,9 @@ const collator = new Intl.Collator("en", { numeric: true });
  */
 export function sortedChannels(channels, order) {
   if (order === "name")
-    return channels.sort((one, other) => collator.compare(channelName(one.id, one.name), channelName(other.id, other.name)));
+    return channels.sort((one, other) =>
+      collator.compare(channelName(one.id, one.name), channelName(other.id, other.name)),
+    );
   /** @param {Channel | RemoteChannel} one */
   const weight = (one) => ("events" in one ? FIGURES[order][1](one) : Number.MAX_VALUE);
   return order in FIGURES ? channels.sort((one, other) => weight(other) - weight(one)) : channels;
@@ -45,12 +47,21 @@ export function sortedChannels(channels, order) {
  * @param {(Channel | RemoteChannel)[]} channels
  * @param {Sorting} [sorting]
  */
-export function channelTable(channels, sorting, none = "No channels. Clients create them, and so does the configuration.") {
+export function channelTable(
+  channels,
+  sorting,
+  none = "No channels. Clients create them, and so does the configuration.",
+) {
   /** @type {(cell: (channel: Channel) => Child) => (channel: Channel | RemoteChannel) => Child} */
   const local = (cell) => (channel) => ("events" in channel ? cell(channel) : muted(ABSENT));
   /** @type {Column<Channel | RemoteChannel>[]} */
   const columns = [
-    ["Channel", (one) => h("a", { href: href(channelPath(one.id)) }, channelName(one.id, one.name)), "name", "name"],
+    [
+      "Channel",
+      (one) => h("a", { href: href(channelPath(one.id)) }, channelName(one.id, one.name)),
+      "name",
+      "name",
+    ],
     NODE_COLUMN,
     ["Reliability", local(reliability)],
     ["Suppliers", local((one) => count(one.suppliers)), "number", "suppliers"],
@@ -95,7 +106,9 @@ const LIST = wholeList("channels", async ({ search, node, sort }) => {
 
 /** @param {Visit} visit */
 export function channelsPage({ signal, query, rights }) {
-  const figures = Object.entries(FIGURES).map(([name, [label]]) => /** @type {[string, string]} */ ([name, label]));
+  const figures = Object.entries(FIGURES).map(
+    ([name, [label]]) => /** @type {[string, string]} */ ([name, label]),
+  );
   const controls = [
     searchBox("Name or reliability", query.get("search")),
     query.has("node") && textField("Node", "node", query.get("node")),
@@ -105,6 +118,8 @@ export function channelsPage({ signal, query, rights }) {
     heading("Channels", {
       actions: rights.create_channels && h("button.primary", { onclick: () => create(signal) }, "New channel"),
     }),
-    searchable(signal, LIST, controls, (channels, sorting) => channelTable(channels, sorting, "No channel matches.")),
+    searchable(signal, LIST, controls, (channels, sorting) =>
+      channelTable(channels, sorting, "No channel matches."),
+    ),
   ];
 }

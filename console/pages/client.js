@@ -19,6 +19,7 @@ function actions(signal, client, refresh) {
     client.life_cycle === "explicit_destroy",
     client.state === "suspended" ? "resume" : "suspend",
   ];
+  const isWebhook = client.kind === "webhook";
   const loss = `The client is destroyed, with ${counted(client.backlog, "queued event")}.`;
   const showTeardown = () => leadTo(signal, href("teardowns", { channel: client.channel }));
   const disconnect = () =>
@@ -44,8 +45,8 @@ function actions(signal, client, refresh) {
         { onclick: () => attempt(() => call("POST", `${route}/${toggle}`).then(refresh)) },
         toggle === "resume" ? "Resume" : "Suspend",
       ),
-    h("button.danger", { onclick: disconnect, disabled: stays && !client.sessions }, "Disconnect"),
-    stays && h("button.danger", { onclick: destroy }, "Destroy"),
+    !isWebhook && h("button.danger", { onclick: disconnect, disabled: stays && !client.sessions }, "Disconnect"),
+    (stays || isWebhook) && h("button.danger", { onclick: destroy }, "Destroy"),
   ];
 }
 
@@ -116,7 +117,11 @@ function sessions(rights, client, refresh) {
     ["Open for", (one) => duration(one.age_seconds), "number"],
     ["In flight", (one) => count(one.in_flight), "number"],
     ["Time left", (one) => duration(one.left_seconds), "number"],
-    ["", (one) => rights.administer && h("button.small.danger", { onclick: () => end(one) }, "End session"), "number"],
+    [
+      "",
+      (one) => rights.administer && h("button.small.danger", { onclick: () => end(one) }, "End session"),
+      "number",
+    ],
   ];
   return card("Sessions", table(client.open_sessions, columns, "None is open."));
 }
@@ -157,9 +162,7 @@ const summary = ({ signal, rights }, client, refresh) => [
     card("Identity", h("div.padded", {}, identity(client))),
     card(
       "Subscriptions and filters",
-      client.rules.length
-        ? h("div.stack.padded", {}, rules(client.rules))
-        : empty("None: every event passes."),
+      client.rules.length ? h("div.stack.padded", {}, rules(client.rules)) : empty("None: every event passes."),
     ),
   ),
   client.group !== null && sessions(rights, client, refresh),
@@ -183,10 +186,8 @@ function queueCard({ signal, rights }, route) {
     ],
     ["Event", (one) => eventDetails(one.event, one.position), "fills"],
   ];
-  const list = paged(
-    signal,
-    listAt(`${route}/queue`, { limit: 10, keyed: true }),
-    (/** @type {Queued[]} */ all) => table(all, columns, "Nothing is queued. Events in flight are not listed."),
+  const list = paged(signal, listAt(`${route}/queue`, { limit: 10, keyed: true }), (/** @type {Queued[]} */ all) =>
+    table(all, columns, "Nothing is queued. Events in flight are not listed."),
   );
   /** @param {Client} client */
   const confirmPurge = ({ name, id, queued }) =>
@@ -208,7 +209,11 @@ function queueCard({ signal, rights }, route) {
 
 /** @param {Visit} visit */
 export function clientPage(visit) {
-  const { path: [, channel, , key], signal, rights } = visit;
+  const {
+    path: [, channel, , key],
+    signal,
+    rights,
+  } = visit;
   const route = clientPath(channel, key);
   const tools = h("div.stack");
   /** @type {Region} */

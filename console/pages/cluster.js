@@ -25,14 +25,20 @@ function action({ name, state, draining, channels }, refresh) {
 }
 
 /** @type {(cell: (status: NodeStatus) => Child) => (row: Row) => Child} */
-const reported = (cell) => ({ status }) => (status ? cell(status) : muted(ABSENT));
+const reported =
+  (cell) =>
+  ({ status }) =>
+    status ? cell(status) : muted(ABSENT);
 
 /** @type {Column<Row>[]} */
 const COLUMNS = [
   ["Node", (one) => [h("strong", {}, one.name), one.this && muted(" (this one)")]],
   [
     "State",
-    (one) => [badge(one.state, STATES[one.state]), one.status?.store_failure && h("small.trouble", {}, "store failing")],
+    (one) => [
+      badge(one.state, STATES[one.state]),
+      one.status?.store_failure && h("small.trouble", {}, "store failing"),
+    ],
   ],
   ["Version", reported((one) => one.version)],
   ["Up for", reported((one) => duration(one.uptime_seconds)), "number"],
@@ -58,5 +64,8 @@ export function clusterPage({ signal, rights }) {
     const actions = ["", (node) => rights.administer && action(node, region.refresh)];
     return [missingNodes(status), card("Nodes", table(rows, [...COLUMNS, actions], ""))];
   });
-  return [heading("Cluster", { below: "Every page shows all nodes, whichever one serves the console." }), region.node];
+  return [
+    heading("Cluster", { below: "Every page shows all nodes, whichever one serves the console." }),
+    region.node,
+  ];
 }

@@ -8,7 +8,9 @@ function credential(user, secret) {
   if (user.includes(":")) throw new Error("A user's name has no colon.");
   if (user) return `Basic ${btoa(String.fromCharCode(...new TextEncoder().encode(`${user}:${secret}`)))}`;
   if (/^[!-~]+$/.test(secret.trim())) return `Bearer ${secret.trim()}`;
-  throw new Error("That is no token: a token has only ASCII letters, digits and signs. A password needs its user.");
+  throw new Error(
+    "That is no token: a token has only ASCII letters, digits and signs. A password needs its user.",
+  );
 }
 
 /** @type {(enter: () => void, problem?: string) => HTMLElement} */

@@ -56,12 +56,19 @@ export const testClientPage = ({ signal, query, serviceRights }) =>
   once(signal, async () => {
     /** @type {Page<RemoteChannel>} */
     const { items } = await getAll("channels");
-    const options = items.map(({ id, name }) => /** @type {[string, string]} */ ([`${id}`, channelName(id, name)]));
+    const options = items.map(
+      ({ id, name }) => /** @type {[string, string]} */ ([`${id}`, channelName(id, name)]),
+    );
     const asked = query.get("channel");
-    const channel = String(items.find(({ name }) => name !== null && name === asked)?.id ?? asked ?? items[0]?.id ?? "");
+    const channel = String(
+      items.find(({ name }) => name !== null && name === asked)?.id ?? asked ?? items[0]?.id ?? "",
+    );
     if (!channel) return [heading("Test client"), empty("There is no channel yet.")];
     /** @type {[Rights, Page<DeclaredType> | false]} */
-    const [rights, types] = await Promise.all([get("rights", { channel }), serviceRights.observe && getAll("types")]);
+    const [rights, types] = await Promise.all([
+      get("rights", { channel }),
+      serviceRights.observe && getAll("types"),
+    ]);
     if (signal.aborted) return null;
     // A reload is to bring back what was typed since, not the example.
     remember({ channel });

@@ -55,7 +55,10 @@ function described(type, rights) {
       actions: rights.create_channels && type.publishable && tryIt,
     }),
     card("Declaration", h("div.padded", {}, about)),
-    card("Shape", hasShape(type) ? table(rows, columns, "It has no fields.") : empty("None: any data is accepted.")),
+    card(
+      "Shape",
+      hasShape(type) ? table(rows, columns, "It has no fields.") : empty("None: any data is accepted."),
+    ),
     definitions.length > 0 && listing("Definitions", definitions.join("\n\n")),
     example !== undefined && listing("Example", JSON.stringify(example, null, 2)),
   ];
@@ -63,8 +66,11 @@ function described(type, rights) {
 
 /** @param {Visit} visit */
 export function typesPage({ signal, rights, path: [, ...name] }) {
-  if (name.length) return live(signal, async () => described(await get(path("types", name.join("/"))), rights)).node;
+  if (name.length)
+    return live(signal, async () => described(await get(path("types", name.join("/"))), rights)).node;
   const undeclared = ["None is declared. ", code("cosnotify type create"), " declares one."];
-  const list = paged(signal, listAt("types"), (/** @type {DeclaredType[]} */ all) => table(all, COLUMNS, undeclared));
+  const list = paged(signal, listAt("types"), (/** @type {DeclaredType[]} */ all) =>
+    table(all, COLUMNS, undeclared),
+  );
   return [heading("Types", { below: "The declared document types." }), h("section.card", {}, list.node)];
 }

@@ -88,8 +88,7 @@ export const missingNodes = ({ unanswered = [] }) =>
   unanswered.map(({ node, cause }) => notice(`The part of the node ${node} is missing: ${cause}.`, "warn"));
 
 /** @type {(label: string, control: Child, style?: string) => HTMLElement} */
-export const field = (label, control, style = "") =>
-  h(`label.field.${style}`, {}, h("span", {}, label), control);
+export const field = (label, control, style = "") => h(`label.field.${style}`, {}, h("span", {}, label), control);
 
 /** @type {(name: string, options: [string, string][], chosen?: string | null) => HTMLElement} */
 export const select = (name, options, chosen) =>

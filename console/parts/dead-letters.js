@@ -112,7 +112,15 @@ export function deadLetters({ signal, query, rights }, channel) {
     ["Missed by", missedBy, "name"],
     ["Reason", ({ reason }) => badge(words(reason), "warn")],
     ["Event", ({ event, id }) => (event ? eventDetails(event, id) : muted("not shown")), "fills"],
-    ["", (letter) => h("div.actions", {}, buttons(async () => [letter], ""))],
+    [
+      "",
+      (letter) =>
+        h(
+          "div.actions",
+          {},
+          buttons(async () => [letter], ""),
+        ),
+    ],
   ];
   const reasons = [...new Set([...REASONS, query.get("reason") || REASONS[0]])];
   const controls = [

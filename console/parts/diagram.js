@@ -42,9 +42,7 @@ async function side({ id: channel }, role) {
     get(route, { role }),
   ]);
   const spare = listed.items.filter((admin) => !admin.clients).slice(0, DRAWN_EMPTY_ADMINS);
-  const ids = [
-    ...new Set([...clients.items.map((client) => client.admin), ...spare.map((admin) => admin.id)]),
-  ];
+  const ids = [...new Set([...clients.items.map((client) => client.admin), ...spare.map((admin) => admin.id)])];
   // The drawing keeps its order while queues and states change.
   const byId = new Intl.Collator("en", { numeric: true }).compare;
   /** @type {Admin[]} */
@@ -73,11 +71,7 @@ async function side({ id: channel }, role) {
         "a.node.admin",
         { href: href(channelPath(channel), { tab: "qos", admin: admin.id }), title: "This admin's QoS" },
         h("strong", {}, admin.name ?? admin.id),
-        h(
-          "small",
-          {},
-          admin.filters ? `${admin.operator}, ${counted(admin.filters, "filter")}` : admin.operator,
-        ),
+        h("small", {}, admin.filters ? `${admin.operator}, ${counted(admin.filters, "filter")}` : admin.operator),
       ),
       admin.clients > 0 && h("div.fork", {}, own.map(leaf), more),
     );

@@ -11,7 +11,8 @@ const OPENED_LETTERS = 100_000;
 const cut = (text, most) => (text.length > most ? `${text.slice(0, most)}…` : text);
 
 /** @param {unknown} value */
-export const brief = (value) => cut(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), SUMMARY_LETTERS);
+export const brief = (value) =>
+  cut(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), SUMMARY_LETTERS);
 
 /**
  * One line that opens to the whole event.

@@ -23,12 +23,7 @@ export const rules = (filters) =>
     h(
       "div.rule",
       {},
-      h(
-        "h3",
-        {},
-        title,
-        matched !== undefined && badge(matched ? "match" : "no match", matched ? "good" : "bad"),
-      ),
+      h("h3", {}, title, matched !== undefined && badge(matched ? "match" : "no match", matched ? "good" : "bad")),
       h(
         "ul",
         {},

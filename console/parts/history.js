@@ -2,7 +2,7 @@
 
 import { get, serviceTime } from "../api.js";
 import { h, patch } from "../dom.js";
-import { bytes, counted, duration, fullTime, readTime, time } from "../format.js";
+import { counted, duration, fullTime, readTime, time } from "../format.js";
 import { channelPath, href } from "../routes.js";
 import { card, form, moment, notice, selectionFields, textField } from "./basics.js";
 import { complain } from "./dialogs.js";
@@ -88,7 +88,10 @@ function browser(visit, key, channel) {
   const selection = { ...range, ...wanted };
   /** @type {(since?: number, until?: number, chosen?: Query) => void} */
   const show = (since, until, chosen = wanted) => {
-    const times = { since: since === undefined ? null : iso(since), until: until === undefined ? null : iso(until) };
+    const times = {
+      since: since === undefined ? null : iso(since),
+      until: until === undefined ? null : iso(until),
+    };
     const before = location.href;
     location.hash = href(channelPath(key), { tab: "history", ...times, ...chosen });
     if (location.href === before) dispatchEvent(new Event("hashchange"));
@@ -123,16 +126,19 @@ function browser(visit, key, channel) {
     async read(_, start) {
       const { events, next, incomplete } = await readPast(route, selection, start, 50);
       const isSearching = !events.length && next !== null;
-      return { items: events, next, note: isSearching ? "No match so far. Next looks further." : incomplete && INCOMPLETE };
+      return {
+        items: events,
+        next,
+        note: isSearching ? "No match so far. Next looks further." : incomplete && INCOMPLETE,
+      };
     },
   };
   const events = paged(signal, list, (all) => table(all, COLUMNS, "No event of this period matches."), {
     isFinal: true,
   });
-  const held = `${counted(channel.history_events, "event")} in ${bytes(channel.history_bytes)}`;
   return [
     card(
-      `History, with ${held}`,
+      "History",
       [controls, problem, plot(signal, route, selection, period, ({ since, until }) => show(since, until))],
       shortcuts,
     ),

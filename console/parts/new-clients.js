@@ -41,7 +41,10 @@ const webhookFields = () => [
         ["cloudevents", "CloudEvents"],
       ]),
     ),
-    field("Events in a list", h("input", { name: "batch", type: "number", min: 1, max: 65535, placeholder: "No list" })),
+    field(
+      "Events in a list",
+      h("input", { name: "batch", type: "number", min: 1, max: 65535, placeholder: "No list" }),
+    ),
   ),
   field("Headers", h("textarea.mono", { name: "headers", rows: 2, placeholder: "Authorization: Bearer …" })),
   field(

@@ -23,7 +23,11 @@ const collator = new Intl.Collator("en", { numeric: true });
  */
 function valueOf({ type, name, header, data }, component) {
   const slash = type.indexOf("/");
-  const fixed = { domain_name: type.slice(0, Math.max(slash, 0)), type_name: type.slice(slash + 1), event_name: name };
+  const fixed = {
+    domain_name: type.slice(0, Math.max(slash, 0)),
+    type_name: type.slice(slash + 1),
+    event_name: name,
+  };
   const all = { ...Object(data), ...header, ...fixed };
   const steps = component.replace(/^\$\.?/, "").split(".");
   return steps.reduce((/** @type {any} */ value, step) => value?.[step], all);
@@ -39,7 +43,9 @@ const fieldsOf = ({ data }) =>
  */
 const comparing = (order) => (one, other) => {
   if (order === "time") return other.event.position - one.event.position;
-  const [own, theirs] = [one, other].map(({ event }) => (order.startsWith("$") ? brief(Object(event.data)[order.slice(1)]) : ""));
+  const [own, theirs] = [one, other].map(({ event }) =>
+    order.startsWith("$") ? brief(Object(event.data)[order.slice(1)]) : "",
+  );
   return Number(theirs) - Number(own) || collator.compare(own, theirs) || collator.compare(one.key, other.key);
 };
 

@@ -75,10 +75,7 @@ function plot(title, samples, series) {
   const curves = [...series].reverse().map(([name]) =>
     runs.map((run) => {
       const line = `M${run.map((sample) => `${x(sample)},${(100 - (sample[name] / top) * 100).toFixed(2)}`).join("L")}`;
-      return [
-        h(`path.area.${name}`, { d: `${line}V100H${x(run[0])}Z` }),
-        h(`path.line.${name}`, { d: line }),
-      ];
+      return [h(`path.area.${name}`, { d: `${line}V100H${x(run[0])}Z` }), h(`path.line.${name}`, { d: line })];
     }),
   );
   const legend = series.map(([name, label]) =>

@@ -22,7 +22,8 @@ const RETRY_MILLISECONDS = 2000;
  */
 
 /** @type {(seen: Seen[], letters: number) => Seen[]} */
-const newest = (seen, letters) => seen.slice(0, KEPT_EVENTS).filter(({ line = "" }) => (letters -= line.length) >= 0);
+const newest = (seen, letters) =>
+  seen.slice(0, KEPT_EVENTS).filter(({ line = "" }) => (letters -= line.length) >= 0);
 
 /** @type {Column<{key: number, event?: Tapped & {missed?: number}}>[]} */
 const COLUMNS = [
@@ -32,7 +33,9 @@ const COLUMNS = [
     "Event",
     ({ event, key }) => {
       if (!event) return muted("Watching was interrupted here, so events may be missing.");
-      return event.missed ? muted(`${counted(event.missed, "event")} went by too fast.`) : eventDetails(event, key);
+      return event.missed
+        ? muted(`${counted(event.missed, "event")} went by too fast.`)
+        : eventDetails(event, key);
     },
     "fills",
   ],
@@ -68,7 +71,7 @@ export function watcher(signal, channel) {
     say(selection ? "Connecting…" : "Not watching.");
     while (selection && !own.signal.aborted) {
       try {
-        const next = await openLines(`${channelPath(channel)}/tap`, selection, own.signal);
+        const next = await openLines(`${channelPath(channel)}/tap`, { ...selection, greet: true }, own.signal);
         if (seen[0]?.line) add([undefined]);
         say("Watching. The channel has no client for this, and keeps nothing for it.");
         for (;;) add(await next());
@@ -110,9 +113,19 @@ export function watcher(signal, channel) {
     h("button.primary", {}, "Watch"),
     h("button", { type: "button", onclick: () => watch(null) }, "Stop"),
   );
-  const controls = form("stack.padded", (values) => void watch(values), h("div.fields", {}, selectionFields()), buttons, state.node);
+  const controls = form(
+    "stack.padded",
+    (values) => void watch(values),
+    h("div.fields", {}, selectionFields()),
+    buttons,
+    state.node,
+  );
   return {
     controls: card("Watch", withDraft(`${name} form`, controls)),
-    events: card(`Seen events, the newest ${KEPT_EVENTS}`, list.node, h("button.small", { onclick: clear }, "Clear")),
+    events: card(
+      `Seen events, the newest ${KEPT_EVENTS}`,
+      list.node,
+      h("button.small", { onclick: clear }, "Clear"),
+    ),
   };
 }

@@ -55,7 +55,9 @@ class Browser:
     def resize(self, width, height):
         size = {"width": width, "height": height}
         if self.engine == "firefox":
-            self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=size)
+            self.driver.browsing_context.set_viewport(
+                context=self.driver.current_window_handle, viewport=size
+            )
         else:
             metrics = size | {"deviceScaleFactor": 1, "mobile": False}
             self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
@@ -99,7 +101,9 @@ class Browser:
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
 
     def tab_to(self, words):
-        self.until(lambda: self.driver.switch_to.active_element.text == words or self.press(webdriver.Keys.TAB))
+        self.until(
+            lambda: self.driver.switch_to.active_element.text == words or self.press(webdriver.Keys.TAB)
+        )
 
     def fill(self, name, text, within=""):
         control = self.control(name, within)

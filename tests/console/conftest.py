@@ -33,7 +33,10 @@ class Operated(Service):
         return json.loads((self.data / "addresses.json").read_text())["services"][name]
 
     def fetch(self, name, method, path, text=None, token=None):
-        url, headers = f"http://{self.address(name)}/{path}", {"Authorization": f"Bearer {token}"} if token else {}
+        url, headers = (
+            f"http://{self.address(name)}/{path}",
+            {"Authorization": f"Bearer {token}"} if token else {},
+        )
         request = urllib.request.Request(url, text and text.encode(), headers, method=method)
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
             return answer.read().decode()

@@ -90,10 +90,15 @@ def test_a_period_of_the_history_is_brushed_filtered_exported_and_replayed(conso
     drag = ActionChains(console.driver).move_to_element_with_offset(bar, -20, 0).click_and_hold()
     drag.move_to_element_with_offset(plot, plot.rect["width"] / 2 - 2, 0).release().perform()
     console.until(lambda: len(console.column(1, card("Events"))) == 2)
+    console.sees("2 events as of")
     console.click("Replay to")
     console.fill("to", "auditor", DIALOG)
     console.click("Replay", DIALOG)
-    console.until(lambda: queued(service, "plant", "auditor") == late)
+    console.sees("has begun")
+    session = service.http("POST", "channels/plant/sessions", '{"client_id": "auditor"}')["session"]
+    assert [
+        one["data"] for one in service.http("GET", f"sessions/{session}/events?wait=20s")["events"]
+    ] == late
 
     console.fill("filter", "$n == 100" + Keys.ENTER)
     console.sees("1 event as of")

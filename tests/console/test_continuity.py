@@ -69,7 +69,7 @@ def test_rows_stay_under_the_keyboard(console, service):
     for name in ["first", "second"]:
         service.run("channel", "create", name)
         service.run("client", "create", name, f"{name}-reader")
-    console.go("clients?sort=queued")
+    console.go("clients?sort=queued&role=consumer")
     console.sees("first-reader")
     console.tab_to("first-reader")
     service.publish("second", *[{}] * 77)
@@ -88,8 +88,10 @@ def test_a_phone_shows_every_column(console, service, channel):
     try:
         for page, title in [("", "Backlog"), ("clients", "Backlog"), ("teardowns", "Reason")]:
             console.go(page)
-            console.until(lambda: console.all(f'//td[@data-label="{title}"]'))  # noqa: B023
-            edges = "return [...document.querySelectorAll('td')].map((td) => td.getBoundingClientRect().right)"
+            console.sees("", within=f'//td[@data-label="{title}"]')
+            edges = (
+                "return [...document.querySelectorAll('td')].map((td) => td.getBoundingClientRect().right)"
+            )
             assert max(console.driver.execute_script(edges)) <= 375
     finally:
         console.resize(1440, 900)

@@ -11,6 +11,8 @@ import pytest
 from ports import free_port
 from service import Service
 
+pytestmark = pytest.mark.parametrize("running_browser", ["chromium"], indirect=True, scope="session")
+
 LISTEN = """
 window.seen = [];
 window.losses = [];

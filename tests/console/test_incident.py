@@ -1,8 +1,10 @@
 """The console tells the truth during an incident, and does no harm."""
 
 import contextlib
+import os
 import resource
 import signal
+import subprocess
 
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
@@ -26,10 +28,19 @@ def double_click(console, words):
 
 
 def test_a_client_that_does_not_acknowledge_needs_attention(console, service):
-    session = service.http("POST", "channels/sms/sessions", '{"client_id": "blocked"}')["session"]
-    service.http("POST", "channels/sms/events", "{}" * 600)
-    assert len(service.http("GET", f"sessions/{session}/events?limit=600")["events"]) == 600
-    console.sees("blocked", "behind", "600", within=card("Needs attention"))
+    server = f"tcp://{service.address('native')}"
+    command = [os.environ["COSNOTIFY"], "subscribe", "sms", "--client-id", "blocked", "--server", server]
+    # Nobody reads its output.
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as blocked:
+        try:
+            assert eventually(lambda: service.json("session", "list"), 30)
+            service.publish("sms", *[{"text": "x" * 200}] * 600)
+            console.sees("blocked", "active", "behind", within=card("Needs attention"))
+            shown = service.json("client", "show", "sms", "blocked")
+            assert shown["in_flight"] > 0 and shown["backlog"] == 600 - shown["events"]["delivered"]
+            console.sees(str(shown["backlog"]), within=card("Needs attention"))
+        finally:
+            blocked.kill()
 
 
 def test_the_overview_shows_the_worst_first_and_says_what_it_leaves_out(console, service):
@@ -120,11 +131,11 @@ def test_lists_sort_and_search_by_what_they_show(console, service):
     console.until(lambda: console.column(2) == ["sms"])
 
     service.publish("sms", {}, {})
-    for page, first in [("channels", "Channel 0"), ("clients", "c0.1")]:
+    for page, first in [("channels", "Channel 0"), ("clients?role=consumer", "c0.1")]:
         console.go(page)
-        console.until(lambda: len(console.column(1)) == 3 and console.column(1)[0] == first)  # noqa: B023
+        console.sees(first, within="//tbody[count(tr) = 3]/tr[1]")
         console.click("Backlog", "//thead")
-        console.until(lambda: "sms" in console.text("//tbody/tr[1]"))
+        console.sees("sms", within="//tbody/tr[1]")
 
 
 def test_a_failing_store_is_shown_on_every_page_until_it_recovers(console, service):

@@ -105,7 +105,7 @@ pub(super) struct LetterCount {
 }
 
 /// How many dead letters there are for each consumer and reason, the most first.
-#[utoipa::path(get, path = "/v1/channels/{channel}/dead-letters/counts", operation_id = "count_dead_letters",
+#[utoipa::path(get, path = "/v1/channels/{channel}/dead-letters/counts", operation_id = "list_dead_letter_counts",
     params(Paging), responses((status = 200, body = Page<LetterCount>)))]
 pub(super) async fn count(resource: Resource, Query(paging): Query<Paging>) -> Json<Page<LetterCount>> {
     let mut counts = BTreeMap::new();

@@ -30,6 +30,8 @@ pub(super) struct Selection {
     event_type: Option<String>,
     /// A constraint.
     filter: Option<String>,
+    /// With `true` the stream begins with an empty line. Firefox shows no answer until its body has begun.
+    greet: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -89,5 +91,6 @@ pub(super) async fn tap(resource: Resource, Query(selection): Query<Selection>) 
         .map_err(|cause| Error::InvalidConstraint { index: 0, cause })?;
     let tap = Tap { events: resource.channel.tap(), resource, wanted };
     let lines = stream::unfold(tap, async |mut tap| Some((tap.next_line().await? + "\n", tap)));
+    let lines = stream::iter(selection.greet.filter(|&wanted| wanted).map(|_| "\n".to_owned())).chain(lines);
     Ok(([(CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(lines.map(Ok::<_, Infallible>))))
 }

@@ -32,10 +32,7 @@ fn lists_come_in_pages_and_bad_requests_name_their_fault() {
     assert_eq!(page(&format!("limit={0}&start={0}", u64::MAX)), json!([[], 3, null]));
     let message = |reply: crate::support::Reply| reply.json(400)["message"].to_string();
     assert_line(&message(admin.get("/v1/clients?state=tired")), &["retrying"]);
-    assert_line(
-        &message(admin.get("/v1/clients?stat=retrying")),
-        &["unknown parameter", "state, kind, search"],
-    );
+    assert_line(&message(admin.get("/v1/clients?stat=retrying")), &["unknown parameter", "role, state"]);
     assert_line(&message(admin.post("/v1/channels", r#"{"nmae": "x"}"#)), &["nmae"]);
 }
 

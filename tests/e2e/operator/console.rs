@@ -89,7 +89,7 @@ fn new_names_have_no_spaces_at_their_ends() {
         "channel create |  ",
         "channel create | alarms ",
         "client create alarms |  pager",
-        "group create | x ",
+        "group create --life-cycle explicit_destroy | x ",
     ] {
         site.fails(line, USAGE, "begins or ends with a space");
     }
