@@ -8,6 +8,8 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::time::Duration;
 
+use axum::http::HeaderMap;
+use axum::http::header::{ACCEPT, USER_AGENT};
 use axum::response::sse::{Event as Message, KeepAlive};
 use axum::response::{IntoResponse, Response, Sse};
 use futures_util::stream;
@@ -76,7 +78,7 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    pub fn new(reader: Reader, cursor: Cursor, is_event_source: bool, has_gap: bool) -> Self {
+    pub fn new(reader: Reader, cursor: Cursor, headers: &HeaderMap, has_gap: bool) -> Self {
         // Some clients and proxies pass nothing on, not even the head, before the body has begun.
         let mut opening = Message::default().comment("subscribed").retry(RETRY_AFTER_A_CUT);
         if reader.consumer.kind == Kind::Stream || cursor != Cursor::default() {
@@ -86,10 +88,16 @@ impl Feed {
         if has_gap {
             opening =
                 opening.event("loss").data(reader.style.gap(reader.consumer.session.channel()).to_string());
+        } else if headers
+            .get(USER_AGENT)
+            .is_some_and(|it| it.to_str().is_ok_and(|it| it.contains("Firefox/")))
+        {
+            // Firefox passes over the id of a message that has no data.
+            opening = opening.event("subscribed").data("{}");
         }
         Self {
             reader,
-            is_event_source,
+            is_event_source: is_event_source(headers),
             cursor,
             stored_below: cursor.complete_below,
             written: Amount::default(),
@@ -288,4 +296,10 @@ impl IntoResponse for Feed {
 
 pub(super) fn end_message(error: &ApiError) -> Message {
     Message::default().event("end").retry(RETRY_AFTER_AN_END).data(json!(error.body).to_string())
+}
+
+/// An EventSource asks for this type, and reconnects whenever its stream ends. `curl` does neither.
+pub(super) fn is_event_source(headers: &HeaderMap) -> bool {
+    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    accepted.any(|types| types.contains("text/event-stream"))
 }

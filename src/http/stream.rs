@@ -6,7 +6,6 @@ use std::time::Duration;
 use axum::Extension;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::http::header::ACCEPT;
 use axum::response::{IntoResponse, Response, Sse};
 use futures_util::stream;
 use serde::Deserialize;
@@ -18,7 +17,7 @@ use super::connection::Cut;
 use super::consumer::{Consumer, Kind};
 use super::cursor::Cursor;
 use super::error::{ApiError, Code};
-use super::feed::{Feed, end_message};
+use super::feed::{Feed, end_message, is_event_source};
 use super::leases::InUse;
 use super::reader::Reader;
 use super::render::{Format, Style};
@@ -95,7 +94,7 @@ pub(super) async fn of_channel(
             consumer.session.confirm_alive();
             let reader = Reader::new(consumer, caller, cut, style)?;
             let has_gap = resume(&reader, last)?;
-            return Ok(Feed::new(reader, Cursor { event: None, ..last }, is_event_source(&headers), has_gap));
+            return Ok(Feed::new(reader, Cursor { event: None, ..last }, &headers, has_gap));
         }
         let linger = match (&client_id, is_event_source(&headers)) {
             (Some(_), _) => LINGER_WITH_ID,
@@ -138,7 +137,7 @@ pub(super) async fn of_channel(
             Some(last) => created || last.client != 0,
             None => false,
         };
-        Ok(Feed::new(Reader::new(consumer, caller, cut, style)?, cursor, is_event_source(&headers), has_gap))
+        Ok(Feed::new(Reader::new(consumer, caller, cut, style)?, cursor, &headers, has_gap))
     };
     respond(opening.await, &connection, &headers)
 }
@@ -191,7 +190,7 @@ pub(super) async fn of_session(
             last_cursor(&headers).map(|last| last.ok_or_else(unreadable)).transpose()?.unwrap_or_default();
         let reader = Reader::new(consumer, caller, cut, Style::wanted(format, int64, &headers))?;
         resume(&reader, last)?;
-        Ok(Feed::new(reader, last, is_event_source(&headers), false))
+        Ok(Feed::new(reader, last, &headers, false))
     });
     respond(opened, &connection, &headers)
 }
@@ -200,12 +199,6 @@ pub(super) async fn of_session(
 fn last_cursor(headers: &HeaderMap) -> Option<Option<Cursor>> {
     let id = headers.get("last-event-id").filter(|id| !id.is_empty())?;
     Some(id.to_str().ok().and_then(Cursor::parse))
-}
-
-/// An EventSource asks for this type, and reconnects whenever its stream ends. `curl` does neither.
-fn is_event_source(headers: &HeaderMap) -> bool {
-    let mut accepted = headers.get_all(ACCEPT).iter().filter_map(|value| value.to_str().ok());
-    accepted.any(|types| types.contains("text/event-stream"))
 }
 
 /// Acknowledges what a reader has of its own session. Returns whether more than that had been taken for received.

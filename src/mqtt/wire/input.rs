@@ -27,7 +27,9 @@ pub(in crate::mqtt) struct Input {
 }
 
 fn malformed(cause: impl std::fmt::Display) -> Refusal {
-    Code::Malformed.because(format_args!("a malformed packet: {cause}"))
+    let cause = cause.to_string();
+    Code::Malformed
+        .because(format_args!("a malformed packet: {}", cause.trim_start_matches("common error of v3/v5: ")))
 }
 
 impl Input {
