@@ -11,7 +11,7 @@ use crate::access::{Principal, Right, Scope};
 use crate::broker::{self, Channel, ClientRequest, Session, SessionInfo};
 use crate::model::{Group, QosName, Setting, Side, Subscription, TimeT};
 
-/// Marks the states that MQTT clients have made or taken up.
+/// Marks the states that MQTT clients have made.
 const APPLICATION: &str = "MQTT";
 /// The session expiry interval that means never.
 pub(super) const NEVER: u32 = u32::MAX;
@@ -80,14 +80,13 @@ impl Client {
             .check(Right::to_be(side), Scope::channel(&self.channel.label()).in_group(self.group()))?)
     }
 
-    /// Whether it has a state on this side. A state that another kind of client made is never cleared away.
-    pub fn has_state(&self, side: Side, is_to_go: bool) -> Result<bool, Refusal> {
+    /// Whether it has a state on this side. One that another kind of client made is not for it to take.
+    pub fn has_state(&self, side: Side) -> Result<bool, Refusal> {
         let Some(uid) = self.channel.find_client(side, &self.id) else { return Ok(false) };
         let application =
             self.channel.inspect(|view| view.proxy(uid).ok()?.client.as_ref()?.application.clone());
         match application.as_deref() {
             Some(APPLICATION) => Ok(true),
-            _ if side == Side::Consumer && !is_to_go => Ok(true),
             _ => Err(Code::BadClientId
                 .because(format_args!("{:?} is the id of a client that is not MQTT's", self.id))),
         }

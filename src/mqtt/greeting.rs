@@ -171,8 +171,7 @@ async fn take_up_session(
     consumer: &mut Consumer,
     publisher: &mut Publisher,
 ) -> Result<bool, Refusal> {
-    let (consumes, publishes) =
-        (client.has_state(Side::Consumer, is_clean)?, client.has_state(Side::Supplier, is_clean)?);
+    let (consumes, publishes) = (client.has_state(Side::Consumer)?, client.has_state(Side::Supplier)?);
     let (expiry, is_durable) = (client.expiry, client.is_durable);
     if consumes || publishes {
         client.is_durable = true;

@@ -39,7 +39,7 @@ pub(super) struct Unread {
 }
 
 pub(super) fn user_property<'a>(properties: &'a SubscribeProperties, name: &str) -> Option<&'a str> {
-    properties.user_properties.iter().find(|one| &*one.name == name).map(|one| &*one.value)
+    properties.user_properties.iter().find(|one| one.name.eq_ignore_ascii_case(name)).map(|one| &*one.value)
 }
 
 impl Terms {

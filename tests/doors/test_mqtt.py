@@ -150,3 +150,10 @@ def test_members_of_a_shared_subscription_take_turns(service, paho):
         sender.send("jobs", n)
         assert eventually(lambda count=n + 1: sum(len(one.messages) for one in workers) == count, PATIENCE)
     assert min(len(worker.messages) for worker in workers) >= 3
+
+
+def test_mqtt_and_other_clients_do_not_take_each_others_ids(service, paho):
+    service.run("subscribe", "alarms", "--client-id", "archive", "--count", "0")
+    assert paho(service.mqtt, "archive").answers[0].value == 0x85
+    mosquitto(service, "sub", "-c", "-i", "screen", "-t", "#", "-E")
+    assert "MQTT" in service.run("subscribe", "alarms", "--client-id", "screen", "--count", "0", fails=True)

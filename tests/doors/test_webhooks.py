@@ -47,6 +47,7 @@ def test_a_declared_webhook_gets_signed_posts_in_order_across_a_crash_and_shows_
             receiver.take(1)
             service.crash_and_restart()
             assert numbers(receiver, 4) == [2, 2, 3, 4]
+            assert [line.get("redelivered") for line in receiver.take(4)[:2]] == [None, True]
             shown = service.run("webhook", "list") + service.run(
                 "client", "show", "alarms", "pager", "--json"
             )

@@ -256,7 +256,8 @@ async fn a_durable_id_and_a_session_belong_to_their_user_who_is_capped() {
         let opened = visitor.client().await.unwrap().consumer("a").durable("c").open().await;
         assert_eq!(opened.err().map(native), Some(Refused::Forbidden));
     }
-    assert_eq!(service.log().matches("belongs to another user").count(), 5, "{}", service.log());
+    let is_logged = || (service.log().matches("belongs to another user").count() == 5).then_some(());
+    assert!(crate::support::eventually(is_logged).is_some(), "{}", service.log());
 
     let alice = service.http("http").token(&alice.secret);
     assert_eq!(alice.post("/v1/channels/second/sessions", "").json(403)["error"], "over_cap");

@@ -56,7 +56,7 @@ impl Process {
     pub fn mosquitto(program: &Path) -> Result<Self> {
         let ([address], folder) = (free_addresses()?, TempDir::new()?);
         let (mut command, file) = (Command::new(program), folder.path().join("mosquitto.conf"));
-        let settings = "allow_anonymous true\nmax_inflight_messages 1024\nset_tcp_nodelay true";
+        let settings = "allow_anonymous true\nmax_inflight_messages 1024";
         fs::write(&file, format!("listener {} {}\n{settings}\n", address.port(), address.ip()))?;
         command.arg("-c").arg(file);
         Self::start(command, address, folder, None)

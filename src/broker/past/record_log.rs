@@ -94,12 +94,12 @@ impl Channel {
         times: RangeInclusive<Utc>,
     ) -> Result<PastCursor> {
         let from = StartFrom::Time((*times.start()).max(Utc::UNIX_EPOCH).into());
-        let cursor =
-            match self.read(|state, now| state.begin_reading(from, StartFrom::Position(*ids.end()), now)) {
-                Err(Error::NotKept(_)) => PastCursor::default(),
-                begun => begun?.0,
-            };
-        Ok(PastCursor { next: cursor.next.max(*ids.start()), until: Some(*times.end()), ..cursor })
+        let cursor = match self.read(|state, now| state.begin_reading(from, StartFrom::Now, now)) {
+            Err(Error::NotKept(_)) => PastCursor::default(),
+            begun => begun?.0,
+        };
+        let end = cursor.end.min(ids.end().saturating_add(1));
+        Ok(PastCursor { next: cursor.next.max(*ids.start()), end, until: Some(*times.end()), ..cursor })
     }
 
     /// Begins a reading of the last `count` records before a time.

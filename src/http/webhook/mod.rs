@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use tracing::{info, warn};
+use tracing::warn;
 
 use self::link::WebhookLink;
 pub(crate) use self::settings::WebhookSettings;
@@ -31,14 +31,15 @@ pub(crate) fn start(broker: &Broker, dialer: Dialer, ca_file: Option<PathBuf>) {
 
 /// Makes the configuration's webhooks, each with its channel's name, and destroys those that have left it.
 pub(crate) async fn declare(broker: &Broker, declared: Vec<(String, NewWebhook)>) -> Result<(), String> {
-    for channel in broker.channels() {
-        remove_retired(&channel, &declared).await;
-    }
     for (name, webhook) in &declared {
         match put(broker, name, webhook).await {
             Ok(_) | Err(Error::Elsewhere(_) | Error::Moving) => {}
             Err(cause) => return Err(format!("cannot declare the webhook {}: {cause}", webhook.name)),
         }
+    }
+    // Only now, so that a start that fails has destroyed nothing.
+    for channel in broker.channels() {
+        remove_retired(&channel, &declared).await;
     }
     if broker.cluster_view().is_some() {
         declared.into_iter().for_each(|one| drop(broker.spawn(follow_channel(broker.clone(), one))));
@@ -55,7 +56,7 @@ async fn remove_retired(channel: &Channel, declared: &[(String, NewWebhook)]) {
         were_declared.filter(|record| !is_named(record.name.as_ref())).map(|record| record.uid).collect()
     });
     for uid in retired {
-        info!(channel = channel.id(), "a webhook has left the configuration");
+        warn!(channel = channel.id(), "a webhook has left the configuration");
         channel.administer().destroy_proxy(uid, Reason::Operator).await.ok();
     }
 }

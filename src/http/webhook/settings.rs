@@ -92,6 +92,9 @@ impl WebhookSettings {
                 "the URL, the headers and the secret may have {MAX_WEBHOOK_BYTES} bytes together"
             ));
         }
+        if batch == Some(0) {
+            return Err("a batch has at least 1 event".into());
+        }
         let parsed = url.trim().parse::<Uri>().ok();
         let origin =
             match parsed.as_ref().and_then(|url| Some((url.scheme()?, url.authority()?, destination(url)))) {
@@ -99,7 +102,7 @@ impl WebhookSettings {
                     return Err("a URL cannot hold a user or a password; give an Authorization header".into());
                 }
                 Some((scheme, authority, Some(_))) => format!("{scheme}://{authority}"),
-                _ => return Err("the URL is not of the form https://HOST[:PORT]/PATH".into()),
+                _ => return Err("the URL must be http:// or https://, a host, perhaps a port up to 65535, and a path without spaces".into()),
             };
         Constraint::compile(Vec::new(), filter.clone().unwrap_or_default())
             .map_err(|cause| format!("filter: {cause}"))?;
@@ -137,8 +140,8 @@ mod tests {
     #[test]
     fn a_refusal_names_the_cause_and_no_secret() {
         for (url, headers, cause) in [
-            ("ftp://hub/hunter2", "", "not of the form https"),
-            ("https://hub:99999/hunter2", "", "not of the form https"),
+            ("ftp://hub/hunter2", "", "http:// or https://"),
+            ("https://hub:99999/hunter2", "", "port up to 65535"),
             ("https://alice:hunter2@hub/", "", "Authorization header"),
             ("https://hub/", "a: b\nhunter2", "line 2"),
             ("https://hub/", "Host: hunter2", "host itself"),

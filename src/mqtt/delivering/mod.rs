@@ -4,7 +4,7 @@ mod past;
 mod sending;
 mod subscribing;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::future::pending;
 
 use foldhash::HashMap;
@@ -49,8 +49,13 @@ struct Feed {
 type Source = Option<Uid>;
 
 enum Unanswered {
-    Published { source: Source, position: Position, is_exactly_once: bool },
-    Released,
+    Published {
+        source: Source,
+        position: Position,
+        is_exactly_once: bool,
+    },
+    /// With its place in the order of the PUBRECs, which repeated PUBRELs keep.
+    Released(u64),
 }
 
 pub(super) struct Consumer {
@@ -66,6 +71,7 @@ pub(super) struct Consumer {
     reading: Option<Box<Reading>>,
     /// PUBRELs that are sent once the client's state is stored.
     to_release: Vec<u16>,
+    last_release: u64,
     is_changed: bool,
 }
 
@@ -105,6 +111,7 @@ impl Consumer {
             behind,
             reading,
             to_release,
+            last_release: 0,
             is_changed,
         }
     }
@@ -128,7 +135,9 @@ impl Consumer {
             self.behind.extend(terms.unread.as_ref().map(|_| terms.topic_filter.clone()));
             self.subscriptions.insert(terms);
         }
-        self.unanswered.extend(released.iter().map(|&id| (id, Unanswered::Released)));
+        self.unanswered
+            .extend(released.iter().zip(1..).map(|(&id, place)| (id, Unanswered::Released(place))));
+        self.last_release = released.len() as u64;
         self.to_release = released;
         Ok(())
     }
@@ -166,9 +175,12 @@ impl Consumer {
             && client.is_durable
             && let Some(own) = self.own()
         {
-            let released = self.unanswered.iter().filter(|(_, one)| matches!(one, Unanswered::Released));
+            let released = BTreeMap::from_iter(self.unanswered.iter().filter_map(|(&id, one)| match one {
+                Unanswered::Released(place) => Some((place, id)),
+                Unanswered::Published { .. } => None,
+            }));
             let subscriptions = self.subscriptions.all().cloned().collect();
-            let kept = Kept { subscriptions, released: released.map(|(&id, _)| id).collect() };
+            let kept = Kept { subscriptions, released: released.into_values().collect() };
             own.set_attachment(to_attachment(&kept)).await?;
         }
         Ok(())

@@ -195,11 +195,12 @@ impl Consumer {
             }
             Some(Unanswered::Published { .. }) => {
                 self.acknowledged(id);
-                self.unanswered.insert(id.value(), Unanswered::Released);
+                self.last_release += 1;
+                self.unanswered.insert(id.value(), Unanswered::Released(self.last_release));
                 self.to_release.push(id.value());
                 self.is_changed = true;
             }
-            Some(Unanswered::Released) if self.to_release.contains(&id.value()) => {}
+            Some(Unanswered::Released(_)) if self.to_release.contains(&id.value()) => {}
             known => release(id.value(), known.is_some(), output),
         }
         Ok(())
@@ -207,7 +208,7 @@ impl Consumer {
 
     /// Takes a PUBCOMP. Storing that can wait: a second PUBREL does no harm.
     pub fn completed(&mut self, id: Pid) {
-        if matches!(self.unanswered.get(&id.value()), Some(Unanswered::Released)) {
+        if matches!(self.unanswered.get(&id.value()), Some(Unanswered::Released(_))) {
             self.unanswered.remove(&id.value());
             self.is_changed = true;
         }

@@ -55,17 +55,26 @@ async fn a_message_of_qos_2_that_is_sent_again_after_a_crash_is_published_once()
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_pubrel_a_crash_repeats_the_release_and_not_the_message() {
+async fn after_pubrel_a_crash_repeats_the_releases_in_order_and_no_message() {
     let mut site = Site::new(&[]).await;
     let mut screen = site.subscriber(greeting("screen", HOUR), "#", 2).await;
-    site.publish(message("a", "1", 2, 1)).await;
-    let id: Pid = screen.messages(false).await[0].qos_pid.pid().unwrap();
-    let release = Packet::from(v5::Pubrel::new_success(id));
-    assert_eq!(screen.ask(v5::Pubrec::new_success(id)).await.unwrap(), release);
+    for _ in 0..9 {
+        site.publish(message("a", "x", 2, 1)).await;
+    }
+    let ids: Vec<Pid> = screen.messages(false).await.iter().flat_map(|one| one.qos_pid.pid()).collect();
+    for &id in &ids {
+        assert_eq!(
+            screen.ask(v5::Pubrec::new_success(id)).await.unwrap(),
+            v5::Pubrel::new_success(id).into()
+        );
+    }
     site.crash().await;
     let mut screen = site.admit(greeting("screen", HOUR)).await;
-    assert_eq!(screen.receive().await.unwrap(), release);
-    screen.send(v5::Pubcomp::new_success(id)).await.unwrap();
+    assert_eq!(ids.len(), 9);
+    for id in ids {
+        assert_eq!(screen.receive().await.unwrap(), v5::Pubrel::new_success(id).into());
+        screen.send(v5::Pubcomp::new_success(id)).await.unwrap();
+    }
     assert_eq!(screen.payloads().await, "");
 }
 

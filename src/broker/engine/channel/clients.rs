@@ -100,6 +100,10 @@ impl ChannelState {
         });
         if proxy.record.owner.is_some() && proxy.record.owner != request.owner {
             return Err(Error::NotOwner(name));
+        } else if !proxy.record.attachment.is_empty() && client.application != request.application {
+            // Another front end would not keep to what is attached.
+            let was = client.application.clone().unwrap_or_default();
+            return Err(Error::ModeMismatch { name, what: "application", was });
         } else if client.sharing != request.sharing {
             return Err(Error::ModeMismatch {
                 name,

@@ -201,7 +201,9 @@ impl ChannelState {
         let lost = DropReason::ALL.into_iter().filter(|&reason| reason != DropReason::Filtered);
         let lost =
             lost.map(|reason| (reason, proxy.counters.dropped(reason))).filter(|&(_, count)| count > 0);
-        let is_attached = proxy.record.kind.is_native() && !proxy.sessions.is_empty();
+        // A webhook is posted to as soon as the service starts, with no session opening first.
+        let is_attached =
+            proxy.record.webhook.is_some() || proxy.record.kind.is_native() && !proxy.sessions.is_empty();
         Progress {
             horizon,
             outstanding,
