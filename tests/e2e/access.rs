@@ -6,7 +6,7 @@ use rustix::process::Signal;
 
 use crate::doors::{ALL_SERVICES, DOORS, Door, Proof, Protocol, Refused, Visitor, accepted, corba, native};
 use crate::iiop::giop::out;
-use crate::support::{Service, Token, password_hash};
+use crate::support::{Service, Token, eventually, password_hash};
 
 const PASSWORD: &str = "pässword: 1";
 const CLOSED: &str = "
@@ -257,7 +257,7 @@ async fn a_durable_id_and_a_session_belong_to_their_user_who_is_capped() {
         assert_eq!(opened.err().map(native), Some(Refused::Forbidden));
     }
     let is_logged = || (service.log().matches("belongs to another user").count() == 5).then_some(());
-    assert!(crate::support::eventually(is_logged).is_some(), "{}", service.log());
+    assert!(eventually(is_logged).is_some(), "{}", service.log());
 
     let alice = service.http("http").token(&alice.secret);
     assert_eq!(alice.post("/v1/channels/second/sessions", "").json(403)["error"], "over_cap");

@@ -63,6 +63,7 @@ fn every_described_operation_needs_its_right() {
     });
     open_to_monitor.sort();
     assert_eq!(open_to_monitor, ["explain", "metrics"]);
+    site.0.wait_for_log(&["operator action"]);
     assert_eq!(site.0.log().matches("operator action").count(), 1);
 }
 
