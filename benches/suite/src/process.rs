@@ -52,11 +52,11 @@ impl Process {
         Self::start(command, address, folder, None)
     }
 
-    /// Its default of 20 messages in flight would make it the slower one for that reason alone.
+    /// With its defaults it would spend the run waiting: for one of 20 messages in flight, or for Nagle's timer.
     pub fn mosquitto(program: &Path) -> Result<Self> {
         let ([address], folder) = (free_addresses()?, TempDir::new()?);
         let (mut command, file) = (Command::new(program), folder.path().join("mosquitto.conf"));
-        let settings = "allow_anonymous true\nmax_inflight_messages 1024";
+        let settings = "allow_anonymous true\nmax_inflight_messages 1024\nset_tcp_nodelay true";
         fs::write(&file, format!("listener {} {}\n{settings}\n", address.port(), address.ip()))?;
         command.arg("-c").arg(file);
         Self::start(command, address, folder, None)
