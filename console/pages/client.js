@@ -190,11 +190,15 @@ function queueCard({ signal, rights }, route) {
     table(all, columns, "Nothing is queued. Events in flight are not listed."),
   );
   /** @param {Client} client */
-  const confirmPurge = ({ name, id, queued }) =>
+  const confirmPurge = ({ name, id, queued, catching_up }) =>
     ask(
       {
         title: `Purge the queue of ${name ?? id}?`,
-        body: `It has ${counted(queued, "event")} now. The consumer will never get what is purged.`,
+        body: [
+          `It has ${counted(queued, "event")} now. Those that arrive before you confirm go too, and those in flight stay. `,
+          catching_up && "The part of the past that it is being sent ends too. ",
+          "The consumer will never get what is purged.",
+        ],
         verb: "Purge",
       },
       async () => {

@@ -19,7 +19,7 @@ const KEPT_BECAUSE = {
   no_room: "there is no room for them",
   unreadable: "their events cannot be read",
 };
-const NONE = "None. Only persistent events are kept here, when they expire, overflow or are lost to a teardown.";
+const NONE = "None. Only persistent events that could not be delivered are kept here. Purged ones are not.";
 
 /** @param {{client: string, client_name: string | null}} letter */
 const missedBy = ({ client, client_name }) => client_name ?? client;

@@ -3,7 +3,7 @@
 import { call, get } from "../api.js";
 import { h } from "../dom.js";
 import { card, checkbox, form, select } from "./basics.js";
-import { attempt, complain } from "./dialogs.js";
+import { ask, attempt, complain } from "./dialogs.js";
 import { once } from "./live.js";
 
 const ORIGINS = {
@@ -78,10 +78,14 @@ export function qosCard({ signal, rights }, object, title, hasChildren) {
           ? "Nothing is set here to pass on. Edit a value first."
           : "No value differs from the one in force.";
       const qos = Object.fromEntries(names.map((name) => [name, values[name]]));
-      return call("PATCH", `${object}/qos`, { qos, recursive: "recursive" in values }).then(
-        (properties) => (show(properties), `Set ${names.join(", ")}.`),
-        (error) => complain(problem, error),
-      );
+      const send = async () => {
+        show(await call("PATCH", `${object}/qos`, { qos, recursive: "recursive" in values }));
+        return `Set ${names.join(", ")}.`;
+      };
+      if (!("recursive" in values)) return send().catch((error) => complain(problem, error));
+      const settings = names.map((name) => `${name}=${values[name]}`).join(", ");
+      const body = `This sets ${settings}, also where an admin or a client has a value of its own.`;
+      ask({ title: "Set on all that exists below it?", body, verb: "Set" }, send);
     });
   const footer = h(
     "div.actions",

@@ -116,7 +116,7 @@ export function traffic(subject, load, maxMemory) {
       {},
       stat("Received", count(received), refused ? `${count(refused)} refused` : "since the start"),
       stat("Delivered", count(delivered), `${count(load.in_flight)} in flight`),
-      stat("Lost", count(lost), `${count(load.dead_letters)} kept as dead letters`),
+      stat("Lost", count(lost), `since the start; ${count(load.dead_letters)} dead letters in all`),
       stat(
         "Backlog",
         count(load.backlog),

@@ -71,20 +71,26 @@ impl Caller<'_> {
             return Ok(object);
         }
         let name = self.corba.channel_name(name);
-        let channel = self.channel_on_demand(key, name, self.corba.creates(name)).await?;
+        let channel =
+            self.channel_on_demand(key, name, self.corba.creates(name).then(NewChannel::default)).await?;
         let plain = Object { interface: Interface::Channel, channel: channel.id(), uid: channel.uid() };
         Ok(log_object(&channel).unwrap_or(plain))
     }
 
-    /// The channel of this name, for a request to `key`. If it `creates`, it is made on first use.
-    pub async fn channel_on_demand(&self, key: &[u8], name: &str, creates: bool) -> Outcome<Channel> {
+    /// The channel of this name, for a request to `key`. With `new`, it is made like that on first use.
+    pub async fn channel_on_demand(
+        &self,
+        key: &[u8],
+        name: &str,
+        new: Option<NewChannel>,
+    ) -> Outcome<Channel> {
         let broker = &self.corba.broker;
         let channel = match broker.locate_named(name).await {
-            Err(Error::NoSuchChannel(_)) if creates && self.principal.sees(name) => {
-                match broker
-                    .create_channel(NewChannel { name: Some(name.into()), ..NewChannel::default() })
-                    .await
-                {
+            Err(Error::NoSuchChannel(_))
+                if let Some(new) = new
+                    && self.principal.sees(name) =>
+            {
+                match broker.create_channel(NewChannel { name: Some(name.into()), ..new }).await {
                     Err(Error::NameTaken(_)) => broker.locate_named(name).await,
                     created => created,
                 }

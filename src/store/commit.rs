@@ -111,7 +111,7 @@ impl Plan {
             let stored = match store.load_page(self.fence.channel, number).await {
                 // Failing would stop every later commit, of all channels. The page stays as it is, for `store check` to find.
                 Err(error) => {
-                    tracing::error!(%error, "a page could not be compacted");
+                    tracing::warn!(channel = self.fence.channel, %error, "disk space was not freed, since a page could not be read");
                     return;
                 }
                 Ok(stored) => stored,

@@ -11,7 +11,6 @@ import pytest
 from ports import free_port
 from service import Service
 
-
 LISTEN = """
 window.seen = [];
 window.losses = [];

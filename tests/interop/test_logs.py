@@ -265,7 +265,10 @@ def test_a_log_that_is_locked_off_duty_or_disabled_takes_nothing(service, log):
     log.set_week_mask([Ds.WeekMaskItem(127 - in_three_days, [ALL_DAY])])
     write(log, 1)
     assert found(log) == [1] and log.get_operational_state() == Ds.enabled
-    service.run("qos", "set", f"basic-log-{log.id()}", "HistorySize=0")
+    disable = ["qos", "set", f"basic-log-{log.id()}", "HistorySize=0"]
+    assert "delete them first" in service.run(*disable, fails=True)
+    log.delete_records(TCL, "TRUE")
+    service.run(*disable)
     refuses(Ds.LogDisabled)
     assert log.get_operational_state() == Ds.disabled
 
@@ -486,6 +489,7 @@ def test_a_log_may_be_larger_than_memory(site):
 
 def test_logs_survive_a_crash_with_their_records_and_settings(service):
     log, basic = new_log(service, "Notify", Ds.halt, 1 << 20), new_log(service)
+    watcher = listen(service, "Notify")
     supplier, consumer = push_supplier(log), pull_consumer(log)
     settings = {
         "log_qos": [Ds.QoSFlush],
@@ -520,3 +524,5 @@ def test_logs_survive_a_crash_with_their_records_and_settings(service):
     supplier.send(event(2, level=1), event(3, level=3))
     assert consumer.take(3) == [1, 2, 3] and log.match(TCL, f"id > {records[-1].id}") == 1
     assert log.get_n_records() == 4 and found(log, "later") == [2]
+    log.destroy()
+    assert eventually(lambda: any(isinstance(one, News.ObjectDeletion) for one in watcher.take(1)), 20)

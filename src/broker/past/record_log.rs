@@ -58,7 +58,12 @@ impl Channel {
         if matches!(written, Err(Error::DiskFull(_))) {
             self.broker().note_disk_refusal();
         }
-        pending.settle(Duration::ZERO).await.and(written)
+        pending.settle(Duration::ZERO).await?;
+        // No writer goes ahead of a store that is known to fail.
+        if written.is_ok() && self.broker().store_failure().is_some() {
+            self.await_writes().await?;
+        }
+        written
     }
 
     /// Waits until the records that have been written can be read, or have been lost.

@@ -94,10 +94,11 @@ async fn a_flush_reports_records_that_were_lost_behind_their_writers_back() {
     faults.send_modify(|faults| faults.write = Some(StoreError::Closed));
     assert_eq!(stage.write(1).await, Ok((1, None)));
     pass(100).await;
+    assert!(matches!(stage.write(1).await, Err(Error::Store(_))));
     faults.send(Faults::default()).unwrap();
     stage.write(1).await.unwrap();
     assert!(matches!(stage.channel.flush_log().await, Err(Error::Store(_))));
-    assert_eq!((stage.channel.flush_log().await, stage.all_ids().await), (Ok(()), vec![3]));
+    assert_eq!((stage.channel.flush_log().await, stage.all_ids().await), (Ok(()), vec![4]));
 }
 
 #[tokio::test(start_paused = true)]
@@ -125,5 +126,27 @@ async fn a_halting_log_keeps_its_records_when_the_disk_is_short() {
             refusal = stage.write(100).await.err();
         }
         assert_eq!((refusal.is_some(), stage.all_ids().await[0] == 1), (halts, halts));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pushed_event_that_is_marked_best_effort_is_logged_for_good() {
+    let store = Store::in_memory();
+    let stage = log_on(store.clone(), |_| {}).await;
+    let supplier = stage.attach("supplier", PUSH_SUPPLIER, &[]).await;
+    let volatile = event_with(0, vec![Property::new(EventReliability.name(), 0_i16)]);
+    stage.channel.push(supplier, vec![volatile]).await.unwrap();
+    stage.broker.release();
+    assert_eq!(Stage::on(store, Options::default(), &[]).await.all_ids().await, [1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_size_setting_deletes_records() {
+    let stage = log_on(Store::in_memory(), |_| {}).await;
+    stage.write(50).await.unwrap();
+    for (size, is_taken) in [(0, false), (400, false), (1 << 20, true)] {
+        let set =
+            stage.channel.administer().set_qos(stage.channel.uid(), &[Setting::new(HistorySize, size)]).await;
+        assert_eq!((set.is_ok(), stage.all_ids().await.len()), (is_taken, 50));
     }
 }

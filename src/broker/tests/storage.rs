@@ -114,12 +114,14 @@ async fn a_dead_letter_is_replayed_to_the_consumer_that_missed_it() {
         .cast
         .with("fussy", |script| script.failures.push_back(Failure::new(FailureKind::Raised, "UNKNOWN")));
     stage.attach("fussy", PUSH_CONSUMER, &[(MaxEventRetries, 1)]).await;
-    stage.attach("other", PUSH_CONSUMER, &[]).await;
+    let other = stage.attach("other", PUSH_CONSUMER, &[]).await;
     stage.send(stage.attach("supplier", PUSH_SUPPLIER, &[]).await, 1..=2).await.unwrap();
     pass(1000).await;
     assert_eq!(stage.channel.replay(&[1, 1], Recipient::Addressee).await.unwrap().replayed, 1);
     pass(1).await;
     assert_eq!((stage.cast.events("fussy"), stage.cast.events("other")), (vec![2, 1], vec![1, 2]));
+    let counters = stage.channel.inspect(|view| view.proxy_status(other)).unwrap().counters;
+    assert_eq!(counters.dropped(DropReason::Filtered), 0);
     assert_eq!(stage.channel.replay(&[1], Recipient::Addressee).await.unwrap().replayed, 0);
 }
 

@@ -76,7 +76,10 @@ impl Caller<'_> {
                 if !self.principal.sees(&name) {
                     self.principal.check(Right::Subscribe, Scope::channel(&name))?;
                 }
-                let channel = self.channel_on_demand(call.key, &name, true).await?;
+                // Its consumers outlast a restart, as those of the logs do.
+                let can_store = self.corba.broker.options().can_store;
+                let new = if can_store { NewChannel::persistent(&name) } else { NewChannel::default() };
+                let channel = self.channel_on_demand(call.key, &name, Some(new)).await?;
                 let uid =
                     channel.inspect(|view| view.find_admin(Side::Consumer, 0)).ok_or_else(no_such_object)?;
                 self.admin(&Target { channel, uid }, Side::Consumer, call).await?;

@@ -22,6 +22,7 @@ const KEYS_AT_ONCE: usize = 1024;
 impl ChannelState {
     /// To be called before `qos` becomes the channel's.
     pub(super) fn follow_past(&mut self, qos: &Qos, now: Now) -> Result<(), QosErrors> {
+        self.check_log_keeps_records(qos)?;
         let has_changed = |property| qos.text(property) != self.record.qos.text(property);
         let (past, head) = (&mut self.common.past, self.common.log.head());
         let was_on = past.is_on();

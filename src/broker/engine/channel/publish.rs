@@ -57,6 +57,8 @@ pub(super) struct Plan {
     pub offered: u64,
     /// Those of them that lack a component of the StateKey.
     pub keyless: u64,
+    /// They are dead letters for certain consumers, which the others have not turned down.
+    pub is_replay: bool,
     pub bytes: usize,
     /// If its supplier waits for the commit: its storage type, and the mark to go back to on a failure.
     pub confirm: Option<(Storage, u64)>,
@@ -137,6 +139,7 @@ impl ChannelState {
         let is_remembered = self.common.past.is_on() && !pressure.replaying;
         let logged_bytes = if is_remembered { self.sort_for_log(&mut routed, pressure, now)? } else { 0 };
         let (mut plan, guaranteed) = self.plan(&submission, routed, is_remembered, now)?;
+        plan.is_replay = pressure.replaying;
         self.check_room(&plan, pressure)?;
         self.make_disk_room(&plan, pressure, now)?;
         self.count_logged(logged_bytes);
@@ -249,6 +252,7 @@ impl ChannelState {
             received: routed.events.len() as u64,
             offered: 0,
             keyless: 0,
+            is_replay: false,
             bytes: 0,
             confirm: None,
         };
@@ -262,11 +266,12 @@ impl ChannelState {
             let stated = submission.storage.map(|storage| storage == Storage::Guaranteed);
             let state = state.filter(|_| has_keys);
             // A volatile event in place of a stored one would leave its key with neither after a restart.
+            // A log has promised to keep all its records.
             let replaces_stored =
                 || state.is_some_and(|one| stored_keys.contains(&one.key) || self.is_stored_key(one.key));
             let guaranteed = guaranteed
                 || stated.unwrap_or(can_store && !header.best_effort)
-                || can_store && replaces_stored();
+                || can_store && (replaces_stored() || is_history && past.record_log.is_some());
             stored_keys.extend(state.filter(|_| guaranteed && is_mixed).map(|one| one.key));
             if guaranteed && !can_store {
                 return Err(Error::CannotStore);
@@ -312,12 +317,13 @@ impl ChannelState {
 
     /// Puts a batch in the queues.
     pub(super) fn admit(&mut self, plan: Plan, now: Now) {
-        let Plan { source, arrival, events, placements, received, offered, keyless, .. } = plan;
+        let Plan { source, arrival, events, placements, received, offered, keyless, is_replay, .. } = plan;
         let supplier = self.proxies.get_mut(&source.uid).map(|proxy| &mut proxy.counters);
         for counters in supplier.into_iter().chain([&mut self.common.counters]) {
             counters.received += received;
             counters.stopped += received - offered;
         }
+        let offered = if is_replay { 0 } else { offered };
         self.common.offered += offered;
         let mut unwanted = offered * self.connected_consumers;
         let mut touched = Vec::new();
@@ -350,6 +356,8 @@ impl ChannelState {
                     continue;
                 };
                 unwanted = unwanted.saturating_sub(1);
+                proxy.consumer.offered_or_absent =
+                    proxy.consumer.offered_or_absent.wrapping_sub(is_replay.into());
                 if !std::mem::replace(&mut proxy.consumer.touched, true) {
                     touched.push(consumer);
                 }

@@ -10,7 +10,9 @@ use super::publish::{Plan, Planned, Pressure};
 use crate::broker::engine::past::RecordLog;
 use crate::broker::routing::{Filter, Held, Routed};
 use crate::broker::types::{Error, LogClosed, LogNews, LogStatus, Result};
-use crate::model::{Event, HeaderQos, LogSettings, Now, Position, QosName, Side, Source, Storage, Uid};
+use crate::model::{
+    Event, HeaderQos, LogSettings, Now, Position, Qos, QosErrors, QosName, Side, Source, Storage, Uid,
+};
 
 /// Those that are set after their records were written stay in memory.
 const MAX_ATTRIBUTE_BYTES: usize = 32 << 20;
@@ -73,6 +75,18 @@ impl ChannelState {
 
     fn max_log_size(&self) -> Option<u64> {
         self.record.qos.limit(QosName::HistorySize).filter(|&size| size != u64::MAX)
+    }
+
+    /// Records go when they are deleted or pushed out, and never as the side effect of a setting.
+    pub(super) fn check_log_keeps_records(&self, qos: &Qos) -> Result<(), QosErrors> {
+        let (past, size) = (&self.common.past, qos.limit(QosName::HistorySize));
+        let shrinks = size != self.record.qos.limit(QosName::HistorySize)
+            && size.is_some_and(|size| size < past.history.bytes);
+        if past.record_log.is_some() && past.history.events > 0 && (shrinks || !qos.keeps_history()) {
+            let cause = format!("the log holds {} bytes of records; delete them first", past.history.bytes);
+            return Err(QosErrors::unavailable_value(QosName::HistorySize, cause));
+        }
+        Ok(())
     }
 
     fn log_size(&self) -> u64 {
@@ -233,6 +247,7 @@ impl ChannelState {
             received: count as u64,
             offered: count as u64,
             keyless: 0,
+            is_replay: false,
             bytes: bytes as usize,
             confirm: stored.then_some((Storage::Guaranteed, 0)),
         };
