@@ -21,7 +21,7 @@ const QUIET_PERIOD: TimeT = TimeT::from_secs(60);
 #[derive(Debug, Default)]
 pub(super) struct DiskWatch {
     warned: bool,
-    /// The size of the last batch, if it was refused.
+    /// The size of the last batch that was refused, until there is room again.
     refused: Option<u64>,
     letters_forgotten: u64,
     letters_logged: Option<Moment>,
@@ -84,7 +84,9 @@ impl ChannelState {
         // Freed space shows on the disk only later, so a batch displaces no more than itself from the share.
         let excess = used.saturating_sub(self.quota()).max(used.saturating_sub(limit).min(new));
         let fits = excess == 0 || self.free_disk(excess, now);
-        self.disk.refused = (!fits).then_some(new);
+        // A small batch that still fits does not show that the channel takes events again.
+        let is_narrow = excess == 0 && used / NEAR_PERCENT >= limit / 100;
+        self.disk.refused = if fits { self.disk.refused.filter(|_| is_narrow) } else { Some(new) };
         if fits { Ok(()) } else { Err(self.disk_refusal(pressure.disk_room)) }
     }
 

@@ -197,6 +197,9 @@ impl ChannelState {
             PastCursor { next: catch_up.held.min().unwrap_or(catch_up.cursor.next), ..catch_up.cursor }
         });
         outstanding.optimize();
+        // What an earlier run sent of the past stays marked, even if this run never gets to it.
+        let sent_before = proxy.consumer.catch_up.as_ref().map(|catch_up| catch_up.sent_before.as_ref());
+        sent.extend(sent_before.flatten().into_iter().flatten());
         let (horizon, consumer) = (self.admitted_head(), &proxy.consumer);
         let lost = DropReason::ALL.into_iter().filter(|&reason| reason != DropReason::Filtered);
         let lost =
@@ -213,7 +216,10 @@ impl ChannelState {
             losses: proxy.unread_losses().cloned().collect(),
             lost: lost.collect(),
             lost_at_stop: consumer.lost_at_stop,
-            exposure: Exposure { repeats: is_attached, losses: consumer.took_volatile },
+            exposure: Exposure {
+                repeats: is_attached || sent_before == Some(None),
+                losses: consumer.took_volatile,
+            },
             catch_up,
         }
     }
