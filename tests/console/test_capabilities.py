@@ -47,7 +47,7 @@ def test_a_durable_client_and_a_webhook_are_created(console, service, receiver):
     console.click("New webhook")
     console.fill("name", "chat", DIALOG)
     console.fill("url", "nowhere" + Keys.ENTER, DIALOG)
-    console.sees("the URL is not of the form", within=DIALOG)
+    console.sees("the URL must be", within=DIALOG)
     console.fill("url", url + Keys.ENTER, DIALOG)
     console.sees("chat", "webhook", within="//header")
     service.publish("plant", {"n": 1}, {"n": 2})

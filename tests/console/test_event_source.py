@@ -137,8 +137,8 @@ def test_a_stream_without_an_id_resumes_after_a_cut_and_is_told_of_a_restart(pag
 def test_a_sessions_stream_is_acknowledged_by_reconnecting(page):
     session = page.post("channels/plant/sessions", "{}")["session"]
     page.listen(f"sessions/{session}/stream")
-    page.value("(window.opened = 0, source.onopen = () => opened++, 0)")
+    page.value("(window.opened = 0, source.onopen = () => window.opened++, 0)")
     page.publish(range(200), padding=100_000)
     page.until("seen.length >= 200")
     assert page.value("seen") == list(range(200))
-    assert page.value("opened") >= 1
+    page.until("window.opened == 1")

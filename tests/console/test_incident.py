@@ -95,6 +95,8 @@ def test_apply_sets_what_the_form_shows(console, service, channel):
     console.sees("MaxEventsPerConsumer=5", within=DIALOG)
     console.click("Set", DIALOG)
     assert eventually(lambda: limit(proxy) == 5)
+    console.until(lambda: not console.all(DIALOG))
+    console.driver.find_element(By.NAME, "recursive").send_keys(Keys.SPACE)
 
     console.fill("PingInterval", "9999999years")
     console.resize(1440, 400)
