@@ -20,9 +20,15 @@ function actions(signal, client, refresh) {
     client.state === "suspended" ? "resume" : "suspend",
   ];
   const isWebhook = client.kind === "webhook";
-  const loss = `The client is destroyed, with ${counted(client.backlog, "queued event")}.`;
+  /** @param {(loss: string) => void} question It gets the backlog of this moment, which the page may not show yet. */
+  const withLoss = (question) => () =>
+    askWith(
+      signal,
+      () => get(route),
+      (/** @type {Client} */ { backlog }) => question(`The client is destroyed, with ${counted(backlog, "queued event")}.`),
+    );
   const showTeardown = () => leadTo(signal, href("teardowns", { channel: client.channel }));
-  const disconnect = () =>
+  const disconnect = withLoss((loss) =>
     ask(
       {
         title: `Disconnect ${name}?`,
@@ -33,11 +39,13 @@ function actions(signal, client, refresh) {
         (await call("POST", `${route}/disconnect`)).destroyed ? showTeardown() : refresh();
         return `Disconnected ${name}.`;
       },
-    );
-  const destroy = () =>
+    ),
+  );
+  const destroy = withLoss((loss) =>
     ask({ title: `Destroy ${name}?`, body: loss, verb: "Destroy" }, () =>
       call("DELETE", route).then(showTeardown),
-    );
+    ),
+  );
   return [
     client.suspendable &&
       h(
