@@ -192,7 +192,7 @@ impl Session {
         self.with(|state, key, _| state.first_unsent(key.proxy))
     }
 
-    /// Its client has been given all its events below this position, if it is one that could resume. Else 0.
+    /// Its client has been given all its events below this position, if it is one that could resume.
     pub fn complete_below(&self) -> Option<Position> {
         self.channel().read(|state, _| state.complete_below(self.proxy()))
     }
