@@ -1,7 +1,6 @@
 """Typed channels, with typed and untyped clients on both sides."""
 
 import json
-import queue
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,6 @@ import CosTypedEventChannelAdmin as TypedEvent
 import CosTypedNotifyChannelAdmin as Typed
 import CosTypedNotifyComm__POA as Skeleton
 import Kitchen
-import Kitchen__POA
 import pytest
 from omniORB import CORBA
 
@@ -21,7 +19,6 @@ from clients import (
     ANY,
     MILLISECOND,
     SEQUENCE,
-    Client,
     as_dict,
     event,
     eventually,
@@ -31,15 +28,24 @@ from clients import (
     properties,
     push_consumer,
     push_supplier,
-    serve,
     to_any,
 )
 from operated import Operated
+from ovens import (
+    OVEN,
+    PULL_OVEN,
+    Oven,
+    PulledOven,
+    calling_oven,
+    pulling_oven,
+    pushed_oven,
+    typed_client,
+    typed_factory,
+)
 from sites import located, naming_at, same
 
 HERE = Path(__file__).parent
 EXAMPLE = HERE.parents[1] / "examples/typed"
-OVEN, PULL_OVEN = Kitchen.Oven._NP_RepositoryId, Kitchen.PullOven._NP_RepositoryId
 HEATED = "::Kitchen::Oven::heated"
 CALL = ("", "%TYPED")
 
@@ -52,84 +58,10 @@ def service(tmp_path_factory):
         yield running
 
 
-def typed_factory(service):
-    return located(service.port, "TypedNotificationService", Typed.TypedEventChannelFactory)
-
-
 @pytest.fixture
 def channel(service):
     created, created.number = typed_factory(service).create_typed_channel([], [])
     return created
-
-
-class Oven(Kitchen__POA.Oven):
-    def __init__(self):
-        self.calls = queue.Queue()
-
-    def heated(self, *arguments):
-        self.calls.put(("heated", *arguments))
-
-    def loaded(self, *arguments):
-        self.calls.put(("loaded", *arguments))
-
-    def switched_off(self):
-        self.calls.put(("switched_off",))
-
-    def next(self, count=1):
-        return [self.calls.get(timeout=10) for _ in range(count)]
-
-
-class PulledOven(Kitchen__POA.PullOven):
-    def __init__(self):
-        self.degrees, self.offs = [], 0
-
-    def try_heated(self):
-        return (True, self.degrees.pop(0), "gas") if self.degrees else (False, 0, "")
-
-    def try_loaded(self):
-        return False, [], Kitchen.Timer(minutes=0.0), [0, 0], to_any(None), None
-
-    def try_switched_off(self):
-        had, self.offs = self.offs, 0
-        return bool(had)
-
-
-class TypedClient(Client):
-    def get_typed_consumer(self):
-        return self.typed._this()
-
-    get_typed_supplier = get_typed_consumer
-
-
-def typed_client(skeleton, typed):
-    client = serve(TypedClient, skeleton)
-    client.typed = typed
-    return client
-
-
-def pushed_oven(channel, *filters, **qos):
-    oven = Oven()
-    oven.client = typed_client(Skeleton.TypedPushConsumer, oven)
-    oven.proxy, oven.id = channel.default_consumer_admin.obtain_typed_notification_push_supplier(OVEN)
-    oven.proxy.set_qos(properties(**qos))
-    for one in filters:
-        oven.proxy.add_filter(one)
-    oven.proxy.connect_typed_push_consumer(oven.client._this())
-    return oven
-
-
-def calling_oven(channel):
-    proxy, _ = channel.default_supplier_admin.obtain_typed_notification_push_consumer(OVEN)
-    proxy.connect_typed_push_supplier(None)
-    return proxy.get_typed_consumer()._narrow(Kitchen.Oven)
-
-
-def pulling_oven(channel, key=PULL_OVEN):
-    proxy, _ = channel.default_consumer_admin.obtain_typed_notification_pull_supplier(key)
-    proxy.connect_typed_pull_consumer(None)
-    oven = proxy.get_typed_supplier()._narrow(Kitchen.PullOven)
-    oven.proxy = proxy
-    return oven
 
 
 def test_the_factory_and_its_channels_have_the_typed_operations(service, channel):
