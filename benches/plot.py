@@ -58,7 +58,8 @@ def main() -> None:
     ]
     top = TOP
     for workload, title in WORKLOADS.items():
-        completed = [row for row in rows if row["workload"] == workload and "failed" not in row]
+        own = [row for row in rows if row["workload"] == workload]
+        completed = [row for row in own if "failed" not in row and "/" not in row["service"]]
         if len(completed) > 1:
             shapes += group(title, completed, top)
             top += len(completed) * ROW_HEIGHT + GROUP_GAP

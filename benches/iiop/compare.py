@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Runs the same IIOP workloads against several notification services, in turn, and prints medians.
 
+It also prints the first service's figures as ratios to each other's: the median over the rounds.
 START is the cosnotify binary, or any command that takes PORT IORFILE WORKDIR and becomes the service.
 It needs g++ and omniORB's headers (Debian's libomniorb4-dev and libcos4-dev), and for the logs omniidl
 and omniorb-idl. On a small machine the driver competes for the cores, so the service's CPU time per
@@ -19,6 +20,8 @@ import sys
 import tempfile
 import time
 import zlib
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 Figures = dict[str, float]
@@ -32,6 +35,8 @@ WORKLOADS = {
     "backlog": "events=200000 batch=100 backlog=1",
     "durable": "events=1000 suppliers=8 durable=1",
 }
+# The arguments with which floor.c does the same calls.
+FLOORS = {"single": ["20000", "1"], "fanout": ["4000", "10"]}
 # These run only when they are named.
 SCALE_WORKLOADS = {
     "filters-10": "events=50000 consumers=10 filtered=1",
@@ -45,6 +50,7 @@ LOG_WORKLOADS = {
     "log-10000": "records=10000 batch=100 searches=50",
     "log-1000000": "records=1000000 batch=100 searches=50",
 }
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cosnotify-bench"
 IDL = Path(__file__).resolve().parents[2] / "idl"
 OMG_IDL = "/usr/share/idl/omniORB"
 START_SECONDS = 20
@@ -61,10 +67,9 @@ def build_driver(name: str, *modules: str) -> Path:
     source = Path(__file__).with_name(f"{name}.cc")
     files = [IDL / f"{module}.idl" for module in modules]
     text = b"".join(file.read_bytes() for file in [source, source.with_name("measure.h"), *files])
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "cosnotify-bench"
-    binary = cache / f"{name}-{zlib.crc32(text):x}"
+    binary = CACHE / f"{name}-{zlib.crc32(text):x}"
     if not binary.exists():
-        cache.mkdir(parents=True, exist_ok=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
         steps = [
             ["omniidl", "-bcxx", "-Wba", f"-I{OMG_IDL}", f"-I{OMG_IDL}/COS", str(file)] for file in files
         ]
@@ -73,12 +78,23 @@ def build_driver(name: str, *modules: str) -> Path:
             ["g++", "-O2", "-w", "-I.", "-I/usr/include/COS", *sources, "-o", str(binary), *LIBRARIES]
         )
         if not all(
-            shutil.which(step[0]) and subprocess.run(step, cwd=cache).returncode == 0 for step in steps
+            shutil.which(step[0]) and subprocess.run(step, cwd=CACHE).returncode == 0 for step in steps
         ):
             sys.exit(
                 "cannot build the driver: it needs g++, omniidl, omniorb-idl, libomniorb4-dev and libcos4-dev"
             )
     return binary
+
+
+def build_floor() -> Path:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["gcc", "-O2", Path(__file__).with_name("floor.c"), "-o", CACHE / "floor"], check=True)
+    return CACHE / "floor"
+
+
+def measure_floor(floor: Path, arguments: list[str]) -> Figures:
+    figures: Figures = json.loads(subprocess.check_output([floor, *arguments], timeout=RUN_SECONDS))
+    return figures
 
 
 def named_service(entry: str) -> tuple[str, list[str]]:
@@ -140,23 +156,43 @@ def measure(driver: Path, start: list[str], settings: str) -> Figures:
             service.wait()
 
 
-def compare(
-    driver: Path, services: dict[str, list[str]], settings: str, runs: int
-) -> dict[str, Figures | str]:
-    """Each service's medians, or why it has none. Services take turns, so that drift hits them alike."""
-    results: dict[str, list[Figures]] = {name: [] for name in services}
-    failures: dict[str, str] = {}
+def take_turns(contenders: dict[str, Callable[[], Figures]], runs: int) -> dict[str, list[Figures] | str]:
+    """Each one's runs, or why it has none. In turns, drift hits them alike."""
+    results: dict[str, list[Figures] | str] = {name: [] for name in contenders}
     for _ in range(runs):
-        for name, start in services.items():
-            if name not in failures:
+        for name, done in results.items():
+            if isinstance(done, list):
                 try:
-                    results[name].append(measure(driver, start, settings))
+                    done.append(contenders[name]())
                 except Incomplete as failure:
-                    failures[name] = str(failure)
-    return {
-        name: failures.get(name) or {key: statistics.median(run[key] for run in done) for key in done[0]}
-        for name, done in results.items()
+                    results[name] = str(failure)
+    return results
+
+
+def with_ratios(results: dict[str, list[Figures] | str]) -> dict[str, list[Figures] | str]:
+    (first, ours), *others = results.items()
+    ratios: dict[str, list[Figures] | str] = {
+        f"{first}/{name}": [
+            {key: one[key] / other[key] for key in one if other.get(key)}
+            for one, other in zip(ours, theirs, strict=True)
+        ]
+        for name, theirs in others
+        if isinstance(ours, list) and isinstance(theirs, list)
     }
+    return results | ratios
+
+
+def report(workload: str, name: str, runs: list[Figures] | str, as_json: bool) -> str:
+    row = {"workload": workload, "service": name}
+    if isinstance(runs, str):
+        return (
+            json.dumps(row | {"failed": runs})
+            if as_json
+            else f"{workload:13} {name:21} did not complete: {runs}"
+        )
+    medians = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+    figures = "  ".join(f"{key} {value:9.3f}" for key, value in medians.items())
+    return json.dumps(row | medians) if as_json else f"{workload:13} {name:21} {figures}"
 
 
 def main() -> None:
@@ -169,16 +205,13 @@ def main() -> None:
     arguments = parser.parse_args()
     for workload in arguments.only or WORKLOADS:
         driver = build_driver("logs", "DsLogAdmin") if workload in LOG_WORKLOADS else build_driver("driver")
-        outcomes = compare(driver, dict(arguments.services), workloads[workload], arguments.runs)
-        for name, outcome in outcomes.items():
-            if arguments.json:
-                fields = {"failed": outcome} if isinstance(outcome, str) else outcome
-                print(json.dumps({"workload": workload, "service": name, **fields}), flush=True)
-            elif isinstance(outcome, str):
-                print(f"{workload:13} {name:11} did not complete: {outcome}", flush=True)
-            else:
-                figures = "  ".join(f"{key} {value:9.2f}" for key, value in outcome.items())
-                print(f"{workload:13} {name:11} {figures}", flush=True)
+        contenders: dict[str, Callable[[], Figures]] = {
+            name: partial(measure, driver, start, workloads[workload]) for name, start in arguments.services
+        }
+        if workload in FLOORS:
+            contenders["floor"] = partial(measure_floor, build_floor(), FLOORS[workload])
+        for name, runs in with_ratios(take_turns(contenders, arguments.runs)).items():
+            print(report(workload, name, runs, arguments.json), flush=True)
 
 
 if __name__ == "__main__":

@@ -182,6 +182,7 @@ int main(int argc, char** argv) try {
   std::vector<std::thread> threads;
   tally.goal = deliveries;
   const double cpu_after_setup = service_cpu_us();
+  const long sleeps_after_setup = sleeps(settings["pid"]);
   const auto started = Clock::now();
   for (auto& send : suppliers) {
     threads.emplace_back([&] {
@@ -208,7 +209,8 @@ int main(int argc, char** argv) try {
   }
 
   std::cout << "{\"per_s\": " << deliveries / seconds << ", \"cpu_us\": " << (cpu - cpu_before_setup) / deliveries
-            << ", \"steady_cpu_us\": " << (cpu - cpu_after_setup) / deliveries;
+            << ", \"steady_cpu_us\": " << (cpu - cpu_after_setup) / deliveries
+            << ", \"wakeups\": " << double(sleeps(settings["pid"]) - sleeps_after_setup) / deliveries;
   if (!latencies.empty()) {
     std::sort(latencies.begin(), latencies.end());
     std::cout << ", \"p50_us\": " << latencies[latencies.size() / 2]

@@ -3,6 +3,8 @@
 
 #include <cstdlib>
 #include <ctime>
+#include <filesystem>
+#include <fstream>
 #include <iostream>
 #include <map>
 #include <string>
@@ -24,4 +26,16 @@ inline double cpu_us(long pid) {
     std::_Exit(1);
   }
   return used.tv_sec * 1e6 + used.tv_nsec / 1e3;
+}
+
+// How often its threads have gone to sleep, and so had to be woken.
+inline long sleeps(long pid) {
+  long total = 0;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/task")) {
+    std::ifstream status(thread.path() / "status");
+    long count = 0;
+    for (std::string word; status >> word;)
+      if (word == "voluntary_ctxt_switches:" && status >> count) total += count;
+  }
+  return total;
 }

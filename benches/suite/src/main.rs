@@ -1,14 +1,17 @@
-//! Measures the native protocol and MQTT beside their peers, and how the service scales. It reads /proc, so it needs Linux.
+//! Measures the native protocol, HTTP and MQTT beside their peers, and how the service scales. It reads /proc, so it needs Linux.
 
+mod cores;
 mod guaranteed;
 mod history;
+mod http;
 mod load;
 mod mqtt;
+mod native;
 mod process;
 mod race;
+mod requests;
 mod scale;
 mod shapes;
-mod volatile;
 
 use std::path::PathBuf;
 
@@ -17,12 +20,15 @@ use clap::{Parser, ValueEnum};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
+use self::cores::Work;
+use self::native::Reliability::{Default, Durable, Volatile};
+
 /// What one run found, by name.
 type Figures = Vec<(&'static str, f64)>;
 /// One run of a workload: the figures of each service, or each size, that it compares.
 type Round = Vec<(String, Figures)>;
 
-/// Runs workloads on fresh services, and prints the medians.
+/// Runs workloads on fresh services, and prints the medians, and those of the first row's ratios to the second.
 #[derive(Parser)]
 struct Arguments {
     /// The default is all
@@ -49,6 +55,10 @@ enum Workload {
     OneConsumer,
     /// The same to four
     FourConsumers,
+    /// The same to one, with the default reliability
+    Defaults,
+    /// The same to a durable consumer
+    DefaultsDurable,
     /// Guaranteed events, beside a synced file
     Guaranteed,
     /// The same with at most 1,000 in flight
@@ -62,6 +72,16 @@ enum Workload {
     StateKeys,
     /// Publishing JSON with a shape and without
     Shapes,
+    /// One event to an HTTP request, beside a request that finds no route
+    HttpSingle,
+    /// Publishing batches of JSON over HTTP, beside the native protocol
+    HttpBatches,
+    /// An event stream, beside a native consumer
+    HttpStream,
+    /// Two channels with a costly filter, beside one
+    CoresFilter,
+    /// Two channels that convert JSON, beside one
+    CoresJson,
     /// MQTT at QoS 0 and 1 to one subscriber, beside Mosquitto
     MqttOne,
     /// The same to a hundred
@@ -85,8 +105,15 @@ enum Workload {
 impl Workload {
     async fn run(self, Arguments { cosnotify, nats_server, mosquitto, .. }: &Arguments) -> Result<Round> {
         match self {
-            Self::OneConsumer => volatile::compare(cosnotify, nats_server, 1).await,
-            Self::FourConsumers => volatile::compare(cosnotify, nats_server, 4).await,
+            Self::OneConsumer => native::compare(cosnotify, nats_server, 1, Volatile).await,
+            Self::FourConsumers => native::compare(cosnotify, nats_server, 4, Volatile).await,
+            Self::Defaults => native::compare(cosnotify, nats_server, 1, Default).await,
+            Self::DefaultsDurable => native::compare(cosnotify, nats_server, 1, Durable).await,
+            Self::HttpSingle => http::single(cosnotify).await,
+            Self::HttpBatches => http::bulk(cosnotify, true).await,
+            Self::HttpStream => http::bulk(cosnotify, false).await,
+            Self::CoresFilter => cores::compare(cosnotify, Work::Filter).await,
+            Self::CoresJson => cores::compare(cosnotify, Work::Json).await,
             Self::Guaranteed => guaranteed::compare(cosnotify, 1_000_000, None).await,
             Self::Guaranteed1000 => guaranteed::compare(cosnotify, 500_000, Some(1_000)).await,
             Self::History => history::compare(cosnotify, nats_server).await,
@@ -116,12 +143,22 @@ async fn main() -> Result<()> {
     for workload in chosen {
         let mut rounds = Vec::new();
         for _ in 0..arguments.runs {
-            rounds.push(workload.run(&arguments).await?);
+            rounds.push(with_ratios(workload.run(&arguments).await?));
         }
         let name = workload.to_possible_value().unwrap_or_default();
         print_medians(name.get_name(), &rounds, arguments.json);
     }
     Ok(())
+}
+
+fn with_ratios(mut round: Round) -> Round {
+    if let [(name, ours), (other, theirs)] = &round[..] {
+        let ratio = |&(key, value): &(&'static str, f64)| {
+            Some((key, value / theirs.iter().find(|one| one.0 == key)?.1))
+        };
+        round.push((format!("{name}/{other}"), ours.iter().filter_map(ratio).collect()));
+    }
+    round
 }
 
 fn print_medians(workload: &str, rounds: &[Round], as_json: bool) {
@@ -137,7 +174,7 @@ fn print_medians(workload: &str, rounds: &[Round], as_json: bool) {
             println!("{line}");
         } else {
             let text: Vec<_> = medians.map(|(key, value)| format!("{key} {value:10.3}")).collect();
-            println!("{workload:14} {service:11} {}", text.join("  "));
+            println!("{workload:16} {service:21} {}", text.join("  "));
         }
     }
 }

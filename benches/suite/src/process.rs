@@ -35,6 +35,19 @@ impl Process {
         Self::start(command, address, folder, Some(admin))
     }
 
+    /// With the native protocol at `address`, and HTTP at the address that is returned.
+    pub fn with_http(program: &Path, folder: TempDir, configuration: &str) -> Result<(Self, SocketAddr)> {
+        let ([native, http], file) = (free_addresses()?, folder.path().join("bench.toml"));
+        fs::write(&file, configuration)?;
+        let mut command = Command::new(program);
+        command.args(["serve", "--services=native,http", "--config"]).arg(file);
+        command.arg("--data-dir").arg(folder.path().join("data"));
+        command.args([format!("--native={native}"), format!("--http={http}")]);
+        let mut service = Self::start(command, http, folder, None)?;
+        service.address = native;
+        Ok((service, http))
+    }
+
     pub fn nats(program: &Path) -> Result<Self> {
         let ([address], folder) = (free_addresses()?, TempDir::new()?);
         let mut command = Command::new(program);
@@ -62,7 +75,7 @@ impl Process {
         Self::start(command, address, folder, None)
     }
 
-    pub fn start(
+    fn start(
         mut command: Command,
         address: SocketAddr,
         folder: TempDir,
@@ -130,7 +143,7 @@ impl Drop for Process {
     }
 }
 
-pub fn free_addresses<const N: usize>() -> Result<[SocketAddr; N]> {
+fn free_addresses<const N: usize>() -> Result<[SocketAddr; N]> {
     let mut addresses = [SocketAddr::from((Ipv4Addr::LOCALHOST, 0)); N];
     let mut held = Vec::new();
     for address in &mut addresses {

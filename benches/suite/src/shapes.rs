@@ -1,8 +1,6 @@
 //! What converting JSON to a shape costs, beside publishing the same JSON without one.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -10,7 +8,8 @@ use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
 use crate::Round;
-use crate::process::{Process, free_addresses};
+use crate::process::Process;
+use crate::requests::Requests;
 
 const EVENTS_PER_REQUEST: usize = 1_000;
 const REQUESTS: usize = 100;
@@ -21,7 +20,7 @@ const CONFIGURATION: &str = r#"
     fields = { perceivedSeverity = "Telecom::Severity", layerRate = "short" }
     body = "Telecom::Alarm"
 "#;
-const ALARM: &str = concat!(
+pub const ALARM: &str = concat!(
     r#"{"perceivedSeverity":"PS_MAJOR","layerRate":47,"body":{"source":[{"name":"element","value":"north-7"},"#,
     r#"{"name":"port","value":"3"}],"probableCause":{"code":8},"raised":140180157781234567,"#,
     r#""additionalInfo":{"retries":2,"operator":"night shift"}}}"#,
@@ -30,29 +29,16 @@ const ALARM: &str = concat!(
 
 /// For each door, the CPU time of an event from its JSON to the channel. With the shell, that includes the command's.
 pub async fn compare(program: &Path) -> Result<Round> {
-    let ([native, http], folder) = (free_addresses()?, TempDir::new()?);
-    let (configuration, events) = (folder.path().join("site.toml"), folder.path().join("events.json"));
+    let folder = TempDir::new()?;
+    let events = folder.path().join("events.json");
     fs::write(folder.path().join("Telecom.idl"), IDL)?;
-    fs::write(&configuration, CONFIGURATION)?;
-    let body = ALARM.repeat(EVENTS_PER_REQUEST);
-    fs::write(&events, body.repeat(REQUESTS))?;
-    let mut command = Command::new(program);
-    command.args(["serve", "--services=native,http", "--config"]).arg(&configuration);
-    command.arg("--data-dir").arg(folder.path().join("data"));
-    command.args([format!("--native={native}"), format!("--http={http}")]);
-    let service = Process::start(command, http, folder, None)?;
+    fs::write(&events, ALARM.repeat(EVENTS_PER_REQUEST * REQUESTS))?;
+    let (service, http) = Process::with_http(program, folder, CONFIGURATION)?;
+    let native = service.address;
 
-    let over_http = |event_type: &str| {
-        for _ in 0..REQUESTS {
-            let (mut stream, mut answer) = (TcpStream::connect(http)?, String::new());
-            let head = format!(
-                "POST /v1/channels/a/events?type={event_type}&guaranteed=false HTTP/1.0\r\nHost: {http}"
-            );
-            stream.write_all(format!("{head}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes())?;
-            stream.read_to_string(&mut answer)?;
-            ensure!(answer.contains("\"accepted\":1000"), "{answer}");
-        }
-        Ok(())
+    let over_http = async |event_type: &str| {
+        let target = format!("a/events?type={event_type}&guaranteed=false");
+        Requests::to(http).await?.publish(&target, ALARM, EVENTS_PER_REQUEST, REQUESTS).await
     };
     let from_shell = |event_type: &str| {
         let mut publish = Command::new(program);
@@ -63,11 +49,13 @@ pub async fn compare(program: &Path) -> Result<Round> {
         Ok(())
     };
     let mut round = Round::new();
-    for (door, publish) in [("http", &over_http as &dyn Fn(&str) -> Result<()>), ("shell", &from_shell)] {
+    for door in ["http", "shell"] {
         let mut costs = [0.0; 2];
         for (cost, event_type) in costs.iter_mut().zip(["Telecom/Untyped", "Telecom/Shaped"]) {
+            let publishing =
+                async { if door == "http" { over_http(event_type).await } else { from_shell(event_type) } };
             let before = children_seconds()?;
-            let (_, used) = service.time(async { publish(event_type) }).await?;
+            let (_, used) = service.time(publishing).await?;
             *cost = (used + children_seconds()? - before) * 1e6 / (REQUESTS * EVENTS_PER_REQUEST) as f64;
         }
         round.push((

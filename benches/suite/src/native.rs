@@ -1,4 +1,4 @@
-//! Volatile events beside nats-server. Each service has its own Rust client, and the same load.
+//! The native protocol beside nats-server. Each service has its own Rust client, and the same load.
 
 use std::path::Path;
 
@@ -14,17 +14,35 @@ use crate::{Figures, Round};
 const LAP_EVENTS: usize = 2_000;
 const LAPS: usize = 1_000;
 
-pub async fn compare(cosnotify: &Path, nats_server: &Path, consumers: usize) -> Result<Round> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reliability {
+    Volatile,
+    /// The events are guaranteed. The consumers are transient, so none is written.
+    Default,
+    /// The same with durable consumers, so each is synced before it is delivered.
+    Durable,
+}
+
+pub async fn compare(
+    cosnotify: &Path,
+    nats_server: &Path,
+    consumers: usize,
+    reliability: Reliability,
+) -> Result<Round> {
     Ok(vec![
-        ("cosnotify".into(), ours(&Process::cosnotify(cosnotify)?, consumers).await?),
+        ("cosnotify".into(), ours(&Process::cosnotify(cosnotify)?, consumers, reliability).await?),
         ("nats-server".into(), nats(&Process::nats(nats_server)?, consumers).await?),
     ])
 }
 
-async fn ours(service: &Process, consumers: usize) -> Result<Figures> {
+async fn ours(service: &Process, consumers: usize, reliability: Reliability) -> Result<Figures> {
     let (factory, mut race) = (service.factory()?, Race::new(LAPS, LAP_EVENTS));
-    for _ in 0..consumers {
-        let mut consumer = factory.client().consumer(CHANNEL).open().await?;
+    for number in 0..consumers {
+        let mut consumer = factory.client().consumer(CHANNEL);
+        if reliability == Reliability::Durable {
+            consumer = consumer.durable(format!("reader-{number}"));
+        }
+        let mut consumer = consumer.open().await?;
         let ahead = race.add_consumer();
         race.consuming.spawn(async move {
             for _ in 0..LAPS {
@@ -34,8 +52,11 @@ async fn ours(service: &Process, consumers: usize) -> Result<Figures> {
             Ok(())
         });
     }
-    let (publisher, body) =
-        (factory.client().publisher(CHANNEL).volatile().open().await?, load::Octets::of(BODY_BYTES));
+    let mut publisher = factory.client().publisher(CHANNEL);
+    if reliability == Reliability::Volatile {
+        publisher = publisher.volatile();
+    }
+    let (publisher, body) = (publisher.open().await?, load::Octets::of(BODY_BYTES));
     let lap = async || {
         for _ in 0..LAP_EVENTS {
             publisher.send(load::EVENT_TYPE, &body).await?;
