@@ -4,10 +4,8 @@ import contextlib
 import json
 import signal
 import subprocess
-import sys
 import threading
 import time
-from pathlib import Path
 
 import CosNotifyChannelAdmin as Admin
 import CosNotifyComm
@@ -15,13 +13,18 @@ import CosNotifyFilterExt
 import omniORB
 
 import clients
+import webhooks
 from clients import MILLISECOND, ORB
+from doors import Paho
+from logbook import Logbook
+from past import Past
 from ports import free_port
 from subject import CHANNEL, PATIENCE, PROGRAM, wait_for
+from visitors import script
 
-SOURCES = "corba", "native", "http"
+SOURCES = "corba", "native", "http", "mqtt"
 TYPE = "Soak/Tick"
-# With 20 events a second, the journal turns over every few minutes.
+# With 25 events a second, the journal turns over every few minutes.
 PADDING = "x" * 4096
 # Visitors ask for one lot, to get a share of the events.
 LOTS = 5
@@ -136,12 +139,16 @@ class Regulars:
             "native": lambda: self._native_consumer("returning"),
             "undisturbed native": lambda: self._native_consumer("undisturbed"),
             "http": lambda: HttpConsumer(subject),
+            "mqtt": self._mqtt_consumer,
+            "webhook": self._webhook,
         }.items():
             self.consumers[name] = cleanup.enter_context(contextlib.closing(start()))
         self._supplier = clients.push_supplier(self._channel)
         publish = [PROGRAM, "publish", "--type", TYPE, "--guaranteed", "--queue", subject.folder / "queue"]
         self._publisher = subprocess.Popen([*publish, *self._server], stdin=subprocess.PIPE, text=True)
         cleanup.callback(self._publisher.kill)
+        self._mqtt_publisher = cleanup.enter_context(self._paho("mqtt-publisher"))
+        self.past, self.logbook = Past(subject), Logbook(subject)
 
     def _proxy(self, direction, peer):
         proxy, _ = clients.obtain(self._channel.default_consumer_admin, direction, "supplier")
@@ -150,7 +157,7 @@ class Regulars:
         return proxy
 
     def _corba_consumer(self, *arguments):
-        return Printer(self._log, sys.executable, Path(__file__).with_name("durable_consumer.py"), *arguments)
+        return Printer(self._log, *script("durable_consumer.py", *arguments))
 
     def _push_consumer(self):
         port = free_port()
@@ -180,6 +187,19 @@ class Regulars:
         subprocess.run([*command, "--count", "0"], check=True, capture_output=True)
         return Printer(self._log, *command)
 
+    def _paho(self, name):
+        return Paho(self._subject.mqtt, name, login=(f"{CHANNEL}:",))
+
+    def _mqtt_consumer(self):
+        with self._paho("mqtt") as client:
+            assert client.listen(f"{TYPE}/#") == 1
+        return Printer(self._log, *script("durable_subscriber.py", self._subject.mqtt, CHANNEL, "mqtt"))
+
+    def _webhook(self):
+        port = free_port()
+        webhooks.create(self._subject, "webhook", {"url": f"http://127.0.0.1:{port}", "types": [TYPE]})
+        return Printer(self._log, *script("durable_receiver.py", port))
+
     def fill_teardown_history(self):
         """The history grows up to its limit, which would pass for a leak."""
         channel = self._find("bulk")
@@ -202,11 +222,14 @@ class Regulars:
         return sum(factory.get_filter(number) is not None for number in numbers)
 
     def supply(self):
-        """Sends one event through each door."""
-        for source, send in zip(SOURCES, [self._send_corba, self._send_native, self._send_http], strict=True):
+        """Sends one event through each door, and adds to the past and the log."""
+        senders = self._send_corba, self._send_native, self._send_http, self._send_mqtt
+        for source, send in zip(SOURCES, senders, strict=True):
             number = self.sent[source]
             send({"source": source, "number": number, "lot": number % LOTS, "padding": PADDING})
             self.sent[source] += 1
+        self.past.supply()
+        self.logbook.write()
         time.sleep(0.14)
 
     def _send_corba(self, fields):
@@ -220,23 +243,28 @@ class Regulars:
         status, body = self._subject.request("POST", path, fields)
         assert status == 200, body
 
+    def _send_mqtt(self, fields):
+        self._mqtt_publisher.send(TYPE, fields)
+
     def mishaps(self):
-        """A CORBA pull has no acknowledgement, so that consumer may hang but not crash."""
-        plan = {
-            "corba push": "crash freeze",
-            "corba pull": "freeze",
-            "native": "crash freeze",
-            "http": "crash",
-        }
+        """Two lanes, since one would make the warm-up longer."""
+        plans = [
+            # A CORBA pull has no acknowledgement, so that consumer may hang but not crash.
+            {"corba push": "crash freeze", "corba pull": "freeze", "native": "crash freeze"},
+            {"http": "crash", "mqtt": "crash freeze", "webhook": "crash freeze"},
+        ]
 
         def mishap(act):
             return lambda random: act(random.uniform(0.2, 4))
 
-        return {
-            f"{name} regular: {fate}": mishap(getattr(self.consumers[name], fate))
-            for name, fates in plan.items()
-            for fate in fates.split()
-        }
+        return [
+            {
+                f"{name} regular: {fate}": mishap(getattr(self.consumers[name], fate))
+                for name, fates in plan.items()
+                for fate in fates.split()
+            }
+            for plan in plans
+        ]
 
     def await_delivery(self):
         for name, consumer in self.consumers.items():

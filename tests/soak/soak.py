@@ -16,6 +16,7 @@ import time
 from pathlib import Path
 
 import visitors
+import webhooks
 from regulars import Regulars
 from subject import PATIENCE, Subject, wait_for
 
@@ -31,14 +32,17 @@ ALLOWANCE = {
     "stored KiB": 1200,
     "queued KiB": 8,
 }
-# The five durable consumers, three suppliers, and the publisher that fills the stream that is never read.
-REGULAR_PROXIES = 9
+# The seven durable consumers, five suppliers, the session of the one that uses MQTT, which counts as a
+# consumer too, and the publisher that fills the stream that is never read.
+REGULAR_PROXIES = 14
 REGULAR_FILTERS = 2
 # The longest that soak.toml lets a filter last after its last use.
 FILTER_LIFE_SECONDS = 6.5
 # The log must show each of these for the steady phase.
 SIGNS_OF_CHURN = [
     "reason=client_request",
+    "reason=peer_disconnected",
+    "reason=operator",
     "reason=inactivity",
     "reason=delivery_failed",
     "reason=reconnects_exhausted",
@@ -48,6 +52,8 @@ SIGNS_OF_CHURN = [
     "reason=channel_destroyed",
     "last_error=TIMEOUT",
     "peer recovered",
+    "MQTT connection closed",
+    "HTTP 500",
 ]
 LEAST_TEARDOWNS_A_SECOND = 3
 
@@ -55,7 +61,13 @@ LEAST_TEARDOWNS_A_SECOND = 3
 class Soak:
     def __init__(self, subject, regulars, seed):
         self._subject, self._regulars, self._began = subject, regulars, time.monotonic()
-        self._lanes = [*visitors.lanes(subject), regulars.mishaps()]
+        self._lanes = [
+            *visitors.lanes(subject),
+            *regulars.mishaps(),
+            *regulars.past.lanes(),
+            regulars.logbook.lane(),
+            webhooks.lane(subject),
+        ]
         self._randoms = [random.Random(f"{seed}/{lane}") for lane in range(len(self._lanes))]
         self._names = [*subject.gauges(), *subject.stored(), "filters"]
         print(f"{'':>14}", *(f"{name:>{max(len(name), 5)}}" for name in self._names))

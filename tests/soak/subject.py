@@ -40,6 +40,7 @@ class Subject(Child):
         assert ready.exists(), self.log()
         self.addresses = json.loads(ready.read_text())["services"]
         self.iiop = f"corbaloc::1.2@{self.addresses['iiop']}"
+        self.port, self.mqtt = (int(self.addresses[name].split(":")[1]) for name in ("iiop", "mqtt"))
         self._login = {"Authorization": f"Bearer {(self._data / 'admin.token').read_text().strip()}"}
 
     def request(self, method, path, body=None, service="http"):

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from subject import CHANNEL, PATIENCE, PROGRAM
 
-# Longer than the service bears with a silent client, going by soak.toml and crowd.py.
+# Longer than the service bears with a silent client, going by soak.toml and the visitors' scripts.
 TOO_LONG = 4
 FILTER = "$lot == 0"
 # The start of a message that never gets its end.
@@ -24,6 +24,7 @@ OPENINGS = {
     "native": b"c",
     "http": b"POST /v1/channels/plant/events HTTP/1.1\r\nHost: localhost\r\nContent-Length: 4096\r\n\r\n{",
     "admin": b"GET /met",
+    "mqtt": b"\x10\x20\x00\x04MQ",
 }
 
 
@@ -68,16 +69,41 @@ def first_line(process):
     return process.stdout.readline()
 
 
-def corba_crowd(subject, reliability, fate, random):
-    command = [sys.executable, Path(__file__).with_name("crowd.py"), subject.iiop, str(reliability)]
-    # On a machine that is busy enough, the service takes a crowd for abandoned while it is setting up.
-    for _ in range(20):
+def script(name, *arguments):
+    return [sys.executable, Path(__file__).with_name(name), *map(str, arguments)]
+
+
+def stay(command, fate, random, tries=1):
+    """Runs a script that prints a line once it has connected, and that leaves when its input ends."""
+    for _ in range(tries):
         with running(command, stdin=subprocess.PIPE) as process:
             if first_line(process):
                 time.sleep(random.uniform(0.5, 2))
                 return fate(process)
             complaint = process.stderr.read().decode()
     raise AssertionError(complaint)
+
+
+def corba_crowd(subject, reliability, fate, random):
+    # On a machine that is busy enough, the service takes a crowd for abandoned while it is setting up.
+    stay(script("crowd.py", subject.iiop, reliability), fate, random, tries=20)
+
+
+def typed_clients(subject, _, fate, random):
+    stay(script("typed_visitor.py", subject.port), fate, random)
+
+
+def mqtt_client(subject, variant, fate, random):
+    transport, persistent = variant
+    address = subject.addresses["mqtt" if transport == "tcp" else "http"]
+    session = "persistent" if persistent else random.choice(["clean-3.1.1", "clean-5"])
+    command = script(
+        "mqtt_visitor.py", address, transport, random.choice([CHANNEL, "past"]), uuid.uuid4(), session
+    )
+    stay(command, fate, random)
+    # After a short absence it finds its session, and otherwise that is left to expire.
+    if persistent and fate is crash:
+        stay(command, leave, random)
 
 
 def native_address(subject, random):
@@ -174,6 +200,12 @@ def lanes(subject):
     return [
         by_fate("best-effort CORBA crowd", corba_crowd, 0),
         by_fate("persistent CORBA crowd", corba_crowd, 1),
+        by_fate("typed clients", typed_clients, None),
+        *(
+            by_fate(f"MQTT: {transport} {persistent=}", mqtt_client, (transport, persistent))
+            for transport in ("tcp", "websockets")
+            for persistent in both
+        ),
         by_fate("native consumer", native_consumer, False),
         by_fate("durable native consumer", native_consumer, True),
         by_fate("volatile publisher", native_publisher, False),
