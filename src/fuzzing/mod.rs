@@ -3,6 +3,7 @@
 //! Each function takes any bytes, and panics only where the parser under it has a fault.
 
 mod constraint;
+mod doors;
 mod event;
 mod giop;
 mod idl;
@@ -13,6 +14,7 @@ mod seeds;
 mod text;
 
 pub use constraint::constraint;
+pub use doors::{http, mqtt};
 pub use event::event;
 pub use giop::giop;
 pub use idl::idl;

@@ -1,8 +1,11 @@
 //! The inputs that each target starts from. They are run as tests, and written to `$FUZZ_SEEDS` if that is set.
 
+mod doors;
+
 use std::fs;
 use std::path::Path;
 
+use self::doors::{http_turns, mqtt_turns};
 use super::event::{carry, form};
 use crate::cdr::tests::arbitrary::Generator;
 use crate::cdr::{StructuredEvent, Writer, any_event, write_any};
@@ -22,7 +25,7 @@ macro_rules! targets {
 
 targets!(
     constraint: constraints, event: events, giop: streams, idl: declarations, native: frames, reference: references,
-    stored: records, text: texts
+    stored: records, text: texts, mqtt: mqtt_turns, http: http_turns
 );
 
 fn run(name: &str, target: fn(&[u8]), seeds: Vec<Vec<u8>>) {

@@ -46,7 +46,7 @@ impl Connection {
     }
 
     /// A connection from loopback that may do anything.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "unstable-fuzzing"))]
     pub fn for_test(service: Service) -> Self {
         let loopback = SocketAddr::from(([127, 0, 0, 1], 1));
         Self {
