@@ -52,8 +52,9 @@ pub(super) async fn run(plan: Plan, planted: Option<Planted>) -> Result<(), Viol
         history.sites.into_iter().filter_map(|(machine, service)| Some(machine.crash(service.into_inner()?)));
     let closing: Vec<_> = running.collect();
     history.network.close();
-    simulated::CONNECT.take();
     join_all(closing).await;
+    // Only now, or a client that reconnects meanwhile would ask the real resolver.
+    simulated::CONNECT.take();
     verdict
 }
 
