@@ -81,6 +81,19 @@ impl<'a> JsonInput<'a> {
         }
     }
 
+    /// Takes the next object if it is sound and wholly in the buffer, which is much faster than reading it by bytes.
+    fn buffered_object(&mut self) -> Option<Value> {
+        let buffer = self.input.bytes.buffer();
+        let (mut objects, mut counted) =
+            (serde_json::Deserializer::from_slice(buffer).into_iter(), Counted::new(()));
+        let (object, text) = (objects.next()?.ok()?, &buffer[..objects.byte_offset()]);
+        counted.count(text).ok()?;
+        counted.check_keys(&object).ok()?;
+        self.input.line += text.iter().filter(|&&byte| byte == b'\n').count();
+        self.input.bytes.consume(objects.byte_offset());
+        Some(object)
+    }
+
     fn read_object(&mut self) -> Result<Option<(usize, Value)>, BadJson> {
         if !self.find_object().map_err(|error| BadJson { line: self.input.line, cause: error.to_string() })? {
             return Ok(None);
@@ -88,6 +101,9 @@ impl<'a> JsonInput<'a> {
         let line = self.input.line;
         if self.place != Place::Outside {
             self.place = Place::AfterElement;
+        }
+        if let Some(object) = self.buffered_object() {
+            return Ok(Some((line, object)));
         }
         let mut bounded = (&mut self.input).take(MAX_OBJECT_BYTES);
         let mut counted = Counted::new(&mut bounded);
@@ -139,6 +155,13 @@ mod tests {
         assert_eq!(read(&lines.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()), expected);
         assert_eq!(read("[{\"a\":\n\"é\"},\n{\"b\": [\n2]}\n] []".as_bytes()), expected);
         assert!(read(b" \n").is_empty());
+    }
+
+    #[test]
+    fn objects_that_straddle_the_buffer_read_like_the_others() {
+        let input: String = (0..3000).map(|number| format!("{{\"n\":\n{number}}}\n")).collect();
+        let expected = (0..3000).map(|number| format!("{}: {{\"n\":{number}}}", 2 * number + 1));
+        assert_eq!(read(input.as_bytes()), Vec::from_iter(expected));
     }
 
     #[test]

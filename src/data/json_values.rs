@@ -55,12 +55,10 @@ impl<R> Counted<R> {
         }
         if keys_in(parsed) == self.keys { Ok(()) } else { Err("an object has the same key twice".into()) }
     }
-}
 
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        let count = self.input.read(into)?;
-        for byte in &into[..count] {
+    /// No bytes stand for the end.
+    pub fn count(&mut self, bytes: &[u8]) -> io::Result<()> {
+        for byte in bytes {
             match byte {
                 _ if self.escaped => self.escaped = false,
                 b'\\' => self.escaped = true,
@@ -79,13 +77,20 @@ impl<R: Read> Read for Counted<R> {
                 }
             }
         }
-        if count == 0 {
+        if bytes.is_empty() {
             self.number.end()?;
         }
         if self.values > MAX_JSON_VALUES {
             return Err(io::Error::other(format!("the JSON has more than {MAX_JSON_VALUES} values")));
         }
-        Ok(count)
+        Ok(())
+    }
+}
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(into)?;
+        self.count(&into[..count]).map(|()| count)
     }
 }
 

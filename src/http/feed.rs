@@ -8,22 +8,25 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::http::HeaderMap;
 use axum::http::header::{ACCEPT, USER_AGENT};
-use axum::response::sse::{Event as Message, KeepAlive};
-use axum::response::{IntoResponse, Response, Sse};
+use axum::response::{IntoResponse, Response};
 use futures_util::stream;
 use serde_json::json;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::consumer::Kind;
 use super::cursor::Cursor;
 use super::error::ApiError;
 use super::reader::{Chunk, Reader, Wait};
+use super::sse::{Messages, event_stream};
 use crate::broker::{Charge, Error, Settlement};
 use crate::model::Position;
 
 const CHUNK_EVENTS: usize = 256;
+/// About what a message takes beside its JSON.
+const FRAMING_BYTES: usize = 80;
 /// The most that stays unconfirmed. It is more than sockets hold, and less than a session may have in flight.
 const WINDOW_EVENTS: usize = 60_000;
 const WINDOW_BYTES: usize = 16 << 20;
@@ -70,7 +73,7 @@ pub(super) struct Feed {
     stored_below: Position,
     written: Amount,
     unconfirmed: VecDeque<Mark>,
-    outbox: VecDeque<Message>,
+    outbox: Messages,
     charge: Option<Charge>,
     /// During a probe, the count of written bytes at which the reader has proved to be alive.
     proven_at: Option<usize>,
@@ -80,21 +83,22 @@ pub(super) struct Feed {
 impl Feed {
     pub fn new(reader: Reader, cursor: Cursor, headers: &HeaderMap, has_gap: bool) -> Self {
         // Some clients and proxies pass nothing on, not even the head, before the body has begun.
-        let mut opening = Message::default().comment("subscribed").retry(RETRY_AFTER_A_CUT);
+        let mut opening = Messages::default();
+        opening.comment("subscribed").retry(RETRY_AFTER_A_CUT);
         if reader.consumer.kind == Kind::Stream || cursor != Cursor::default() {
-            opening = opening.id(cursor.to_string());
+            opening.field("id", cursor);
         }
         // In one message with the new id, so that a reader cannot get the id and miss the notice.
         if has_gap {
-            opening =
-                opening.event("loss").data(reader.style.gap(reader.consumer.session.channel()).to_string());
+            opening.field("event", "loss").field("data", reader.style.gap(reader.consumer.session.channel()));
         } else if headers
             .get(USER_AGENT)
             .is_some_and(|it| it.to_str().is_ok_and(|it| it.contains("Firefox/")))
         {
             // Firefox passes over the id of a message that has no data.
-            opening = opening.event("subscribed").data("{}");
+            opening.field("event", "subscribed").field("data", "{}");
         }
+        opening.end_message();
         Self {
             reader,
             is_event_source: is_event_source(headers),
@@ -102,7 +106,7 @@ impl Feed {
             stored_below: cursor.complete_below,
             written: Amount::default(),
             unconfirmed: VecDeque::new(),
-            outbox: [opening].into(),
+            outbox: opening,
             charge: None,
             proven_at: None,
             is_over: false,
@@ -110,16 +114,18 @@ impl Feed {
     }
 
     /// It is asked only when the connection has room, so a slow reader's events stay in its queue.
-    async fn next(&mut self) -> Option<Message> {
-        while self.outbox.is_empty() && !self.is_over {
+    /// It is safe to cancel.
+    async fn next(&mut self) -> Option<String> {
+        while self.outbox.0.is_empty() && !self.is_over {
             if self.charge.take().is_some() {
                 tokio::task::yield_now().await;
             }
             if let Err(error) = self.step().await {
-                self.end_with(end_message(&error));
+                tell_end(&mut self.outbox, &error).end_message();
+                self.is_over = true;
             }
         }
-        self.outbox.pop_front()
+        Some(std::mem::take(&mut self.outbox.0)).filter(|text| !text.is_empty())
     }
 
     fn confirmation(&self) -> Confirmation {
@@ -168,7 +174,7 @@ impl Feed {
             (Turn::Probed, _) => self.proven_at = Some(self.written.bytes + PROBE_BYTES),
             (Turn::Pad, _) => {
                 self.proven_at = self.proven_at.map(|bytes| bytes.saturating_sub(PADDING_BYTES));
-                self.outbox.push_back(Message::default().comment(" ".repeat(PADDING_BYTES)));
+                self.outbox.comment(&" ".repeat(PADDING_BYTES)).end_message();
             }
         }
         Ok(())
@@ -209,13 +215,9 @@ impl Feed {
 
     fn reconnect(&mut self) -> Result<(), ApiError> {
         self.reader.in_turn(|reading| reading.awaits_reconnection = true)?;
-        self.end_with(Message::default().retry(RETRY_AT_ONCE));
-        Ok(())
-    }
-
-    fn end_with(&mut self, message: Message) {
-        self.outbox.push_back(message);
+        self.outbox.retry(RETRY_AT_ONCE).end_message();
         self.is_over = true;
+        Ok(())
     }
 
     fn write(&mut self, Chunk { losses, events, batch, charge, .. }: Chunk) {
@@ -224,14 +226,14 @@ impl Feed {
         }
         for (later, loss) in (0..losses.len() as u64).rev().zip(losses) {
             self.cursor.notices = batch.losses_sent - later;
-            let message = Message::default().event("loss").id(self.cursor.to_string());
-            self.outbox.push_back(message.data(loss.to_string()));
+            self.outbox.field("event", "loss").field("id", self.cursor).field("data", loss).end_message();
         }
         // For each event, from the last to the first: the lowest position that is still to come after it.
         let mut still_to_come = vec![batch.first_unsent];
         for event in events.iter().skip(1).rev() {
             still_to_come.push(event.position.min(still_to_come[still_to_come.len() - 1]));
         }
+        self.outbox.0.reserve(events.iter().map(|event| event.json.len() + FRAMING_BYTES).sum());
         // A channel with a history uses no position twice.
         let all_last = self.reader.consumer.session.channel().keeps_history();
         for (event, first_unsent) in events.into_iter().zip(still_to_come.into_iter().rev()) {
@@ -242,14 +244,14 @@ impl Feed {
             if all_last {
                 self.cursor.sent_below = self.cursor.sent_below.max(event.position + 1);
             }
-            let id = match self.reader.consumer.kind {
-                Kind::Stream => self.cursor.to_string(),
-                Kind::Session => event.position.to_string(),
+            match self.reader.consumer.kind {
+                Kind::Stream => self.outbox.field("id", self.cursor),
+                Kind::Session => self.outbox.field("id", event.position),
             };
+            self.outbox.field("data", event.json).end_message();
             self.written.events += 1;
-            self.written.bytes += id.len() + event.json.len();
-            self.outbox.push_back(Message::default().id(id).data(event.json));
         }
+        self.written.bytes += self.outbox.0.len();
         self.charge = Some(charge);
         if self.unconfirmed.is_empty() || self.confirmation() == Confirmation::Presumption {
             self.mark();
@@ -279,23 +281,19 @@ enum Turn {
 
 impl IntoResponse for Feed {
     fn into_response(self) -> Response {
-        let ping_interval = self.reader.caller.connection.ping_interval;
-        let messages = stream::unfold(Box::new(self), async |mut feed| {
-            Some((Ok::<_, Infallible>(feed.next().await?), feed))
+        let ping_interval = self.reader.caller.connection.ping_interval.unwrap_or(Duration::MAX);
+        let pieces = stream::unfold(Box::new(self), move |mut feed| async move {
+            let piece =
+                timeout(ping_interval, feed.next()).await.unwrap_or_else(|_| Some(": ping\n\n".into()));
+            Some((Ok::<_, Infallible>(piece?), feed))
         });
-        let unbuffered = [("x-accel-buffering", "no")];
-        match ping_interval {
-            Some(interval) => {
-                (unbuffered, Sse::new(messages).keep_alive(KeepAlive::new().interval(interval).text("ping")))
-                    .into_response()
-            }
-            None => (unbuffered, Sse::new(messages)).into_response(),
-        }
+        event_stream(Body::from_stream(pieces))
     }
 }
 
-pub(super) fn end_message(error: &ApiError) -> Message {
-    Message::default().event("end").retry(RETRY_AFTER_AN_END).data(json!(error.body).to_string())
+/// Begins the message that ends a stream.
+pub(super) fn tell_end<'a>(out: &'a mut Messages, error: &ApiError) -> &'a mut Messages {
+    out.field("event", "end").retry(RETRY_AFTER_AN_END).field("data", json!(error.body))
 }
 
 /// An EventSource asks for this type, and reconnects whenever its stream ends. `curl` does neither.

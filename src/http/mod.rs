@@ -21,6 +21,7 @@ mod render;
 mod request;
 mod sessions;
 mod settings;
+mod sse;
 mod stall;
 mod stream;
 mod subscriber;

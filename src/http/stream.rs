@@ -1,13 +1,11 @@
 //! Opening a stream of Server-Sent Events, and finding where a reader that reconnects had got to.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use axum::Extension;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::response::{IntoResponse, Response, Sse};
-use futures_util::stream;
+use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -17,12 +15,13 @@ use super::connection::Cut;
 use super::consumer::{Consumer, Kind};
 use super::cursor::Cursor;
 use super::error::{ApiError, Code};
-use super::feed::{Feed, end_message, is_event_source};
+use super::feed::{Feed, is_event_source, tell_end};
 use super::leases::InUse;
 use super::reader::Reader;
 use super::render::{Format, Style};
 use super::request::{Path, Query};
 use super::sessions::find;
+use super::sse::{Messages, event_stream};
 use super::subscriber::Subscriber;
 use crate::broker::{Channel, Settlement};
 use crate::data::Integers;
@@ -235,8 +234,9 @@ fn respond(opened: Result<Feed, ApiError>, connection: &Connection, headers: &He
             if error.may_pass(connection.service)
                 || (error.body.error == Code::NoChannel && last.is_some()) =>
         {
-            let message = last.iter().fold(end_message(&error), |message, last| message.id(last.to_string()));
-            Sse::new(stream::iter([Ok::<_, Infallible>(message)])).into_response()
+            let mut message = Messages::default();
+            last.iter().fold(tell_end(&mut message, &error), |out, last| out.field("id", last)).end_message();
+            event_stream(message.0.into())
         }
         Err(error) => error.into_response(),
     }
