@@ -65,7 +65,11 @@ impl Administration<'_> {
             _ => Vec::new(),
         });
         self.0.destroy_in_slices(&proxies, Reason::AdminDestroyed);
-        self.0.change_and_wait(DISCONNECT_WAIT, |state, now| state.destroy_admin(admin, now)).await
+        let destroyed = self.0.change_and_wait(DISCONNECT_WAIT, |state, now| {
+            state.vouch_for(admin);
+            state.destroy_admin(admin, now)
+        });
+        destroyed.await
     }
 
     pub async fn create_proxy(self, admin: Uid, request: NewProxy) -> Result<(Uid, ProxyId)> {
@@ -75,17 +79,19 @@ impl Administration<'_> {
     /// A client that connects without a `peer` is known by the address that it called from.
     pub async fn connect(self, proxy: Uid, peer: Option<Peer>, caller: &str) -> Result<()> {
         self.0
-            .change(|state, now| state.connect(proxy, peer, now).map(|()| state.note_caller(proxy, caller)))
+            .change_of(proxy, |state, now| {
+                state.connect(proxy, peer, now).map(|()| state.note_caller(proxy, caller))
+            })
             .await
     }
 
     /// A suspended consumer goes on queueing, and a suspended pull supplier is not polled.
     pub async fn set_suspended(self, proxy: Uid, suspended: bool) -> Result<()> {
-        self.0.change(|state, now| state.set_suspended(proxy, suspended, now)).await
+        self.0.change_of(proxy, |state, now| state.set_suspended(proxy, suspended, now)).await
     }
 
     pub async fn destroy_proxy(self, proxy: Uid, reason: Reason) -> Result<()> {
-        self.0.change(|state, now| state.destroy_proxy(proxy, reason, now)).await
+        self.0.change_of(proxy, |state, now| state.destroy_proxy(proxy, reason, now)).await
     }
 
     /// Ends every session of a durable client, and destroys any other.
@@ -156,7 +162,7 @@ impl Administration<'_> {
 
     /// Without an `id`, removes all of them.
     pub async fn remove_filter(self, holder: Uid, id: Option<u32>) -> Result<()> {
-        let changed = self.0.change(|state, _| match id {
+        let changed = self.0.change_of(holder, |state, _| match id {
             Some(id) => state.remove_filter(holder, id),
             None => state.remove_all_filters(holder),
         });

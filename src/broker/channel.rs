@@ -37,6 +37,7 @@ pub(super) struct Cell {
     pub name: OnceLock<String>,
     /// The lease under which this node commits for the channel.
     pub epoch: u64,
+    run: OnceLock<u64>,
     pub locked: Mutex<Locked>,
     /// Long work holds `locked`.
     busy: AtomicBool,
@@ -49,9 +50,8 @@ pub(super) struct Cell {
     pub memory_held: Arc<AtomicUsize>,
     /// The highest id that its filter factory has given.
     pub last_filter: AtomicU32,
-    pub awaits_commit: AtomicBool,
-    /// It has yet to take in the outcome of its last commit.
-    pub concluding: AtomicBool,
+    /// How often a commit has been asked for since one last began. A task commits for as long as it is not 0.
+    pub commit_requests: AtomicUsize,
     /// It is being handed to another node, and takes no new requests.
     pub leaving: AtomicBool,
     /// This node no longer owns it.
@@ -99,6 +99,7 @@ impl Channel {
             uid: record.uid,
             name: record.name.clone().map_or_else(OnceLock::new, OnceLock::from),
             epoch,
+            run: OnceLock::new(),
             busy: AtomicBool::new(false),
             no_longer_busy: Notify::new(),
             routes: Routes::default(),
@@ -106,8 +107,7 @@ impl Channel {
             intake: Intake::default(),
             memory_held: memory_held.clone(),
             last_filter: AtomicU32::new(0),
-            awaits_commit: AtomicBool::new(false),
-            concluding: AtomicBool::new(false),
+            commit_requests: AtomicUsize::new(0),
             leaving: AtomicBool::new(false),
             retired: AtomicBool::new(false),
             reschedule: Notify::new(),
@@ -126,6 +126,11 @@ impl Channel {
     /// What names the channel itself in calls that take any object.
     pub fn uid(&self) -> Uid {
         self.0.uid
+    }
+
+    /// Changes whenever the channel is loaded, after which it may use the positions of its volatile events again.
+    pub fn run_id(&self) -> u64 {
+        *self.0.run.get_or_init(|| getrandom::u64().expect("the operating system provides random numbers"))
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -165,6 +170,19 @@ impl Channel {
         self.change_and_wait(Duration::ZERO, change)
     }
 
+    /// A [`Self::change`] that may find its work done by an earlier request, whose commit failed or is under way.
+    pub(super) async fn change_of<T>(
+        &self,
+        object: Uid,
+        change: impl FnOnce(&mut ChannelState, Now) -> Result<T>,
+    ) -> Result<T> {
+        let changed = self.change(|state, now| {
+            state.vouch_for(object);
+            change(state, now)
+        });
+        changed.await
+    }
+
     pub(super) fn change_and_wait<T, F>(
         &self,
         patience: Duration,
@@ -174,10 +192,7 @@ impl Channel {
         F: FnOnce(&mut ChannelState, Now) -> Result<T>,
     {
         let (result, pending) = self.run_on_objects(|locked, now| change(&mut locked.state, now));
-        async move {
-            let value = result?;
-            pending.settle(patience).await.map(|()| value)
-        }
+        async move { pending.settle(patience).await.and(result) }
     }
 
     /// [`ChannelState::destroy`], for a channel of any size.
@@ -283,7 +298,7 @@ impl Channel {
         }
         effects.log_news.into_iter().for_each(|news| self.spread(news));
         if effects.commit {
-            broker.0.committer.request(self);
+            self.request_commit();
         }
         if effects.reschedule {
             self.wake_timer();

@@ -141,7 +141,7 @@ impl Session {
     ) -> Result<Option<Position>> {
         let group = self.current_group().ok_or(Error::WrongKind)?;
         let compiled = self.channel().compile(std::slice::from_ref(&subscription), &group)?;
-        let changed = self.channel().change(|state, _| {
+        let changed = self.channel().change_of(self.proxy(), |state, _| {
             let list = self.subscriptions_in(state)?;
             if list.contains(&subscription) {
                 return Ok(state.begin_live(self.proxy()));
@@ -161,7 +161,7 @@ impl Session {
     }
 
     pub async fn unsubscribe(&self, subscription: &Subscription) -> Result<()> {
-        let changed = self.channel().change(|state, _| {
+        let changed = self.channel().change_of(self.proxy(), |state, _| {
             // The list that a client opened with may have it more than once.
             while let Some(index) = self.subscriptions_in(state)?.iter().position(|one| one == subscription) {
                 state.change_subscriptions(self.proxy(), &Subscriptions::default(), Some(index))?;

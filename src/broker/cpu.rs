@@ -5,6 +5,7 @@
 //! current-thread runtime, such as a dedicated connection's, it simply runs in place.
 
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
@@ -19,7 +20,7 @@ use tokio::task::{block_in_place, coop};
 use super::Broker;
 
 /// How long a worker waits for a lock before it leaves its other tasks to another thread.
-pub(super) const LOCK_PATIENCE: Duration = Duration::from_micros(250);
+const LOCK_PATIENCE: Duration = Duration::from_micros(250);
 /// A task that computes for this long in one turn counts as busy for its next `BUSY_TURNS`.
 const LONG_TURN: Duration = Duration::from_millis(3);
 const BUSY_TURNS: u8 = 16;
@@ -59,6 +60,11 @@ pub(crate) fn long_work_if<T>(is_long: bool, work: impl FnOnce() -> T) -> T {
     let (mut work, mut result) = (Some(work), None);
     hand_over(&mut || result = work.take().map(|work| work()));
     result.expect("the work has run")
+}
+
+/// The same for each turn of a future.
+pub(super) async fn long_turns_if<F: Future>(is_long: bool, mut work: Pin<&mut F>) -> F::Output {
+    poll_fn(|context| long_work_if(is_long, || work.as_mut().poll(context))).await
 }
 
 fn hand_over(work: &mut dyn FnMut()) {

@@ -18,6 +18,7 @@ mod catalog;
 mod channel;
 mod clock;
 mod cluster;
+mod commits;
 mod committer;
 mod consuming;
 mod cpu;
@@ -158,7 +159,7 @@ impl Broker {
             webhook_links: SetOnce::new(),
             registry: registry::Registry::default(),
             filters: filters::Filters::default(),
-            committer: committer::Committer::default(),
+            committer: committer::Committer::new(),
             reports: reports::Reports::default(),
             draining: SetOnce::new(),
             stopped: CancellationToken::new(),

@@ -75,8 +75,17 @@ impl Session {
         storage: impl Into<Option<Storage>>,
         numbering: Option<Numbering>,
     ) -> Publishing {
-        let (supplier, session) = (self.proxy(), Some(self.key().id));
-        let submission = Submission { supplier, session, storage: storage.into(), numbering };
+        self.submit(Submission { storage: storage.into(), numbering, ..Submission::by(self.proxy()) }, events)
+    }
+
+    /// Publishes events that are as reliable as their channel, with numbers that count in either series.
+    pub fn publish_in(&self, series: Storage, events: Vec<Event>, numbering: Numbering) -> Publishing {
+        let (series, numbering) = (Some(series), Some(numbering));
+        self.submit(Submission { series, numbering, ..Submission::by(self.proxy()) }, events)
+    }
+
+    fn submit(&self, submission: Submission, events: Vec<Event>) -> Publishing {
+        let submission = Submission { session: Some(self.key().id), ..submission };
         match self.signal.ended.get() {
             Some(&reason) => self.channel().refuse(submission, events.len(), Error::Ended(reason)),
             None if self.channel().broker().is_draining() => self.channel().publish(submission, events),
@@ -94,9 +103,9 @@ impl Session {
         self.with(|state, key, _| state.last_published(key))
     }
 
-    /// The highest number that its publisher has given to an accepted event that was not stated to be volatile.
-    pub fn highest_number(&self) -> Result<u64> {
-        self.with(|state, key, _| state.highest_number(key.proxy))
+    /// The highest number that its publisher has given to an accepted event of this series.
+    pub fn highest_number(&self, series: Storage) -> Result<u64> {
+        self.with(|state, key, _| state.highest_number(key.proxy, series))
     }
 }
 

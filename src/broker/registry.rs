@@ -48,6 +48,12 @@ impl NewChannel {
         let qos = [QosName::ConnectionReliability, QosName::EventReliability].map(|one| Setting::new(one, 1));
         Self { name: Some(name.into()), qos: qos.into(), ..Self::default() }
     }
+
+    /// A named channel that is persistent, unless the service has nowhere to store it.
+    pub fn lasting(name: &str, broker: &Broker) -> Self {
+        let volatile = || Self { name: Some(name.into()), ..Self::default() };
+        if broker.0.options.can_store { Self::persistent(name) } else { volatile() }
+    }
 }
 
 impl Broker {
@@ -147,7 +153,11 @@ impl Broker {
         if let (Err(Error::NameTaken(_)), Some(Ok(wanted))) =
             (&created, name.map(|name| self.find_channel(&name)))
         {
-            wanted.update(|state, _| state.confirm());
+            let confirmed = wanted.change_of(wanted.uid(), |state, _| {
+                state.confirm();
+                Ok(())
+            });
+            confirmed.await?;
         }
         created
     }

@@ -79,7 +79,6 @@ impl Broker {
             channel.close_taps();
         }
         self.0.registry.clear();
-        self.0.committer.clear();
     }
 }
 

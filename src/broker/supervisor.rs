@@ -17,7 +17,8 @@ impl Broker {
 
     pub(super) fn spawn_on(&self, runtime: &Handle, task: BoxFuture<'static, ()>) -> JoinHandle<Option<()>> {
         let broker = self.clone();
-        runtime.spawn(self.0.stopped.clone().run_until_cancelled_owned(async move {
+        // A token of its own, since each poll locks it.
+        runtime.spawn(self.0.stopped.child_token().run_until_cancelled_owned(async move {
             if let Err(panic) = AssertUnwindSafe(broker.clone().share_cpu(task)).catch_unwind().await {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
                 let message = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");

@@ -47,8 +47,12 @@ impl Publisher {
         if self.session.is_none() {
             let session = Box::pin(client.open(Side::Supplier)).await?;
             self.kept = read_attachment(&session.attachment()?);
-            self.last_number =
-                self.kept.unreleased.values().copied().fold(session.highest_number()?, u64::max);
+            self.last_number = self
+                .kept
+                .unreleased
+                .values()
+                .copied()
+                .fold(session.highest_number(Storage::Guaranteed)?, u64::max);
             self.session = Some(session);
         }
         Ok(())

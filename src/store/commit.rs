@@ -2,40 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
-
 use super::format::key::{self, Part, Table};
 use super::format::{self, Field};
 use super::rows::{Batch, Change, Fence};
 use super::{Result, Store};
 use crate::model::{ChannelId, PAGE_POSITIONS, PageNumber, Position, Record, StoredEvent};
 
-/// The records of one channel, from the owner that holds it under `epoch`.
-#[derive(Clone, Debug)]
-pub(crate) struct Commit {
-    pub channel: ChannelId,
-    pub epoch: u64,
-    pub records: Vec<Record>,
-}
-
 impl Store {
+    /// Makes the records of one channel ready for [`Self::write`], for the owner that holds it under `epoch`.
+    /// No other commit of that channel may come in between.
+    pub async fn encode(&self, channel: ChannelId, epoch: u64, records: Vec<Record>) -> Batch {
+        let mut plan = Plan::new(Fence { channel, epoch });
+        for record in records {
+            plan.add(record, self).await;
+        }
+        plan.finish()
+    }
+
     /// Durable when it returns, all or none, except that nothing is written for the channels that it
     /// returns: their epoch is no longer the current one.
     ///
     /// A commit that failed may still be found after a restart, so it is safe to repeat.
-    pub async fn commit(&self, commits: Vec<Commit>) -> Result<Vec<ChannelId>> {
-        let mut plans = Vec::new();
-        let mut places = HashMap::default();
-        for Commit { channel, epoch, records } in commits {
-            let place = *places.entry((channel, epoch)).or_insert_with(|| {
-                plans.push(Plan::new(Fence { channel, epoch }));
-                plans.len() - 1
-            });
-            for record in records {
-                plans[place].add(record, self).await;
-            }
-        }
-        self.rows.write(plans.into_iter().map(Plan::finish).collect()).await
+    pub async fn write(&self, batches: Vec<Batch>) -> Result<Vec<ChannelId>> {
+        self.rows.write(batches).await
     }
 }
 

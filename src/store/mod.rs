@@ -28,7 +28,6 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-pub(crate) use commit::Commit;
 pub(crate) use embedded::lock_directory;
 use error::Result;
 pub(crate) use error::StoreError;
@@ -41,7 +40,8 @@ pub(crate) use outage::until_available;
 pub(crate) use postgres::{
     CommandError, Directory, Member, NodeCommand, NodeState, Placement, Revisions, Run, SharedPass, View,
 };
-use rows::{Batch, Change, Row, Rows};
+pub(crate) use rows::Batch;
+use rows::{Change, Row, Rows};
 pub(crate) use spill::SpillFile;
 #[cfg(all(test, feature = "postgres-tests"))]
 pub(crate) use tests::postgres::new_database;

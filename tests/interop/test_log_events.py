@@ -1,5 +1,7 @@
 """Logs as channels, and the events of their factories."""
 
+import json
+
 import CosEventComm__POA
 import CosNotification as CN
 import DsLogAdmin as Ds
@@ -48,6 +50,9 @@ def test_an_event_log_logs_and_forwards_what_is_pushed(service):
     supplier.push(to_any("forwarded"))
     assert consumer.settle(2) == ["both", "forwarded"] and found(log) == ["both", "written", "logged"]
     assert eventually(lambda: "events are forwarded, and not logged" in service.log())
+    assert (
+        json.loads(service.run("channel", "show", f"event-log-{log.id()}", "--json"))["unlogged_events"] == 1
+    )
 
 
 def test_a_notify_logs_filter_chooses_what_is_logged(service):
@@ -105,6 +110,19 @@ def test_a_factory_tells_its_consumers_what_happens_to_its_logs(service, family)
     assert alarms == [(40, 49, News.minor), (100, 100, News.critical)]
     assert error.error_string.endswith("the log is full")
     assert (state.type, state.new_value.value()) == (News.forwardingState, Ds.off)
+
+
+def test_a_factory_tells_when_an_operator_disables_a_log_and_enables_it(service):
+    factory = factory_of(service, "Notify")
+    _, number = factory.create(Ds.wrap, 0, [], [], [])
+    consumer = pull_consumer(factory, ANY)
+    for size in ["0", "1MiB"]:
+        service.run("qos", "set", f"notify-log-{number}", f"HistorySize={size}")
+    changes = [one for one in consumer.settle(2) if isinstance(one, News.StateChange)]
+    assert [(one.id, one.type, one.new_value.value()) for one in changes] == [
+        (number, News.operationalState, Ds.disabled),
+        (number, News.operationalState, Ds.enabled),
+    ]
 
 
 def test_a_wrapping_log_raises_its_alarms_in_each_round_and_reports_each_setting(service):

@@ -12,6 +12,7 @@ import CosTypedEventChannelAdmin as TypedEvent
 import CosTypedNotifyChannelAdmin as Typed
 import CosTypedNotifyComm__POA as Skeleton
 import Kitchen
+import Kitchen__POA
 import pytest
 from omniORB import CORBA
 
@@ -154,6 +155,23 @@ def test_a_json_client_reads_and_makes_calls(service):
         "publish", "kitchen", "--type", "/%TYPED", text='{"operation": "heated", "degrees": 91, "by": "json"}'
     )
     assert oven.next(2) == [("heated", 90, "gas"), ("heated", 91, "json")]
+
+
+def test_a_parameter_named_operation_comes_back_from_json(service):
+    class Mixer(Kitchen__POA.Mixer):
+        def began(self, operation):
+            calls.append(operation)
+
+    service.run("channel", "create", "mixing", "HistorySize=1MiB")
+    channel, calls = located(service.port, "mixing", Typed.TypedEventChannel), []
+    key = Kitchen.Mixer._NP_RepositoryId
+    proxy, _ = channel.default_consumer_admin.obtain_typed_notification_push_supplier(key)
+    proxy.connect_typed_push_consumer(typed_client(Skeleton.TypedPushConsumer, Mixer())._this())
+    supplier, _ = channel.default_supplier_admin.obtain_typed_notification_push_consumer(key)
+    supplier.connect_typed_push_supplier(None)
+    supplier.get_typed_consumer()._narrow(Kitchen.Mixer).began("knead")
+    service.run("publish", "mixing", "--envelope", text=service.run("history", "mixing"))
+    assert eventually(lambda: calls == ["knead", "knead"])
 
 
 @pytest.mark.parametrize("key", [PULL_OVEN, OVEN])

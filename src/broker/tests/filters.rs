@@ -130,7 +130,7 @@ async fn long_work_on_one_channel_holds_up_neither_the_worker_nor_the_commits_of
     let work = tokio::spawn(async move {
         let (_, pending) = channel.run_locked(channel.0.locked.lock(), true, true, |locked, _| {
             locked.state.checkpoint_now();
-            channel.broker().0.committer.request(&channel);
+            channel.request_commit();
             started.send(()).unwrap();
             released.recv_timeout(Duration::from_secs(60)).unwrap()
         });

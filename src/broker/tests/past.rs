@@ -425,3 +425,20 @@ async fn a_replay_that_is_empty_or_purged_makes_way_for_the_next() {
     let beyond = site.read_range(range("oldest", "2300")).await.err().unwrap();
     assert!(beyond.to_string().contains("has not reached"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_first_volatile_event_of_a_history_waits_until_a_crash_could_be_reported() {
+    let (store, faults) = Store::in_memory().with_faults();
+    let stage = Stage::on(store, Options::default(), DURABLE).await;
+    let supplier = stage.attach("supplier", PUSH_SUPPLIER, &[]).await;
+    stage.channel.administer().set_qos(stage.channel.uid(), &typed(HISTORY)).await.unwrap();
+    let is_accepted_in_a_stall = async |number| {
+        faults.send_replace(crate::store::Faults { stalled: true, ..Default::default() });
+        let publishing = stage.channel.push(supplier, vec![volatile(number)]);
+        let answer = tokio::time::timeout(Duration::from_secs(1), publishing).await;
+        faults.send_replace(Default::default());
+        pass(1000).await;
+        answer.is_ok_and(|answer| answer.is_ok())
+    };
+    assert_eq!([is_accepted_in_a_stall(1).await, is_accepted_in_a_stall(2).await], [false, true]);
+}

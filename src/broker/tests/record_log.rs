@@ -150,3 +150,16 @@ async fn no_size_setting_deletes_records() {
         assert_eq!((set.is_ok(), stage.all_ids().await.len()), (is_taken, 50));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_locked_log_counts_what_it_only_forwards_and_written_records_pass_no_consumer_by() {
+    let stage = log_on(Store::in_memory(), |_| {}).await;
+    let consumer = stage.attach("consumer", PUSH_CONSUMER, &[]).await;
+    stage.write(5).await.unwrap();
+    stage.channel.administer().configure_log(|settings| settings.locked = true).await.unwrap();
+    stage.send(stage.attach("supplier", PUSH_SUPPLIER, &[]).await, 0..3).await.unwrap();
+    pass(1).await;
+    let (past, counters) = (stage.channel.status().past, stage.status(consumer).counters);
+    assert_eq!((past.history_events, past.unlogged), (5, Some(3)));
+    assert_eq!((counters.delivered, counters.dropped(DropReason::Filtered)), (3, 0));
+}

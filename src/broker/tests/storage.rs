@@ -177,5 +177,40 @@ async fn a_stuck_commit_counts_as_a_failure_and_what_piles_up_behind_it_goes_in_
         faults.send_modify(|faults| faults.stalled = false);
     };
     tokio::join!(stuck, sending, outage).1.unwrap();
-    assert_eq!((commits() - before, broker.store_failure()), (1 + 3, None));
+    assert_eq!((commits() - before, broker.store_failure()), (1 + 2, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repeated_request_is_not_told_that_its_work_is_done_until_that_is_stored() {
+    let (store, faults) = Store::in_memory().with_faults();
+    let stage = Stage::on(store, Options::default(), DURABLE).await;
+    let (channel, administer) = (&stage.channel, stage.channel.administer());
+    let admin = channel.inspect(|view| view.find_admin(Side::Consumer, 0)).unwrap();
+    let (idle, _) = administer.create_proxy(admin, NewProxy::of(PUSH_CONSUMER)).await.unwrap();
+    let doomed = stage.attach("doomed", PUSH_CONSUMER, &[]).await;
+    let open = async |name| {
+        let request = client(Side::Consumer, name, Flow::Push);
+        channel.open_client(request, Group::DURABLE, Some(&all_types())).await.map(drop)
+    };
+    open("old").await.unwrap();
+    let requests = async || {
+        let named = NewProxy { name: Some("named".into()), ..NewProxy::of(PUSH_CONSUMER) };
+        [
+            open("new").await,
+            administer.create_proxy(admin, named).await.map(drop),
+            administer.connect(idle, Some(peer("idle")), "").await,
+            administer.destroy_proxy(doomed, Reason::Operator).await,
+        ]
+    };
+
+    faults.send_replace(Faults { write: Some(StoreError::Closed), ..Faults::default() });
+    for _ in 0..2 {
+        let answers = requests().await;
+        assert!(answers.iter().all(|answer| matches!(answer, Err(Error::Store(_)))), "{answers:?}");
+    }
+    assert_eq!(open("old").await, Ok(()));
+    faults.send_replace(Faults::default());
+    let done =
+        [Ok(()), Err(Error::NameTaken("named".into())), Err(Error::AlreadyConnected), Err(Error::Gone)];
+    assert_eq!(requests().await, done);
 }

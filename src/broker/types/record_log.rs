@@ -42,6 +42,8 @@ pub(crate) enum LogNews {
     },
     /// It has begun to forward events that it should log and cannot.
     Skipping(LogClosed),
+    /// Its channel's history has been turned on or off.
+    Enabled(bool),
     Destroyed,
 }
 

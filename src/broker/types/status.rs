@@ -31,6 +31,8 @@ pub(crate) struct PastStatus {
     pub keys: u64,
     /// Events that lacked a component of the StateKey, or found the state full, since the service started.
     pub keyless: u64,
+    /// For a log: the events that it should have logged, and only forwarded.
+    pub unlogged: Option<u64>,
 }
 
 /// What a channel's events take up.

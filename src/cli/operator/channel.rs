@@ -157,6 +157,7 @@ const PAST: &[Column] = &[
     ("History since", At("/history_since")),
     ("State keys", At("/state_keys")),
     ("Without a key", At("/keyless_events")),
+    ("Not logged", At("/unlogged_events")),
 ];
 
 /// What a channel and the whole service have alike.

@@ -77,8 +77,7 @@ impl Caller<'_> {
                     self.principal.check(Right::Subscribe, Scope::channel(&name))?;
                 }
                 // Its consumers outlast a restart, as those of the logs do.
-                let can_store = self.corba.broker.options().can_store;
-                let new = if can_store { NewChannel::persistent(&name) } else { NewChannel::default() };
+                let new = NewChannel::lasting(&name, broker);
                 let channel = self.channel_on_demand(call.key, &name, Some(new)).await?;
                 let uid =
                     channel.inspect(|view| view.find_admin(Side::Consumer, 0)).ok_or_else(no_such_object)?;
@@ -101,10 +100,8 @@ impl Caller<'_> {
         }
         let qos = &mut properties[0];
         let mut defaults = vec![size_setting(max_size), Setting::new(QosName::HistoryDuration, 0)];
-        if self.corba.broker.options().can_store
-            && !qos.contains(&Setting::new(QosName::ConnectionReliability, 0))
-        {
-            defaults.extend(NewChannel::persistent("").qos);
+        if !qos.contains(&Setting::new(QosName::ConnectionReliability, 0)) {
+            defaults.extend(NewChannel::lasting("", &self.corba.broker).qos);
         }
         defaults.retain(|default| qos.iter().all(|given| given.name != default.name));
         qos.extend(defaults);

@@ -19,6 +19,8 @@ use crate::orb::{Call, Fault};
 
 const MAX_WAITING_NOTICES: usize = 4096;
 const RELAY_TIMEOUT: Duration = Duration::from_secs(10);
+/// The OMG's `StateType`.
+const OPERATIONAL_STATE: u16 = 1;
 const SUPPLIER_NAME: &str = "log factory";
 
 #[derive(Clone)]
@@ -60,6 +62,10 @@ impl Notices {
     pub fn announce(&self, log: &Channel, news: LogNews) {
         match news {
             LogNews::Destroyed => self.note(log, "ObjectDeletion", Vec::new()),
+            LogNews::Enabled(is_enabled) => {
+                let state = declared("DsLogAdmin::OperationalState", integer(is_enabled));
+                self.state_changed(log, OPERATIONAL_STATE, state);
+            }
             LogNews::Threshold { crossed, observed } => {
                 let is_minor = observed < 100;
                 self.note(

@@ -72,7 +72,10 @@ impl Signatures {
         take(OPERATION_FIELD);
         for parameter in &operation.parameters {
             let name = &parameter.name;
-            let given = take(name).ok_or_else(|| format!("the argument {name} is missing"))?;
+            // JSON shows a parameter that is itself named `operation` as a repeat of that name.
+            let given = take(name)
+                .or_else(|| take(&format!("{name}#2")))
+                .ok_or_else(|| format!("the argument {name} is missing"))?;
             let written = match given {
                 given if parameter.is_any() => cdr::write_any(out, &given),
                 given if parameter.takes(&given.ty) => cdr::write_value(out, &given),

@@ -25,12 +25,20 @@ pub(super) struct PastView {
     state_keys: u64,
     /// Events that lacked a part of the StateKey, or found the state full.
     keyless_events: u64,
+    /// Events that a log forwarded without logging them, as it was full, locked or off duty.
+    unlogged_events: Option<u64>,
 }
 
 impl From<PastStatus> for PastView {
-    fn from(PastStatus { history_events, history_bytes, history_since, keys, keyless }: PastStatus) -> Self {
-        let history_since = history_since.map(timestamp);
-        Self { history_events, history_bytes, history_since, state_keys: keys, keyless_events: keyless }
+    fn from(past: PastStatus) -> Self {
+        Self {
+            history_events: past.history_events,
+            history_bytes: past.history_bytes,
+            history_since: past.history_since.map(timestamp),
+            state_keys: past.keys,
+            keyless_events: past.keyless,
+            unlogged_events: past.unlogged,
+        }
     }
 }
 

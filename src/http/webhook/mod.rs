@@ -64,9 +64,7 @@ async fn remove_retired(channel: &Channel, declared: &[(String, NewWebhook)]) {
 async fn put(broker: &Broker, name: &str, webhook: &NewWebhook) -> broker::Result<Uid> {
     let channel = match broker.locate_named(name).await {
         Err(Error::NoSuchChannel(_)) if name.parse::<u64>().is_err() => {
-            let volatile = NewChannel { name: Some(name.into()), ..NewChannel::default() };
-            let request = if broker.options().can_store { NewChannel::persistent(name) } else { volatile };
-            broker.declare_channel(request).await?
+            broker.declare_channel(NewChannel::lasting(name, broker)).await?
         }
         found => found?,
     };

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex};
 
 use super::frame::Address;
+use super::free_space::FreeSpace;
 use super::index::Index;
 use super::journal::Journal;
 use super::reserve::Reserve;
@@ -28,6 +29,7 @@ pub(super) struct Files {
     /// Signalled when `progress` becomes dirty, gains a segment or is stopping.
     pub wake: Condvar,
     pub segments: Segments,
+    pub free_space: FreeSpace,
     pub reserve: Reserve,
     /// Each snapshot holds a clone, which keeps segments from being removed.
     pub pin: Arc<()>,
@@ -80,6 +82,7 @@ impl Files {
             index: Mutex::new(Some(index)),
             progress: Mutex::new(Progress { end, dirty: true, stopping: false, closed: false }),
             wake: Condvar::new(),
+            free_space: FreeSpace::new(segments.clone()),
             segments,
             reserve,
             pin: Arc::default(),

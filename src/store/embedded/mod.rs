@@ -5,6 +5,7 @@
 
 mod files;
 mod frame;
+mod free_space;
 #[cfg(any(test, feature = "unstable-fuzzing"))]
 pub(super) mod fuzzing;
 mod index;
@@ -19,7 +20,6 @@ use std::ops::Range;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
@@ -34,12 +34,10 @@ pub(crate) use files::lock_directory;
 use upkeep::Upkeep;
 
 const INDEX_NAME: &str = "index.redb";
-const MEASURE_DISK_EVERY: Duration = Duration::from_millis(50);
 
 pub(super) struct Embedded {
     files: Arc<Files>,
     upkeep: Mutex<Option<Upkeep>>,
-    free_bytes: Mutex<Option<(Instant, Option<u64>)>>,
 }
 
 impl Embedded {
@@ -49,7 +47,7 @@ impl Embedded {
             blocking(move || Files::open(&dir, missing), || damaged("its files cannot be understood"))
                 .await?,
         );
-        Ok(Self { upkeep: Mutex::new(Some(Upkeep::start(&files)?)), files, free_bytes: Mutex::new(None) })
+        Ok(Self { upkeep: Mutex::new(Some(Upkeep::start(&files)?)), files })
     }
 
     async fn run<T: Send + 'static>(
@@ -79,9 +77,12 @@ fn private_file(path: &Path) -> io::Result<File> {
 impl Rows for Embedded {
     async fn write(&self, batches: Vec<Batch>) -> Result<Vec<ChannelId>> {
         let (changes, fenced) = Batch::split_by_first_epoch(batches);
-        let written = self.run(move |files| files.append(&mut files.journal.lock(), &changes)).await;
-        self.free_bytes.lock().take();
-        written.map(|()| fenced)
+        let write = move |files: &Files| {
+            let written = files.append(&mut files.journal.lock(), &changes);
+            files.free_space.measure();
+            written
+        };
+        self.run(write).await.map(|()| fenced)
     }
 
     async fn read(&self, keys: Range<Key>, limit: usize) -> Result<Vec<Row>> {
@@ -103,11 +104,7 @@ impl Rows for Embedded {
     }
 
     fn free_bytes(&self) -> Option<u64> {
-        let mut measured = self.free_bytes.lock();
-        if measured.is_none_or(|(at, _)| at.elapsed() >= MEASURE_DISK_EVERY) {
-            *measured = Some((Instant::now(), self.files.segments.free_bytes()));
-        }
-        (*measured)?.1
+        self.files.free_space.bytes()
     }
 
     async fn close(&self) {

@@ -5,7 +5,7 @@ use tempfile::TempDir;
 
 use super::samples::{self, CHANNEL, assert_filled, channel, commit, event, events, fill, image, page};
 use crate::model::{Event, Record, StoredEvent, Uid};
-use crate::store::{Commit, Location, Missing, Store, Table};
+use crate::store::{Location, Missing, Store, Table};
 
 /// A new store, and a way to open it again.
 pub struct Site {
@@ -171,12 +171,11 @@ async fn a_forgotten_channel_leaves_only_its_id(site: &mut Site) {
 }
 
 async fn a_stale_epoch_writes_nothing_of_its_channel(Site { store, .. }: &mut Site) {
-    let commits = [(1, 0), (2, 5), (3, 0)].map(|(id, epoch)| Commit {
-        channel: id,
-        epoch,
-        records: vec![Record::Channel(channel(id)), events(0..1)],
-    });
-    assert_eq!(store.commit(commits.into()).await, Ok(vec![2]));
+    let mut batches = Vec::new();
+    for (id, epoch) in [(1, 0), (2, 5), (3, 0)] {
+        batches.push(store.encode(id, epoch, vec![Record::Channel(channel(id)), events(0..1)]).await);
+    }
+    assert_eq!(store.write(batches).await, Ok(vec![2]));
     assert_eq!(store.channel_ids().await, Ok(vec![1, 3]));
     assert_eq!(store.load_index(2, 0, 9).await, Ok(vec![]));
 }

@@ -11,7 +11,7 @@ use super::samples::{CHANNEL, assert_filled, channel, commit, event, events, fil
 use crate::model::{Event, Record, StoredEvent};
 use crate::store::key::{self, Part};
 use crate::store::rows::{Batch, Change, Row};
-use crate::store::{Commit, Faults, Location, Missing, Store, StoreError, Table};
+use crate::store::{Faults, Location, Missing, Store, StoreError, Table};
 
 const INDEX: &str = "index.redb";
 const JOURNAL: &str = "journal-0000000000";
@@ -155,8 +155,8 @@ async fn a_failed_write_is_absent_and_a_failed_sync_may_be_present() {
     let sync = Faults { sync: Some(error.clone()), ..Faults::default() };
     for (fault, kept) in [(write, vec![]), (sync, vec![0])] {
         faults.send(fault).unwrap();
-        let commits = vec![Commit { channel: CHANNEL, epoch: 0, records: vec![events(0..1)] }];
-        assert_eq!(store.commit(commits).await, Err(error.clone()));
+        let commits = vec![store.encode(CHANNEL, 0, vec![events(0..1)]).await];
+        assert_eq!(store.write(commits).await, Err(error.clone()));
         assert_eq!(page(&store, 0).await, kept);
     }
 }

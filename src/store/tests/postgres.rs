@@ -11,7 +11,7 @@ use tokio_postgres::NoTls;
 use super::conformance::Site;
 use super::samples::{CHANNEL, assert_filled, channel, commit, events, fill, page};
 use crate::model::{Node, Record};
-use crate::store::{Commit, Location, Member, Missing, Run, Store, StoreError};
+use crate::store::{Location, Member, Missing, Run, Store, StoreError};
 
 const LONG: Duration = Duration::from_secs(600);
 
@@ -75,7 +75,7 @@ async fn a_deposed_owner_commits_nothing() {
     assert_eq!(directory.register(Some("alarms"), new.run).await, Ok(None));
     let write = async |epoch, position| {
         let records = vec![Record::Channel(channel(0)), events(position..position + 1)];
-        store.commit(vec![Commit { channel: 0, epoch, records }]).await.unwrap().is_empty()
+        store.write(vec![store.encode(0, epoch, records).await]).await.unwrap().is_empty()
     };
     assert!(write(1, 0).await);
     assert_eq!(directory.depose_overdue().await, Ok(vec![]));
@@ -231,10 +231,7 @@ async fn a_database_of_schema_1_opens_whole() {
         (directory.assign(&[(CHANNEL, 2)], new.run).await, directory.register(None, new.run).await),
         (Ok(vec![CHANNEL]), Ok(Some(10)))
     );
-    assert_eq!(
-        store.commit(vec![Commit { channel: CHANNEL, epoch: 3, records: vec![events(512..513)] }]).await,
-        Ok(vec![])
-    );
+    assert_eq!(store.write(vec![store.encode(CHANNEL, 3, vec![events(512..513)]).await]).await, Ok(vec![]));
     assert_eq!(page(&store, 2).await, [512]);
 
     // The statement with which a node of that release joins. It may have its own channels, and no newer ones.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::model::*;
-use crate::store::{Commit, Store, Table};
+use crate::store::{Store, Table};
 
 pub const CHANNEL: ChannelId = 7;
 
@@ -259,7 +259,7 @@ const ENTRIES: [(Table, &str); 3] =
     [(Table::Naming, "root/plant"), (Table::ReconnectionCallbacks, "1"), (Table::Bridges, "old")];
 
 pub async fn commit(store: &Store, channel: ChannelId, records: Vec<Record>) {
-    assert!(store.commit(vec![Commit { channel, epoch: 0, records }]).await.unwrap().is_empty());
+    assert!(store.write(vec![store.encode(channel, 0, records).await]).await.unwrap().is_empty());
 }
 
 /// The positions in a page, whose events must be the samples.

@@ -41,6 +41,7 @@ impl ChannelState {
             None => self.create_client(&request, group, now)?,
         };
         if request.side == Side::Consumer {
+            self.vouch_for(uid);
             self.watchers.insert(uid);
             if let Some(subscriptions) = subscriptions.or(known.is_none().then(Subscriptions::default)) {
                 self.set_subscriptions(uid, subscriptions)?;

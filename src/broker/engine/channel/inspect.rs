@@ -54,10 +54,10 @@ impl ChannelState {
         })
     }
 
-    /// The highest number that a publisher has given to an accepted event that was not stated to be volatile.
-    pub fn highest_number(&self, publisher: Uid) -> Result<u64> {
+    /// The highest number that a publisher has given to an accepted event of this series.
+    pub fn highest_number(&self, publisher: Uid, series: Storage) -> Result<u64> {
         let supplier = self.proxy(publisher)?.supplier.as_ref();
-        Ok(supplier.map_or(0, |supplier| supplier.marks.published[Storage::Guaranteed as usize]))
+        Ok(supplier.map_or(0, |supplier| supplier.marks.published[series as usize]))
     }
 
     /// The index never visits a consumer that an event is not for, so what it filtered is found by subtraction.

@@ -231,15 +231,17 @@ impl ChannelState {
         }
     }
 
-    fn check_name_is_free(&self, kind: Named, side: Side, name: Option<&String>) -> Result<()> {
+    fn check_name_is_free(&mut self, kind: Named, side: Side, name: Option<&String>) -> Result<()> {
         Error::check_name(name.map(String::as_str))?;
-        match name {
-            Some(name) if self.find_named(kind, side, name).is_some() => Err(Error::NameTaken(name.clone())),
-            _ => Ok(()),
-        }
+        let Some((name, holder)) = name.and_then(|name| Some((name, self.find_named(kind, side, name)?)))
+        else {
+            return Ok(());
+        };
+        self.vouch_for(holder);
+        Err(Error::NameTaken(name.clone()))
     }
 
-    /// Enters an object in the lists of names and owners or, without `uid`, rejections it out.
+    /// Enters an object in the lists of names and owners or, without `uid`, takes it out.
     fn list(
         &mut self,
         kind: Named,

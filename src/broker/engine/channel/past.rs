@@ -6,7 +6,7 @@ use super::ChannelState;
 use super::event_qos::ConsumerQos;
 use crate::broker::engine::{PastPage, Report};
 use crate::broker::routing::{Mapped, StateRule};
-use crate::broker::types::{Error, Result};
+use crate::broker::types::{Error, LogNews, Result};
 use crate::model::{
     HeaderQos, Now, PAGE_POSITIONS, PastCursor, Position, Qos, QosErrors, QosName, StartFrom, StateChange,
     TimeT,
@@ -38,6 +38,8 @@ impl ChannelState {
         if qos.keeps_history() != past.history.is_on {
             let has_had_events = self.was_restored || self.common.offered > 0 || !self.unsynced.is_empty();
             (past.history.from, past.history.dropped_until) = (head, has_had_events.then_some(now.utc));
+            let news = past.record_log.as_ref().map(|_| LogNews::Enabled(qos.keeps_history()));
+            self.common.effects.log_news.extend(news);
         }
         past.history.follow(qos);
         if was_on || past.is_on() {
@@ -68,15 +70,20 @@ impl ChannelState {
     }
 
     /// Has it stored what a crash would otherwise hide of events that have just been given their positions.
-    pub(super) fn protect_past(&mut self, any_volatile: bool) {
+    /// Returns whether their supplier must wait for that, as it must for the history's first volatile event.
+    pub(super) fn protect_past(&mut self, any_volatile: bool) -> bool {
+        let must_wait = any_volatile
+            && self.common.past.history.is_on
+            && self.is_stored()
+            && !self.journal.history_is_exposed;
         let (past, head) = (&mut self.common.past, self.common.log.head());
-        let is_first_volatile =
-            any_volatile && past.history.is_on && !std::mem::replace(&mut past.has_volatile, true);
-        if is_first_volatile || head + POSITION_RESERVE / 2 > past.reserved {
+        past.has_volatile |= any_volatile && past.history.is_on;
+        if must_wait || head + POSITION_RESERVE / 2 > past.reserved {
             past.reserved = head + POSITION_RESERVE;
             self.journal.urgent_past = true;
             self.common.effects.commit |= self.is_stored();
         }
+        must_wait
     }
 
     pub(super) fn count_keyless(&mut self, events: u64) {

@@ -28,6 +28,8 @@ pub(super) struct Journal {
     pub urgent_progress: BTreeSet<Uid>,
     /// The same for the record of the past.
     pub urgent_past: bool,
+    /// The store knows that the history has volatile events, so a restart will report a gap.
+    pub history_is_exposed: bool,
     /// The keys of the state that events on their way to the store will change.
     pub unsynced_keys: foldhash::HashSet<[u64; 2]>,
     pub unsynced_events: u64,
@@ -46,6 +48,7 @@ struct Commit {
     appended: Vec<PageNumber>,
     compacted: Vec<PageNumber>,
     exposures: Vec<(Uid, Exposure)>,
+    exposes_history: bool,
     forgets_channel: bool,
 }
 
@@ -53,6 +56,17 @@ impl ChannelState {
     /// Rises with each change that should be stored before its caller is answered.
     pub fn writes(&self) -> u64 {
         self.common.writes
+    }
+
+    /// Has the caller wait for the store if that may lack the object's present state, as after a failed commit.
+    /// A repeated request finds its work done, but must not say so while a crash would undo it.
+    pub fn vouch_for(&mut self, object: Uid) {
+        let under_way = self.journal.under_way.iter().map(|commit| &commit.dirty);
+        if self.is_stored()
+            && under_way.chain([&self.common.dirty]).any(|dirty| dirty.objects.contains(&object))
+        {
+            self.common.demand_commit();
+        }
     }
 
     /// Whether the channel is destroyed, and the store has nothing of it left.
@@ -141,6 +155,7 @@ impl ChannelState {
             *old = Exposure { repeats: old.repeats && new.repeats, losses: old.losses && new.losses };
         }
         self.journal.under_way = Some(Commit {
+            exposes_history: dirty.past && self.common.past.has_volatile,
             dirty,
             plans: self.unsynced.len(),
             appended,
@@ -247,6 +262,7 @@ impl ChannelState {
     pub fn committed(&mut self, now: Now) {
         let Some(commit) = self.journal.under_way.take() else { return };
         self.journal.channel_is_stored &= !commit.forgets_channel;
+        self.journal.history_is_exposed |= commit.exposes_history;
         for (uid, exposure) in commit.exposures {
             self.proxies.entry(uid).and_modify(|proxy| proxy.consumer.stored_exposure = exposure);
         }

@@ -26,11 +26,13 @@ pub(crate) struct Submission {
     /// `None` leaves it to the channel's EventReliability and each event's header, as for CORBA.
     pub storage: Option<Storage>,
     pub numbering: Option<Numbering>,
+    /// The series that the numbers count in, if that is not the one of `storage`.
+    pub series: Option<Storage>,
 }
 
 impl Submission {
     pub fn by(supplier: Uid) -> Self {
-        Self { supplier, session: None, storage: None, numbering: None }
+        Self { supplier, session: None, storage: None, numbering: None, series: None }
     }
 }
 
@@ -57,8 +59,8 @@ pub(super) struct Plan {
     pub offered: u64,
     /// Those of them that lack a component of the StateKey.
     pub keyless: u64,
-    /// They are dead letters for certain consumers, which the others have not turned down.
-    pub is_replay: bool,
+    /// They are dead letters for certain consumers, or a log's written records. No consumer has turned them down.
+    pub is_addressed: bool,
     pub bytes: usize,
     /// If its supplier waits for the commit: its storage type, and the mark to go back to on a failure.
     pub confirm: Option<(Storage, u64)>,
@@ -119,7 +121,8 @@ impl ChannelState {
         now: Now,
     ) -> Result<Receipt> {
         let (Marks { published, .. }, one_series) = self.check_supplier(&submission, now)?;
-        let series = submission.storage.filter(|_| !one_series).unwrap_or(Storage::Guaranteed);
+        let series =
+            submission.series.or(submission.storage).filter(|_| !one_series).unwrap_or(Storage::Guaranteed);
         // The client may have numbered volatile events apart through another protocol.
         let mark = if one_series { published[0].max(published[1]) } else { published[series as usize] };
         let duplicates = match submission.numbering {
@@ -139,20 +142,21 @@ impl ChannelState {
         let is_remembered = self.common.past.is_on() && !pressure.replaying;
         let logged_bytes = if is_remembered { self.sort_for_log(&mut routed, pressure, now)? } else { 0 };
         let (mut plan, guaranteed) = self.plan(&submission, routed, is_remembered, now)?;
-        plan.is_replay = pressure.replaying;
+        plan.is_addressed = pressure.replaying;
         self.check_room(&plan, pressure)?;
         self.make_disk_room(&plan, pressure, now)?;
         self.count_logged(logged_bytes);
         for planned in &mut plan.events {
             planned.position = self.common.log.allocate(planned.event.size());
         }
+        let mut warns_consumers = self.expect_volatile(&plan);
         if self.common.past.is_on() {
             if self.unsynced.is_empty() {
                 self.journal.unsynced_keys = Default::default();
             }
             let stored = plan.events.iter().filter(|planned| planned.stored);
             self.journal.unsynced_keys.extend(stored.filter_map(|planned| Some(planned.state?.key)));
-            self.protect_past(plan.events.iter().any(|planned| !planned.stored));
+            warns_consumers |= self.protect_past(plan.events.iter().any(|planned| !planned.stored));
             if !is_remembered {
                 self.common.past.history.deleted.extend(plan.events.iter().map(|planned| planned.position));
                 self.journal.urgent_past = true;
@@ -163,7 +167,6 @@ impl ChannelState {
                 }
             }
         }
-        let warns_consumers = self.expect_volatile(&plan);
 
         let proxy = self.proxies.get_mut(&submission.supplier).ok_or(Error::Gone)?;
         let supplier = proxy.supplier.as_mut().ok_or(Error::WrongKind)?;
@@ -252,7 +255,7 @@ impl ChannelState {
             received: routed.events.len() as u64,
             offered: 0,
             keyless: 0,
-            is_replay: false,
+            is_addressed: false,
             bytes: 0,
             confirm: None,
         };
@@ -317,13 +320,13 @@ impl ChannelState {
 
     /// Puts a batch in the queues.
     pub(super) fn admit(&mut self, plan: Plan, now: Now) {
-        let Plan { source, arrival, events, placements, received, offered, keyless, is_replay, .. } = plan;
+        let Plan { source, arrival, events, placements, received, offered, keyless, is_addressed, .. } = plan;
         let supplier = self.proxies.get_mut(&source.uid).map(|proxy| &mut proxy.counters);
         for counters in supplier.into_iter().chain([&mut self.common.counters]) {
             counters.received += received;
             counters.stopped += received - offered;
         }
-        let offered = if is_replay { 0 } else { offered };
+        let offered = if is_addressed { 0 } else { offered };
         self.common.offered += offered;
         let mut unwanted = offered * self.connected_consumers;
         let mut touched = Vec::new();
@@ -357,7 +360,7 @@ impl ChannelState {
                 };
                 unwanted = unwanted.saturating_sub(1);
                 proxy.consumer.offered_or_absent =
-                    proxy.consumer.offered_or_absent.wrapping_sub(is_replay.into());
+                    proxy.consumer.offered_or_absent.wrapping_sub(is_addressed.into());
                 if !std::mem::replace(&mut proxy.consumer.touched, true) {
                     touched.push(consumer);
                 }

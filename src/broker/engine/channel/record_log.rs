@@ -213,6 +213,7 @@ impl ChannelState {
             return Err(Error::QuotaFull(format!("{closed}, and the event has no consumer either")));
         }
         wanted[count..].iter_mut().for_each(|one| one.is_logged = false);
+        self.record_log()?.unlogged += (sizes.len() - count) as u64;
         if !std::mem::replace(&mut self.record_log()?.is_skipping, true) {
             self.common.effects.log_news.push(LogNews::Skipping(closed));
         }
@@ -247,7 +248,7 @@ impl ChannelState {
             received: count as u64,
             offered: count as u64,
             keyless: 0,
-            is_replay: false,
+            is_addressed: true,
             bytes: bytes as usize,
             confirm: stored.then_some((Storage::Guaranteed, 0)),
         };

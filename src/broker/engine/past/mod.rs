@@ -81,6 +81,7 @@ impl Past {
             history_since: history.since(now),
             keys: state.keys,
             keyless: state.keyless,
+            unlogged: self.record_log.as_ref().map(|log| log.unlogged),
         }
     }
 

@@ -20,6 +20,8 @@ pub(in crate::broker::engine) struct RecordLog {
     pub refused: Option<u64>,
     /// The last events that it should have logged were only forwarded.
     pub is_skipping: bool,
+    /// How many such events it has had since the service started.
+    pub unlogged: u64,
     /// A commit has failed with records whose writer did not wait for it.
     pub lost_writes: bool,
 }

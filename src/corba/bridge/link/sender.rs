@@ -77,6 +77,7 @@ impl Sender {
         };
         Ok(Batch {
             queue: self.session.proxy().0,
+            run: self.session.channel().run_id(),
             sender: self.id,
             serial: self.serial,
             lost: self.lost,

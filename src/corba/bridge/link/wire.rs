@@ -19,6 +19,7 @@ pub(super) struct Identity {
 #[derive(Default)]
 pub(super) struct Batch {
     pub queue: u64,
+    pub run: u64,
     pub sender: u64,
     pub serial: u64,
     pub lost: u64,
@@ -65,7 +66,9 @@ impl Identity {
 
 impl Batch {
     pub fn write(&self, out: &mut Writer) {
-        [self.queue, self.sender, self.serial, self.lost].into_iter().for_each(|number| out.u64(number));
+        [self.queue, self.run, self.sender, self.serial, self.lost]
+            .into_iter()
+            .for_each(|number| out.u64(number));
         out.bool(self.may_have_lost);
         out.count(self.events.len());
         for one in &self.events {
@@ -79,13 +82,14 @@ impl Batch {
     }
 
     pub fn read(input: &mut Reader<'_>) -> cdr::Result<Self> {
-        let (queue, sender, serial, lost) = (input.u64()?, input.u64()?, input.u64()?, input.u64()?);
+        let (queue, run) = (input.u64()?, input.u64()?);
+        let (sender, serial, lost) = (input.u64()?, input.u64()?, input.u64()?);
         let (may_have_lost, count) = (input.bool()?, input.count(16)?);
         if count > MAX_BATCH_EVENTS {
             return Err(cdr::Error::Limit("a bridge's batch has more than 256 events"));
         }
         let events = (0..count).map(|_| Numbered::read(input)).collect::<cdr::Result<_>>()?;
-        Ok(Self { queue, sender, serial, lost, may_have_lost, events })
+        Ok(Self { queue, run, sender, serial, lost, may_have_lost, events })
     }
 }
 
