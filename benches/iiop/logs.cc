@@ -65,9 +65,12 @@ int main(int argc, char** argv) try {
     const std::string by_id = "id == " + std::to_string(records / 2);
     DsLogAdmin::RecordList_var middle = query(by_id);
     expect(middle->length() == 1, "the middle record is missing");
-    std::cout << ", \"id_us\": " << repeated([&] { return query(by_id); })
-              << ", \"time_us\": " << repeated([&] { return query("time == " + std::to_string(middle[0].time)); })
-              << ", \"retrieve_us\": " << repeated([&] { return log->retrieve(middle[0].time, 10, rest.out()); });
+    std::cout << ", \"id_us\": " << repeated([&] { return query(by_id); });
+    // TAO cuts a record's time to 32 bits when it searches, and so finds nothing.
+    const std::string by_time = "time == " + std::to_string(middle[0].time);
+    if (DsLogAdmin::RecordList_var(query(by_time))->length() > 0)
+      std::cout << ", \"time_us\": " << repeated([&] { return query(by_time); })
+                << ", \"retrieve_us\": " << repeated([&] { return log->retrieve(middle[0].time, 10, rest.out()); });
   }
   std::cout << "}" << std::endl;
   std::_Exit(0);

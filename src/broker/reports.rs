@@ -87,8 +87,11 @@ impl Broker {
             Report::VolatileLost { proxy, events: None } => {
                 log_proxy!(warn, proxy, "volatile events may have been lost", reason = "crash");
             }
-            Report::DeadLettersForgotten { channel, total } => {
-                warn!(channel, total, "the oldest dead letters are giving way to new events on the disk");
+            Report::DeadLettersForgotten { channel, total, limit } => {
+                warn!(channel, total, limit, "the oldest dead letters are giving way");
+            }
+            Report::VolatilePastLost { channel } => {
+                warn!(channel, "the restart has taken volatile events out of the history and the state");
             }
             Report::PastMissing { proxy, cause } => {
                 log_proxy!(warn, proxy, "a consumer misses a part of the past", cause)

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use bytes::Bytes;
+use tracing::warn;
 
 use super::consuming::Loading;
 use super::engine::{ChannelState, Departure, SessionHandle, SessionKey, Signal};
@@ -51,7 +52,11 @@ impl Channel {
         session.group = Some(group);
         pending.settle(Duration::ZERO).await?;
         // A store that fails must not keep a consumer from its backlog.
-        self.change(|state, _| state.expect_deliveries(session.proxy())).await.ok();
+        if let Err(cause @ Error::Store(_)) =
+            self.change(|state, _| state.expect_deliveries(session.proxy())).await
+        {
+            warn!(channel = self.id(), %cause, "if the service dies before the store recovers, a consumer's repeats are not marked");
+        }
         Ok((session, created))
     }
 
@@ -161,9 +166,18 @@ impl Session {
 
     /// Ends the session in good order. The future ends when its acknowledgements are stored.
     pub fn close(&self) -> impl Future<Output = Result<()>> + use<> {
+        self.close_as(Departure::Orderly)
+    }
+
+    /// The same after a lost connection, which may have taken loss notices with it.
+    pub fn close_after_cut(&self) -> impl Future<Output = Result<()>> + use<> {
+        self.close_as(Departure::Lost)
+    }
+
+    fn close_as(&self, departure: Departure) -> impl Future<Output = Result<()>> + use<> {
         let key = self.key;
         let closed = self.channel.run(true, move |locked, now| {
-            locked.state.close_session(key, Departure::Orderly, now);
+            locked.state.close_session(key, departure, now);
             if locked.state.proxy_status(key.proxy, now).is_ok_and(|status| status.stored) {
                 locked.state.checkpoint_now();
             }

@@ -82,7 +82,8 @@ fn as_part(any: Any) -> Any {
 }
 
 fn octets(bytes: Vec<u8>) -> Node {
-    Node::Leaf(Any { ty: TypeCode::sequence(&TypeCode::OCTET), value: Value::Octets(bytes) })
+    thread_local!(static OCTETS: TypeCode = TypeCode::sequence(&TypeCode::OCTET));
+    Node::Leaf(Any { ty: OCTETS.with(TypeCode::clone), value: Value::Octets(bytes) })
 }
 
 pub(super) fn checked_text(text: &str) -> Result<&str, Error> {
@@ -224,8 +225,8 @@ impl Serializer for ToNode {
         self.compound(Some(variant), Elements::Empty)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Compound<Fields>, Error> {
-        self.compound(None, Fields::new())
+    fn serialize_map(self, count: Option<usize>) -> Result<Compound<Fields>, Error> {
+        self.compound(None, Fields::with_capacity(count.unwrap_or(0)))
     }
 
     fn serialize_struct(self, _: &'static str, count: usize) -> Result<Compound<Fields>, Error> {

@@ -50,8 +50,17 @@ impl Read for Lines<'_> {
 impl<'a> JsonInput<'a> {
     /// The input is UTF-8, or the UTF-16 that a byte-order mark announces.
     pub fn new(input: impl Read + 'a) -> Self {
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input);
-        Self { input: Lines { bytes: BufReader::new(Box::new(decoded)), line: 1 }, place: Place::Outside }
+        Self::of_utf8(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input))
+    }
+
+    /// The same for bytes in memory. The decoder's first read is short, which would slow the first object down.
+    #[cfg(feature = "server")]
+    pub fn of_bytes(bytes: &'a [u8]) -> Self {
+        if bytes.starts_with(b"{") { Self::of_utf8(bytes) } else { Self::new(bytes) }
+    }
+
+    fn of_utf8(input: impl Read + 'a) -> Self {
+        Self { input: Lines { bytes: BufReader::new(Box::new(input)), line: 1 }, place: Place::Outside }
     }
 
     /// Passes over what lies between objects, and tells whether one follows.

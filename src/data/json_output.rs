@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 
 use serde::Deserialize;
+use serde_json::map::Entry;
 use serde_json::{Map, Value as Json};
 
 use super::Error;
@@ -58,7 +59,7 @@ pub(super) fn envelope(
     bytes: usize,
 ) -> Result<Map<String, Json>, Error> {
     let mut printer = Printer { integers, depth: 0, room_for_types: Some(max_expanded_bytes(bytes)) };
-    let mut parts = Parts::default();
+    let mut parts = Parts::with_capacity(3);
     parts.add("type", (event.event_type.to_string().into(), None));
     if !event.name.is_empty() {
         parts.add("name", (event.name.as_str().into(), None));
@@ -98,15 +99,24 @@ struct Parts {
 }
 
 impl Parts {
+    fn with_capacity(count: usize) -> Self {
+        Self { values: Map::with_capacity(count), ..Self::default() }
+    }
+
     /// A name that repeats gets a number. Filters see the first, which keeps the name.
     fn add(&mut self, name: &str, (value, types): Shown) {
         let mut key = name.to_owned();
-        while self.values.contains_key(&key) {
+        let place = loop {
+            if let Entry::Vacant(place) = self.values.entry(key) {
+                break place;
+            }
             self.repeats += 1;
             key = format!("{name}#{}", self.repeats + 1);
+        };
+        if let Some(types) = types {
+            self.types.insert(place.key().clone(), types);
         }
-        self.types.extend(types.map(|types| (key.clone(), types)));
-        self.values.insert(key, value);
+        place.insert(value);
     }
 
     fn finish(self) -> Shown {
@@ -120,7 +130,7 @@ impl Printer {
         properties: &[Property],
         show: impl Fn(&mut Self, &Property) -> Result<Shown, Error>,
     ) -> Result<Shown, Error> {
-        let mut parts = Parts::default();
+        let mut parts = Parts::with_capacity(properties.len());
         for property in properties {
             parts.add(&property.name, show(self, property).map_err(|error| error.within(&property.name))?);
         }
@@ -293,7 +303,7 @@ impl Printer {
         ty: &TypeCode,
         entries: impl Iterator<Item = (&'a str, TypeId, &'a Value)>,
     ) -> Result<Shown, Error> {
-        let mut parts = Parts::default();
+        let mut parts = Parts::with_capacity(entries.size_hint().0);
         for (name, id, value) in entries {
             parts.add(name, self.value(ty, id, value).map_err(|error| error.within(name))?);
         }

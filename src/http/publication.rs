@@ -67,7 +67,7 @@ impl Common {
             return Err(ApiError::bad_request("the body is empty; send one JSON object for each event"));
         }
         let (mut events, mut bytes) = (Vec::new(), 0);
-        for object in JsonInput::new(&body[..]) {
+        for object in JsonInput::of_bytes(&body) {
             let (line, object) = object.map_err(ApiError::bad_request)?;
             if events.len() == MAX_EVENTS_PER_REQUEST {
                 return Err(ApiError::too_large(format!(

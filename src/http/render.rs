@@ -94,15 +94,18 @@ impl Style {
         let &Delivery { position, ref event, ref source, sequence, arrival, redelivered, .. } = delivery;
         let (id, contents) = (position.to_string(), Contents::of(event)?.to_json_with(self.integers)?);
         let text = match self.format {
-            Format::Json => serde_json::to_string(&Delivered {
-                id,
-                contents,
-                source: source.name.clone(),
-                sequence,
-                time: arrival.to_rfc3339(),
-                position,
-                redelivered,
-            }),
+            Format::Json => to_text(
+                event.bytes().len(),
+                &Delivered {
+                    id,
+                    contents,
+                    source: source.name.clone(),
+                    sequence,
+                    time: arrival.to_rfc3339(),
+                    position,
+                    redelivered,
+                },
+            ),
             Format::CloudEvents => {
                 let own = attributes(
                     "",
@@ -114,7 +117,7 @@ impl Style {
                 cloud.insert("eventposition".to_owned(), id.clone().into());
                 cloud.insert("ackid".to_owned(), id.into());
                 cloud.extend(redelivered.then(|| ("redelivered".to_owned(), true.into())));
-                serde_json::to_string(&cloud)
+                to_text(event.bytes().len(), &cloud)
             }
         };
         text.map_err(serde::ser::Error::custom)
@@ -159,6 +162,13 @@ impl Style {
         cloud.insert("data".to_owned(), json!(lost));
         cloud.into()
     }
+}
+
+/// Begins with room for about what an event of this size takes.
+fn to_text(event_bytes: usize, json: &impl Serialize) -> serde_json::Result<String> {
+    let mut text = Vec::with_capacity(event_bytes + 256);
+    serde_json::to_writer(&mut text, json)?;
+    String::from_utf8(text).map_err(serde::ser::Error::custom)
 }
 
 fn attributes(event_type: &str, source: String, id: String, time: Utc) -> Attributes {

@@ -138,7 +138,8 @@ pub(super) async fn of_channel(
         };
         Ok(Feed::new(Reader::new(consumer, caller, cut, style)?, cursor, &headers, has_gap))
     };
-    respond(opening.await, &connection, &headers)
+    // An operator may end the session while it opens. That is no more final than a moment later.
+    respond(opening.await, &[Code::SessionEnded], &connection, &headers)
 }
 
 /// Where in the channel's history a reader goes on, if it has lost its client state.
@@ -191,7 +192,7 @@ pub(super) async fn of_session(
         resume(&reader, last)?;
         Ok(Feed::new(reader, last, &headers, false))
     });
-    respond(opened, &connection, &headers)
+    respond(opened, &[], &connection, &headers)
 }
 
 /// `Some(None)` for an id that this service did not write.
@@ -225,13 +226,19 @@ async fn skip_received(
     Ok(was_outstanding)
 }
 
-/// Any status but 200 makes an EventSource give up for good.
-fn respond(opened: Result<Feed, ApiError>, connection: &Connection, headers: &HeaderMap) -> Response {
+/// Any status but 200 makes an EventSource give up for good, so a passing error gets that.
+fn respond(
+    opened: Result<Feed, ApiError>,
+    also_passing: &[Code],
+    connection: &Connection,
+    headers: &HeaderMap,
+) -> Response {
     let last = last_cursor(headers).flatten();
     match opened {
         Ok(feed) => feed.into_response(),
         Err(error)
             if error.may_pass(connection.service)
+                || also_passing.contains(&error.body.error)
                 || (error.body.error == Code::NoChannel && last.is_some()) =>
         {
             let mut message = Messages::default();

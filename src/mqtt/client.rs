@@ -117,14 +117,14 @@ impl Client {
         self.join(request, self.group(), is_new.then_some(&[])).await
     }
 
-    /// Ends a session in good order, and its state too unless that is to stay.
-    pub async fn close(&self, session: &Session) -> broker::Result<()> {
+    /// Ends a session, and its state too unless that is to stay.
+    pub async fn close(&self, session: &Session, is_orderly: bool) -> broker::Result<()> {
         if self.is_durable && self.expiry == 0 {
             return session.destroy_client().await;
         }
         if self.has_new_expiry {
             self.channel.administer().set_qos(session.proxy(), &[reconnect_bound(self.expiry)]).await?;
         }
-        session.close().await
+        if is_orderly { session.close().await } else { session.close_after_cut().await }
     }
 }

@@ -60,7 +60,7 @@ impl Publisher {
 
     pub async fn close(&mut self, client: &Client) {
         if let Some(session) = self.session.take() {
-            client.close(&session).await.ok();
+            client.close(&session, true).await.ok();
         }
     }
 

@@ -147,7 +147,8 @@ impl Listener {
         let (tcp, listener) = (tcp.into_std()?, self.clone());
         self.check_descriptors(&tcp)?;
         self.pool.run(Box::pin(self.connections.track_future(async move {
-            listener.cut_off.run_until_cancelled(listener.serve(tcp, peer)).await;
+            // A token of its own, since each poll locks it.
+            listener.cut_off.child_token().run_until_cancelled(listener.serve(tcp, peer)).await;
         })))
     }
 

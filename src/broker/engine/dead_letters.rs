@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Report;
 use super::common::Common;
 use crate::model::{DeadLetter, Position, Qos, QosName};
 
@@ -22,6 +23,8 @@ pub(super) struct DeadLetters {
     pub limit: Option<u64>,
     /// A user has set that limit, so it holds for backlogs too.
     pub limit_was_chosen: bool,
+    /// How many have given way to newer ones.
+    pushed_out: u64,
     singles: BTreeSet<u64>,
     single_bytes: u64,
     backlogs: BTreeSet<u64>,
@@ -83,6 +86,7 @@ impl Common {
             dead.backlogs.insert(letter.id);
         }
         dead.by_id.insert(letter.id, letter);
+        let before = dead.count;
         while self.dead_letters.has_too_many_singles()
             && let Some(&oldest) = self.dead_letters.singles.first()
         {
@@ -94,6 +98,16 @@ impl Common {
             for id in oldest.each(0).map(|letter| letter.id).collect::<Vec<_>>() {
                 self.forget_dead_letter(id);
             }
+        }
+        self.count_pushed_out(before - self.dead_letters.count);
+    }
+
+    fn count_pushed_out(&mut self, letters: u64) {
+        let before = self.dead_letters.pushed_out;
+        let total = before + letters;
+        self.dead_letters.pushed_out = total;
+        if total.checked_ilog2() > before.checked_ilog2() {
+            self.report(Report::DeadLettersForgotten { channel: self.id, total, limit: "MaxDeadLetters" });
         }
     }
 

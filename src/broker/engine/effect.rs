@@ -97,10 +97,15 @@ pub(crate) enum Report {
         proxy: ProxyLabel,
         events: Option<u64>,
     },
-    /// The oldest dead letters have made room on the disk.
+    /// The oldest dead letters have made room under this limit.
     DeadLettersForgotten {
         channel: ChannelId,
         total: u64,
+        limit: &'static str,
+    },
+    /// A restart has taken the volatile events out of a channel's history and state.
+    VolatilePastLost {
+        channel: ChannelId,
     },
     /// A consumer will not get all of the past that it asked for.
     PastMissing {

@@ -442,3 +442,21 @@ async fn the_first_volatile_event_of_a_history_waits_until_a_crash_could_be_repo
     };
     assert_eq!([is_accepted_in_a_stall(1).await, is_accepted_in_a_stall(2).await], [false, true]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_consumer_that_starts_from_the_state_gets_no_alarm_whose_clearing_awaits_its_commit() {
+    let (store, faults) = Store::in_memory().with_faults();
+    let stage = Stage::on(store.clone(), Options::default(), DURABLE).await;
+    let supplier = stage.attach("supplier", PUSH_SUPPLIER, &[]).await;
+    let site = Site { stage, store, options: Options::default(), supplier };
+    site.set(STATE).await.unwrap();
+    site.publish([alarm(1, 7, 3), alarm(2, 8, 3)]).await;
+    faults.send_modify(|faults| faults.stalled = true);
+    let recover = async {
+        pass(5000).await;
+        faults.send_modify(|faults| faults.stalled = false);
+    };
+    tokio::join!(biased; site.publish([alarm(3, 7, 0)]), site.consumer("late", "StartFrom=state; ConnectionReliability=BestEffort; EventReliability=BestEffort"), recover);
+    pass(1000).await;
+    assert_eq!(site.stage.cast.events("late"), [2]);
+}

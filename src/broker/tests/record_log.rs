@@ -163,3 +163,18 @@ async fn a_locked_log_counts_what_it_only_forwards_and_written_records_pass_no_c
     assert_eq!((past.history_events, past.unlogged), (5, Some(3)));
     assert_eq!((counters.delivered, counters.dropped(DropReason::Filtered)), (3, 0));
 }
+
+#[tokio::test(start_paused = true)]
+async fn records_that_nobody_waits_for_share_a_commit_soon_after() {
+    let stage = log_on(Store::in_memory(), |settings| settings.qos = vec![0]).await;
+    let commits = || stage.broker.sync_latency().buckets.iter().sum::<u64>();
+    pass(1000).await;
+    let before = commits();
+    for _ in 0..10 {
+        stage.write(1).await.unwrap();
+        pass(1).await;
+    }
+    assert_eq!(commits(), before);
+    pass(20).await;
+    assert_eq!((commits() - before, stage.channel.status().past.history_events), (1, 10));
+}

@@ -179,7 +179,11 @@ impl Connector {
     /// A consumer that began in the history goes on from here if it loses its state, and does not begin again.
     pub fn note_received(&mut self, state: u64, complete_below: Option<u64>, items: &[Item]) {
         let known = self.open.start.resume;
-        let Some(complete) = complete_below.or(known.map(|(_, complete, _)| complete)) else { return };
+        // An earlier position keeps its own state's number, by which the service knows one of another channel.
+        let earlier = known.map(|(state, complete, _)| (state, complete));
+        let Some((state, complete)) = complete_below.map(|complete| (state, complete)).or(earlier) else {
+            return;
+        };
         let mut highest = known.map_or(0, |(.., highest)| highest);
         for item in items {
             if let Item::Event { position, .. } = item {

@@ -152,7 +152,7 @@ impl Consumer {
                 note_member(client, &session, client.expiry).await.ok();
             }
             match share {
-                None if is_orderly || client.is_durable => drop(client.close(&session).await),
+                None if is_orderly || client.is_durable => drop(client.close(&session, is_orderly).await),
                 _ if is_orderly => drop(session.close().await),
                 _ => {}
             }

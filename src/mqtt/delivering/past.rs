@@ -2,8 +2,8 @@
 
 use tracing::warn;
 
-use super::{Consumer, MAX_TAKEN_EVENTS, Unanswered};
-use crate::broker::{Error, PastRange, PastReader};
+use super::{Consumer, Feed, MAX_TAKEN_BYTES, MAX_TAKEN_EVENTS, Unanswered};
+use crate::broker::{Demand, Error, PastRange, PastReader};
 use crate::model::{Group, LifeCycle, Position, Side, StartFrom};
 use crate::mqtt::client::Client;
 use crate::mqtt::refusal::Refusal;
@@ -45,14 +45,18 @@ impl Consumer {
     pub(super) async fn read_past(&mut self, client: &Client, output: &mut Output) -> Result<(), Refusal> {
         client.check(Side::Consumer)?;
         let Some(filter) = self.behind.front().cloned() else { return Ok(()) };
+        let room = self.receive_maximum.saturating_sub(self.unanswered.len()).clamp(1, MAX_TAKEN_EVENTS);
         if self.reading.is_none()
             && let Some((terms, unread)) =
                 self.subscriptions.get(&filter).and_then(|it| Some((it, it.unread.as_ref()?)))
         {
             client.channel.until_settled(unread.end).await?;
-            self.reading = Some(Reading::begin(client, terms, unread)?.into());
+            let reading = Reading::begin(client, terms, unread)?;
+            if reading.is_of_state() && self.send_backlog(unread.end, room, client, output).await? {
+                return Ok(());
+            }
+            self.reading = Some(reading.into());
         }
-        let room = self.receive_maximum.saturating_sub(self.unanswered.len()).clamp(1, MAX_TAKEN_EVENTS);
         if let Some(reading) = self.reading.as_mut().filter(|one| !one.is_over) {
             let range =
                 PastRange { from: reading.from, until: StartFrom::Position(reading.end.saturating_sub(1)) };
@@ -80,6 +84,24 @@ impl Consumer {
             self.store(client).await?;
         }
         Ok(())
+    }
+
+    /// Sends queued events from before `end`, which would otherwise follow the retained ones that have replaced them.
+    /// Returns whether there were any.
+    async fn send_backlog(
+        &mut self,
+        end: Position,
+        room: usize,
+        client: &Client,
+        output: &mut Output,
+    ) -> Result<bool, Refusal> {
+        let Some(own) = self.feeds.iter().position(|feed| feed.share.is_none()) else { return Ok(false) };
+        let Feed { session, batch, .. } = &mut self.feeds[own];
+        let demand = Demand { events: Some(room), bytes: MAX_TAKEN_BYTES, paced: false };
+        if session.first_unsent()? >= end || !session.try_take(demand, batch).await? {
+            return Ok(false);
+        }
+        self.send_taken(own, client, output).map(|_| true)
     }
 
     fn unanswered_past(&self) -> impl Iterator<Item = Position> {

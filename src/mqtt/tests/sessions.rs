@@ -29,6 +29,23 @@ async fn a_session_keeps_its_subscriptions_and_messages_over_a_crash() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_client_that_subscribes_again_gets_its_backlog_before_the_retained_message() {
+    let site = Site::new(&[]).await;
+    site.subscriber(greeting("screen", HOUR), "a", 1).await.leave().await;
+    for payload in ["1", "2", "3"] {
+        site.retain("a", payload).await;
+    }
+    let mut narrow = greeting("screen", HOUR);
+    narrow.properties.receive_max = Some(1);
+    let mut screen = site.admit(narrow).await;
+    let Packet::Publish(first) = screen.receive().await.unwrap() else { panic!("no message came") };
+    assert_eq!(screen.subscribe(subscription("a", 1, &[])).await, 1);
+    screen.send(v5::Puback::new_success(first.qos_pid.pid().unwrap())).await.unwrap();
+    let rest = screen.messages(true).await;
+    assert_eq!((payloads(&rest).as_str(), rest[2].retain), ("2 3 3", true));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_session_ends_at_its_expiry_or_at_a_clean_start() {
     let site = Site::new(&[]).await;
     for (absence, clean_start, is_kept) in [(50, false, true), (70, false, false), (1, true, false)] {

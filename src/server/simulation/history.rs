@@ -76,10 +76,13 @@ impl History {
         for seconds in SETTLING_SECONDS {
             sleep(Duration::from_secs(seconds)).await;
             if judge(plan, journal).is_ok() {
-                break;
+                sleep(AFTERMATH).await;
+                // A client may have begun anew meanwhile.
+                if judge(plan, journal).is_ok() {
+                    return Ok(());
+                }
             }
         }
-        sleep(AFTERMATH).await;
         judge(plan, journal)
     }
 

@@ -84,7 +84,9 @@ struct Case<'a> {
 impl Case<'_> {
     fn check_arrivals(&self) -> Result<BTreeSet<EventId>, Violation> {
         let (mut received, mut latest) = (BTreeSet::new(), BTreeMap::new());
+        let (mut is_subscribed, mut before_subscribed) = (false, BTreeSet::new());
         for (_, seen) in self.seen {
+            is_subscribed |= matches!(seen, Seen::Subscribed);
             let Seen::Event(contents, mark) = seen else { continue };
             let name = || self.consumer.name.clone();
             let is_genuine = |id: &EventId| {
@@ -92,6 +94,9 @@ impl Case<'_> {
             };
             let changed = || Violation::Changed(name(), contents.clone().into());
             let id = contents.id().filter(is_genuine).ok_or_else(changed)?;
+            // If its creation failed and a stop forgot it, the second try made another client.
+            let may_be_anew = before_subscribed.contains(&id) && self.stops(self.consumer.site);
+            before_subscribed.extend((!is_subscribed && self.consumer.role.is_webhook).then_some(id));
             if !self.wants(id) {
                 return Err(Violation::Unwanted(name(), id));
             } else if self.is_stale(id) {
@@ -99,12 +104,13 @@ impl Case<'_> {
             } else if self.may_get_state_anew() {
                 received.insert(id);
             } else if !received.insert(id) {
-                let is_marked = mark.unwrap_or(true) && !self.plan.faults.is_empty();
-                if !is_marked && !self.may_be_published_twice(id) {
+                let is_marked = mark.unwrap_or(true) && !self.plan.faults.is_empty()
+                    || self.plan.stops_while_unable_to_write(self.consumer.site);
+                if !is_marked && !may_be_anew && !self.may_be_published_twice(id) {
                     return Err(Violation::Repeated(name(), id));
                 }
             } else if self.facts.accepted.contains_key(&id)
-                && latest.insert(id.publisher, id.number) > Some(id.number)
+                && latest.insert(self.series_of(id), id.number) > Some(id.number)
                 && !self.may_die_with_a_service(id)
             {
                 return Err(Violation::OutOfOrder(name(), id));
@@ -189,6 +195,13 @@ impl Case<'_> {
     /// A consumer that has no state of its own begins again after a cut.
     fn may_get_state_anew(&self) -> bool {
         self.consumer.from == Some("state") && !self.consumer.is_durable && !self.plan.faults.is_empty()
+    }
+
+    /// Events of one series keep their order. State that comes a second time is in order only for each key.
+    fn series_of(&self, id: EventId) -> (usize, Option<u8>) {
+        let Client { role, from, .. } = self.consumer;
+        let is_by_key = role.subscribes_again && *from == Some("state") && !self.plan.faults.is_empty();
+        (id.publisher, is_by_key.then(|| self.publisher(id).events[id.number].colour))
     }
 
     fn publisher(&self, id: EventId) -> &Client {

@@ -8,6 +8,8 @@ use super::actors::{CONSUMERS, PUBLISHERS, Role};
 
 /// By now the first clients have subscribed and the bridge is connected.
 const WARM_UP: Duration = Duration::from_secs(2);
+/// By then a failed commit has been tried again.
+const RETRY: Duration = Duration::from_millis(500);
 /// The events are of these colours, and a filter passes all but one.
 pub(super) const COLOURS: u8 = 3;
 /// A publisher's event with this number clears its key.
@@ -195,6 +197,21 @@ impl Plan {
     /// Whether the events of one site are meant to reach the other.
     pub fn joins(&self, from: usize, to: usize) -> bool {
         from == to || self.direction != if from == 0 { "in" } else { "out" }
+    }
+
+    /// Nothing can then have recorded that a consumer was being sent events.
+    pub fn stops_while_unable_to_write(&self, site: usize) -> bool {
+        let outages = self.faults.iter().filter_map(|(at, fault)| match *fault {
+            Fault::Store(own, StoreFault::FailsToWrite, lasts) if own == site => {
+                Some(*at..*at + lasts + RETRY)
+            }
+            _ => None,
+        });
+        let stops = self
+            .faults
+            .iter()
+            .filter(|(_, fault)| matches!(fault, Fault::Stop { site: own, .. } if *own == site));
+        outages.into_iter().any(|outage| stops.clone().any(|(at, _)| outage.contains(at)))
     }
 
     pub fn has_fault(&self, is_wanted: impl Fn(&Fault) -> bool) -> bool {

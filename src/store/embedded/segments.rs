@@ -86,6 +86,9 @@ impl Segments {
             let file = self.open(end.segment)?;
             end.offset = self.sound_until(end)?;
             if end.segment == newest {
+                if self.is_followed_by_a_frame(end)? {
+                    return Err(broken(end.segment, end.offset));
+                }
                 // The process that wrote the last frame may have died before its sync.
                 file.sync_data()?;
                 return Ok(end);
@@ -94,6 +97,23 @@ impl Segments {
             }
             end = Address { segment: end.segment + 1, offset: 0 };
         }
+    }
+
+    /// A frame is written only once the one before it is synced, so such a bad frame was not cut short by a crash.
+    fn is_followed_by_a_frame(&self, bad: Address) -> Result<bool> {
+        let (mut input, length) = self.read_from(bad)?;
+        if input.fill_buf()?.iter().any(|&byte| byte != 0) {
+            tracing::warn!(
+                file = name(bad.segment),
+                offset = bad.offset,
+                "the journal ends in a commit that is not whole"
+            );
+        }
+        let Some(header) = read_header(&mut input, length.saturating_sub(bad.offset))? else {
+            return Ok(false);
+        };
+        let next = Address { offset: bad.offset + header.frame_bytes(), ..bad };
+        Ok(self.sound_until(next)? > next.offset)
     }
 
     /// The offset of the first frame from `at` on that is not whole.
@@ -191,6 +211,25 @@ fn read_header(input: &mut impl Read, left: u64) -> io::Result<Option<Header>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_bad_frame_is_a_torn_end_only_if_no_sound_one_follows() {
+        let dir = tempfile::TempDir::new().unwrap();
+        let segments = Segments::new(dir.path());
+        let mut journal = super::super::journal::Journal::new(segments.clone(), Address::default());
+        let ends = [1, 2, 3]
+            .map(|key| journal.append(&[crate::store::rows::Change::Delete(vec![key]..vec![9])]).unwrap());
+        let spoil_and_verify = |end: Address| {
+            let whole = fs::read(segments.path(0)).unwrap();
+            segments.open_for_writing(0).unwrap().write_all_at(&[0xff], end.offset - 1).unwrap();
+            let verdict = segments.verify(&BTreeMap::new(), Address::default());
+            fs::write(segments.path(0), whole).unwrap();
+            verdict
+        };
+        assert_eq!(spoil_and_verify(ends[2]), Ok(ends[1]));
+        let cause = format!("journal-0000000000 is broken at byte {}", ends[0].offset);
+        assert_eq!(spoil_and_verify(ends[1]), Err(damaged(cause)));
+    }
 
     #[test]
     fn a_false_length_reserves_nothing() {

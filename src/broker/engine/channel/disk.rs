@@ -131,6 +131,7 @@ impl ChannelState {
             self.common.report(Report::DeadLettersForgotten {
                 channel: self.record.id,
                 total: self.disk.letters_forgotten,
+                limit: "disk",
             });
         }
         forgotten > 0

@@ -70,14 +70,11 @@ impl ChannelState {
     }
 
     /// Has it stored what a crash would otherwise hide of events that have just been given their positions.
-    /// Returns whether their supplier must wait for that, as it must for the history's first volatile event.
-    pub(super) fn protect_past(&mut self, any_volatile: bool) -> bool {
-        let must_wait = any_volatile
-            && self.common.past.history.is_on
-            && self.is_stored()
-            && !self.journal.history_is_exposed;
+    /// Returns whether their supplier must wait for that, as it must for the first volatile event that is kept.
+    pub(super) fn protect_past(&mut self, keeps_volatile: bool) -> bool {
+        let must_wait = keeps_volatile && self.is_stored() && !self.journal.past_is_exposed;
         let (past, head) = (&mut self.common.past, self.common.log.head());
-        past.has_volatile |= any_volatile && past.history.is_on;
+        past.has_volatile |= keeps_volatile;
         if must_wait || head + POSITION_RESERVE / 2 > past.reserved {
             past.reserved = head + POSITION_RESERVE;
             self.journal.urgent_past = true;

@@ -28,8 +28,8 @@ pub(super) struct Journal {
     pub urgent_progress: BTreeSet<Uid>,
     /// The same for the record of the past.
     pub urgent_past: bool,
-    /// The store knows that the history has volatile events, so a restart will report a gap.
-    pub history_is_exposed: bool,
+    /// The store knows that the past has volatile events, so a restart will report their loss.
+    pub past_is_exposed: bool,
     /// The keys of the state that events on their way to the store will change.
     pub unsynced_keys: foldhash::HashSet<[u64; 2]>,
     pub unsynced_events: u64,
@@ -40,6 +40,12 @@ pub(super) struct Journal {
     under_way: Option<Commit>,
 }
 
+impl Journal {
+    pub fn checkpoint_by(&mut self, latest: Moment) {
+        self.checkpoint_at = Some(self.checkpoint_at.map_or(latest, |at| at.min(latest)));
+    }
+}
+
 /// What the commit that is under way covers.
 #[derive(Debug)]
 struct Commit {
@@ -48,7 +54,7 @@ struct Commit {
     appended: Vec<PageNumber>,
     compacted: Vec<PageNumber>,
     exposures: Vec<(Uid, Exposure)>,
-    exposes_history: bool,
+    exposes_past: bool,
     forgets_channel: bool,
 }
 
@@ -155,7 +161,7 @@ impl ChannelState {
             *old = Exposure { repeats: old.repeats && new.repeats, losses: old.losses && new.losses };
         }
         self.journal.under_way = Some(Commit {
-            exposes_history: dirty.past && self.common.past.has_volatile,
+            exposes_past: dirty.past && self.common.past.has_volatile,
             dirty,
             plans: self.unsynced.len(),
             appended,
@@ -262,7 +268,7 @@ impl ChannelState {
     pub fn committed(&mut self, now: Now) {
         let Some(commit) = self.journal.under_way.take() else { return };
         self.journal.channel_is_stored &= !commit.forgets_channel;
-        self.journal.history_is_exposed |= commit.exposes_history;
+        self.journal.past_is_exposed |= commit.exposes_past;
         for (uid, exposure) in commit.exposures {
             self.proxies.entry(uid).and_modify(|proxy| proxy.consumer.stored_exposure = exposure);
         }

@@ -156,7 +156,9 @@ impl ChannelState {
             }
             let stored = plan.events.iter().filter(|planned| planned.stored);
             self.journal.unsynced_keys.extend(stored.filter_map(|planned| Some(planned.state?.key)));
-            warns_consumers |= self.protect_past(plan.events.iter().any(|planned| !planned.stored));
+            warns_consumers |= self.protect_past(
+                plan.events.iter().any(|one| !one.stored && (one.is_history || one.state.is_some())),
+            );
             if !is_remembered {
                 self.common.past.history.deleted.extend(plan.events.iter().map(|planned| planned.position));
                 self.journal.urgent_past = true;

@@ -11,13 +11,15 @@ use crate::broker::engine::past::RecordLog;
 use crate::broker::routing::{Filter, Held, Routed};
 use crate::broker::types::{Error, LogClosed, LogNews, LogStatus, Result};
 use crate::model::{
-    Event, HeaderQos, LogSettings, Now, Position, Qos, QosErrors, QosName, Side, Source, Storage, Uid,
+    Event, HeaderQos, LogSettings, Now, Position, Qos, QosErrors, QosName, Side, Source, Storage, TimeT, Uid,
 };
 
 /// Those that are set after their records were written stay in memory.
 const MAX_ATTRIBUTE_BYTES: usize = 32 << 20;
 /// A writer that need not wait for the disk still does when this much is on its way there.
 const MAX_UNFLUSHED_BYTES: usize = 1 << 20;
+/// Its records gather for this long, so that they share a sync.
+const WRITE_BEHIND: TimeT = TimeT::from_millis(20);
 
 impl ChannelState {
     fn record_log(&mut self) -> Result<&mut RecordLog> {
@@ -264,11 +266,14 @@ impl ChannelState {
             }
             self.protect_past(!stored);
             self.admit_when_safe(plan, now);
-            self.common.effects.commit |= stored;
             if stored
                 && (self.record_log()?.waits_for_disk() || self.journal.unsynced_bytes > MAX_UNFLUSHED_BYTES)
             {
                 self.common.demand_commit();
+            } else if self.journal.unsynced_bytes > MAX_UNFLUSHED_BYTES / 2 {
+                self.common.effects.commit = true;
+            } else if stored {
+                self.journal.checkpoint_by(now.moment + WRITE_BEHIND);
             }
         }
         Ok((count, closed))

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::ChannelState;
+use crate::broker::engine::Report;
 use crate::broker::engine::log::{Arrival, page_of};
 use crate::broker::engine::queue::QueueItem;
 use crate::broker::routing::{Filter, Subscriptions};
@@ -177,6 +178,9 @@ impl ChannelState {
         (past.history.from, past.history.deleted) = (record.history_from, record.deleted.clone());
         (past.history.dropped_until, past.has_retained) = (record.dropped_until, record.has_retained);
         past.gap = if record.has_volatile { Some((log.head(), now.utc)) } else { record.gap };
+        if record.has_volatile {
+            self.common.report(Report::VolatilePastLost { channel: self.record.id });
+        }
     }
 
     fn hold_restored_filters(&mut self, holder: Uid) {

@@ -33,7 +33,7 @@ pub(super) struct Past {
     pub start_revision: u64,
     /// Positions below this are not used again after a crash.
     pub reserved: Position,
-    /// The history has had volatile events since the service started.
+    /// It has had volatile events since the service started.
     pub has_volatile: bool,
     /// Where and when a restart last lost such events.
     pub gap: Option<(Position, Utc)>,

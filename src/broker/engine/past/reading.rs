@@ -62,6 +62,10 @@ impl Past {
     /// `None` if the reading must wait for events before its end, which are entered up to `horizon`.
     pub fn next_page(&self, before: PastCursor, horizon: Position, log: &Log, now: Utc) -> Option<PastPage> {
         let (mut after, mut is_missing, history) = (before, false, &self.history);
+        // One of those may clear a key, and the reader would never hear of it.
+        if after.of_state && horizon < after.end {
+            return None;
+        }
         if !after.of_state && after.next < history.from {
             match after.since {
                 Some(since) => after.is_in_doubt = history.dropped_until >= Some(since),

@@ -46,6 +46,19 @@ fn a_limit_that_a_user_has_set_holds_for_a_backlog_too() {
 }
 
 #[test]
+fn letters_that_give_way_to_newer_ones_are_logged_ever_more_rarely() {
+    let mut rig = Rig::new(&[DURABLE, &[(MaxDeadLetters, 3)]].concat());
+    rig.attach(PUSH_CONSUMER, &[(MaxEventsPerConsumer, 1)]);
+    let supplier = rig.attach(PUSH_SUPPLIER, &[]);
+    rig.send(supplier, events(1..=13));
+    let totals = rig.reports.iter().filter_map(|report| match report {
+        Report::DeadLettersForgotten { total, .. } => Some(*total),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(totals), [1, 2, 4, 8]);
+}
+
+#[test]
 fn a_large_event_that_fails_is_named_and_can_be_moved_out_of_the_way() {
     let mut rig = Rig::new(DURABLE);
     let (consumer, supplier) = (rig.attach(PUSH_CONSUMER, &[]), rig.attach(PUSH_SUPPLIER, &[]));

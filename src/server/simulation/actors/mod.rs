@@ -20,11 +20,20 @@ pub(super) struct Role {
     pub is_webhook: bool,
     /// After losing its session, it sends an unanswered event again under a new identity.
     pub resends_as_new_source: bool,
+    /// It asks again if its subscription had no answer, and then gets the state again.
+    pub subscribes_again: bool,
     run: fn(Actor) -> BoxFuture<'static, ()>,
 }
 
 const fn role(name: &'static str, run: fn(Actor) -> BoxFuture<'static, ()>) -> Role {
-    Role { name, is_corba: false, is_webhook: false, resends_as_new_source: false, run }
+    Role {
+        name,
+        is_corba: false,
+        is_webhook: false,
+        resends_as_new_source: false,
+        subscribes_again: false,
+        run,
+    }
 }
 
 pub(super) const PUBLISHERS: &[Role] = &[
@@ -46,7 +55,7 @@ pub(super) const CONSUMERS: &[Role] = &[
     role("cloud-events-puller", |actor| Box::pin(http::pull(actor, "cloudevents"))),
     role("session-stream", |actor| Box::pin(http::stream_session(actor))),
     role("event-source", |actor| Box::pin(http::stream_channel(actor))),
-    role("mqtt-subscriber", |actor| Box::pin(mqtt::subscribe(actor))),
+    Role { subscribes_again: true, ..role("mqtt-subscriber", |actor| Box::pin(mqtt::subscribe(actor))) },
     Role { is_webhook: true, ..role("webhook", |actor| Box::pin(http::be_posted_to(actor))) },
 ];
 

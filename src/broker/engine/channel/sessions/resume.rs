@@ -50,7 +50,10 @@ impl ChannelState {
     /// Returns false if it has to be called again.
     pub fn acknowledge_below(&mut self, key: SessionKey, position: Position, now: Now) -> Result<bool> {
         self.with_session(key, now, |proxy, _, common| {
-            proxy.unread_past(true, common, now);
+            // A live event that has been sent would come again ahead of what is read anew.
+            if proxy.consumer.catch_up.as_ref().is_some_and(|one| proxy.consumer.sent.is_subset(&one.held)) {
+                proxy.unread_past(true, common, now);
+            }
             if let Some(catch_up) = proxy.consumer.catch_up.as_mut().filter(|one| !one.is_replay) {
                 catch_up.cursor.next = catch_up.cursor.next.max(position);
             }
