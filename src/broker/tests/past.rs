@@ -456,7 +456,7 @@ async fn a_consumer_that_starts_from_the_state_gets_no_alarm_whose_clearing_awai
         pass(5000).await;
         faults.send_modify(|faults| faults.stalled = false);
     };
-    tokio::join!(biased; site.publish([alarm(3, 7, 0)]), site.consumer("late", "StartFrom=state; ConnectionReliability=BestEffort; EventReliability=BestEffort"), recover);
+    tokio::join!(biased; site.publish([alarm(3, 7, 0)]), site.consumer("late", "StartFrom=state; ConnectionReliability=BestEffort"), recover);
     pass(1000).await;
     assert_eq!(site.stage.cast.events("late"), [2]);
 }

@@ -59,7 +59,11 @@ pub(super) fn http_turns() -> Vec<Vec<u8>> {
             (1, post("events", "Content-Type: application/cloudevents+json\r\n", &structured)),
             (1, get("history", "")),
         ]),
-        turns([(1, plain()), (0, get("stream?from=oldest", "Last-Event-ID: 0\r\n"))]),
+        turns([
+            (1, plain()),
+            (1, post("events", "", PAYLOAD)),
+            (0, get("stream?from=oldest", "Last-Event-ID: 0\r\n")),
+        ]),
         turns([
             (0, post("sessions", "", r#"{"client_id":"c","from":"oldest"}"#)),
             (1, plain()),
