@@ -190,7 +190,7 @@ def report(workload: str, name: str, runs: list[Figures] | str, as_json: bool) -
             if as_json
             else f"{workload:13} {name:21} did not complete: {runs}"
         )
-    medians = {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+    medians = {key: statistics.median(run[key] for run in runs if key in run) for key in runs[0]}
     figures = "  ".join(f"{key} {value:9.3f}" for key, value in medians.items())
     return json.dumps(row | medians) if as_json else f"{workload:13} {name:21} {figures}"
 

@@ -66,7 +66,7 @@ int main(int argc, char** argv) try {
     DsLogAdmin::RecordList_var middle = query(by_id);
     expect(middle->length() == 1, "the middle record is missing");
     std::cout << ", \"id_us\": " << repeated([&] { return query(by_id); });
-    // TAO cuts a record's time to 32 bits when it searches, and so finds nothing.
+    // TAO cuts a record's time to 32 bits when it searches, and so may find nothing.
     const std::string by_time = "time == " + std::to_string(middle[0].time);
     if (DsLogAdmin::RecordList_var(query(by_time))->length() > 0)
       std::cout << ", \"time_us\": " << repeated([&] { return query(by_time); })

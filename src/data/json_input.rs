@@ -129,6 +129,8 @@ impl<'a> JsonInput<'a> {
         let cause = match error.line() {
             _ if bounded.limit() == 0 => format!("the object is longer than {MAX_OBJECT_BYTES} bytes"),
             _ if error.is_eof() => "the input ends inside the object".into(),
+            // After a failed read the parser goes on a little, so its line may be a later one.
+            _ if error.is_io() => what.into(),
             0 | 1 => what.into(),
             inner => format!("{what} on line {}, in the object that starts here", line + inner - 1),
         };
@@ -181,6 +183,10 @@ mod tests {
             ("{}\n\n42\n{}", "line 3: expected a JSON object, found '4'"),
             ("[{}\n{}]", "line 2: expected ',' or ']', found '{'"),
             ("{}\n{\"a\": [{\"b\": 1, \"b\": \":\"}]}", "line 2: an object has the same key twice"),
+            (
+                "{}\n{\"a\": 18446744073709551616}\n",
+                "line 2: 18446744073709551616 does not fit 64 bits; write it as text, or as a float",
+            ),
             ("[{},\n", "line 2: the array has no closing bracket"),
             ("{}\n{\"a\":", "line 2: the input ends inside the object"),
         ] {

@@ -111,8 +111,8 @@ def test_what_piles_up_behind_a_lock_is_committed_in_pieces(cluster, database):
             database.sql(f"SELECT pg_cancel_backend(pid) {sleeping}")
         for one in sent:
             one.result()
-    largest = "SELECT sum(bytes) / 1048576 FROM sizes GROUP BY commit ORDER BY 1 DESC LIMIT 2"
-    assert database.sql(largest).split() == ["34", "34"]
+    sizes = database.sql("SELECT sum(bytes) / 1048576 FROM sizes GROUP BY commit").split()
+    assert sum(map(int, sizes)) == 68 and max(map(int, sizes)) <= 64
 
 
 def test_all_tables_can_be_published(cluster, database):

@@ -32,9 +32,16 @@ class Subject(Child):
         self.folder, self._data = folder, folder / "data"
 
     def start(self):
-        self.spawn(
-            [PROGRAM, "serve", "--config", Path(__file__).with_name("soak.toml"), "--data-dir", self._data]
-        )
+        command = [
+            PROGRAM,
+            "serve",
+            "--config",
+            Path(__file__).with_name("soak.toml"),
+            "--data-dir",
+            self._data,
+        ]
+        # An idle allocator keeps megabytes of free pages, which would drown a small leak.
+        self.spawn(command, env=os.environ | {"MIMALLOC_PURGE_DELAY": "0"})
         self._proc, ready = Path(f"/proc/{self.process.pid}"), self._data / "addresses.json"
         wait_for(lambda: ready.exists() or not self.alive(), "the service to start")
         assert ready.exists(), self.log()
