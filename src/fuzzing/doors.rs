@@ -22,6 +22,7 @@ pub(super) const OVER: u8 = 0xfb;
 /// As a turn's first byte, beside the client's number in the two lowest bits.
 pub(super) const HANGS_UP: u8 = 4;
 const WAITS: u8 = 8;
+const PING_INTERVAL: Duration = Duration::from_secs(120);
 const SOCKET_BYTES: usize = 16 << 10;
 
 /// Turns of four clients: a byte that says who and how, and then what it sends.
@@ -46,7 +47,11 @@ pub(super) fn converse(service: Service, turns: &[u8]) -> Vec<u8> {
             let slot = &mut clients[usize::from(how & 3)];
             let client = slot.get_or_insert_with(|| {
                 let ((near, far), door) = (duplex(SOCKET_BYTES), door.clone());
-                let connection = Connection { max_message_bytes: 2048, ..Connection::for_test(service) };
+                let connection = Connection {
+                    max_message_bytes: 2048,
+                    ping_interval: Some(PING_INTERVAL),
+                    ..Connection::for_test(service)
+                };
                 serving.spawn(async move { door.serve(Stream::layered(far), connection).await });
                 near
             });
@@ -61,7 +66,7 @@ pub(super) fn converse(service: Service, turns: &[u8]) -> Vec<u8> {
         timeout(Duration::from_secs(600), serving.join_all())
             .await
             .expect("a connection outlives its client");
-        broker.close().await;
+        broker.close_within(Duration::ZERO).await;
         answers
     })
 }

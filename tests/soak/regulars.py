@@ -84,7 +84,8 @@ class Printer:
     def _await_event(self):
         before = dict(self.ledger.due)
         wait_for(lambda: self.ledger.due != before or self._process.poll(), f"an event for {self._command}")
-        assert not self._process.poll(), self._log.read_text()[-2000:]
+        status = self._process.poll()
+        assert not status, f"{self._command} ended with {status}:\n{self._log.read_text()[-2000:]}"
 
 
 class HttpConsumer:
