@@ -22,9 +22,10 @@ from subject import PATIENCE, Subject, wait_for
 
 # By how much a gauge may be higher at the second rest. Any other may not be higher at all.
 ALLOWANCE = {
-    # What the allocator keeps, and pages of the program that are read for the first time.
-    "heap KiB": 4096,
-    "resident KiB": 8192,
+    # The index's cache takes minutes to fill its 8 MiB. The rest is fragments, and operators' actions.
+    "heap KiB": 10 << 10,
+    # The same, and pages of the program that are read for the first time.
+    "resident KiB": 14 << 10,
     # The journal's segments come and go: 32 MiB of dead space are tolerated, beside the 16 being written.
     "disk KiB": 48 << 10,
     "descriptors": 3,

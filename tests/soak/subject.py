@@ -16,6 +16,8 @@ from child import Child
 PATIENCE = 90
 CHANNEL = "plant"
 CHUNK_PARTS = 16, 17
+# Recent teardowns and operators' actions, in rings of rows that take hours to fill.
+AFFAIRS = bytes([0, 19])
 PROGRAM = os.environ["COSNOTIFY"]
 
 
@@ -108,7 +110,7 @@ class Subject(Child):
             value = field()
             if key[0] == 1 and key[5] in CHUNK_PARTS:
                 event_bytes += len(value)
-            else:
+            elif not key.startswith(AFFAIRS):
                 objects += 1
         return {"stored objects": objects, "stored KiB": event_bytes >> 10}
 
