@@ -11,6 +11,7 @@ use tokio::task::JoinHandle;
 
 use super::clock::bounded;
 use super::cpu::{self, long_work_if};
+use super::crowd::Crowd;
 use super::engine::{ChannelState, Effect, Effects};
 use super::filtering::Routes;
 use super::memory::Share;
@@ -46,6 +47,7 @@ pub(super) struct Cell {
     /// A copy of StrictTypes, for use outside the lock.
     pub strict: AtomicBool,
     pub intake: Intake,
+    pub crowd: Crowd,
     /// The bytes of its events in memory.
     pub memory_held: Arc<AtomicUsize>,
     /// The highest id that its filter factory has given.
@@ -105,6 +107,7 @@ impl Channel {
             routes: Routes::default(),
             strict: AtomicBool::new(record.qos.is_on(QosName::StrictTypes)),
             intake: Intake::default(),
+            crowd: Crowd::default(),
             memory_held: memory_held.clone(),
             last_filter: AtomicU32::new(0),
             commit_requests: AtomicUsize::new(0),

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::task::JoinHandle;
 
+use super::crowd::TURNS_PER_ROUND;
 use super::engine::{ChannelState, Take};
 use super::routing::Subscriptions;
 use super::session::text_bytes;
@@ -27,7 +28,7 @@ impl Session {
     /// Clears the batch and fills it, waiting for as long as there is nothing. It is safe to cancel.
     /// One take at a time: a second that waits beside it may not be woken.
     pub async fn take(&self, demand: Demand, batch: &mut Batch) -> Result<()> {
-        while !self.try_take(demand, batch).await? {
+        while !self.take_once(demand, batch, true).await? {
             self.signal.wake.notified().await;
             // The scheduler runs the task that was woken last first.
             if self.signal.gives_way.load(Relaxed) {
@@ -39,6 +40,10 @@ impl Session {
 
     /// Like [`Self::take`], but it waits only for the store, for memory and for the past. Returns whether the batch has anything in it.
     pub async fn try_take(&self, demand: Demand, batch: &mut Batch) -> Result<bool> {
+        self.take_once(demand, batch, false).await
+    }
+
+    async fn take_once(&self, demand: Demand, batch: &mut Batch, mut needs_turn: bool) -> Result<bool> {
         batch.clear();
         self.under_lease().await?;
         let (buffers, channel) = (&self.channel().broker().0.buffers, self.channel().id());
@@ -50,6 +55,13 @@ impl Session {
             let taken = self.with(|state, key, now| {
                 if let Some((wanted, events)) = loaded.take() {
                     state.install_page(key.proxy, wanted, events, now)?;
+                }
+                if std::mem::take(&mut needs_turn)
+                    && state.connected_consumers() > TURNS_PER_ROUND as u64
+                    && state.next_size(key).is_some()
+                    && !self.claim_turn()
+                {
+                    return Ok(Ok(Take::Empty));
                 }
                 match largest.and_then(|largest| state.next_size(key).filter(|&size| size > largest as u64)) {
                     Some(size) => Ok(Err(size as usize)),

@@ -22,6 +22,7 @@ mod commits;
 mod committer;
 mod consuming;
 mod cpu;
+mod crowd;
 mod drivers;
 mod engine;
 mod filtering;

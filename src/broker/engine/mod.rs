@@ -17,4 +17,4 @@ pub(super) use self::channel::{CatchUpStep, ChannelState, Departure, Pressure, R
 pub(super) use self::effect::{Effect, Effects, Report};
 pub(super) use self::log::{KeptEvents, Read};
 pub(super) use self::past::PastPage;
-pub(super) use self::proxy::{SessionHandle, SessionKey, Signal, Take};
+pub(super) use self::proxy::{SessionHandle, SessionKey, Signal, Take, Turn};

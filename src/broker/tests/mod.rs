@@ -2,6 +2,7 @@
 
 mod admission;
 mod calls;
+mod fairness;
 mod filters;
 mod limits;
 mod memory;

@@ -206,6 +206,12 @@ impl ChannelState {
                 break;
             }
         }
+        // What is left shows as a deadline that is due, so the caller gives way before it goes on.
+        self.schedule_housekeeping(now.moment);
+    }
+
+    pub fn connected_consumers(&self) -> u64 {
+        self.connected_consumers
     }
 
     fn proxy(&self, uid: Uid) -> Result<&Proxy> {

@@ -17,7 +17,7 @@ pub(super) use self::consumer::{Consumer, Outcome};
 pub(super) use self::contact::{Call, Outage};
 pub(crate) use self::delivery::Take;
 pub(super) use self::session::SessionState;
-pub(crate) use self::session::{SessionHandle, SessionKey, Signal};
+pub(crate) use self::session::{SessionHandle, SessionKey, Signal, Turn};
 use super::common::Common;
 use super::timers::Timer;
 use crate::broker::types::{Counters, Error, ProxyLabel, Result};

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, SetOnce};
 
 use super::Proxy;
@@ -33,9 +34,19 @@ pub(crate) struct Signal {
     pub user: OnceLock<Option<String>>,
     /// Another session has been woken for the same events, and has waited longer.
     pub gives_way: AtomicBool,
+    pub turn: Mutex<Turn>,
     /// A probe is waiting for a sign of life.
     probing: AtomicBool,
     probing_changed: Notify,
+}
+
+/// A session's turn at taking events on a crowded channel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Turn {
+    #[default]
+    Unasked,
+    Awaited,
+    Given,
 }
 
 impl Signal {
