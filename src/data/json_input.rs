@@ -10,6 +10,8 @@ use super::json_values::Counted;
 
 /// The most bytes of one object.
 const MAX_OBJECT_BYTES: u64 = 256 << 20;
+/// An object within this many bytes is parsed before its values are counted. It cannot have too many.
+const BUFFER_BYTES: usize = 1 << 20;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("line {line}: {cause}")]
@@ -35,7 +37,7 @@ enum Place {
 
 /// Counts the lines that have been consumed.
 struct Lines<'a> {
-    bytes: BufReader<Box<dyn Read + 'a>>,
+    bytes: Box<dyn BufRead + 'a>,
     line: usize,
 }
 
@@ -50,17 +52,18 @@ impl Read for Lines<'_> {
 impl<'a> JsonInput<'a> {
     /// The input is UTF-8, or the UTF-16 that a byte-order mark announces.
     pub fn new(input: impl Read + 'a) -> Self {
-        Self::of_utf8(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input))
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(input);
+        Self::of_utf8(BufReader::with_capacity(BUFFER_BYTES, decoded))
     }
 
-    /// The same for bytes in memory. The decoder's first read is short, which would slow the first object down.
+    /// The same for bytes in memory, which need no buffer.
     #[cfg(feature = "server")]
     pub fn of_bytes(bytes: &'a [u8]) -> Self {
-        if bytes.starts_with(b"{") { Self::of_utf8(bytes) } else { Self::new(bytes) }
+        if matches!(bytes, [b'{' | b'[', ..]) { Self::of_utf8(bytes) } else { Self::new(bytes) }
     }
 
-    fn of_utf8(input: impl Read + 'a) -> Self {
-        Self { input: Lines { bytes: BufReader::new(Box::new(input)), line: 1 }, place: Place::Outside }
+    fn of_utf8(input: impl BufRead + 'a) -> Self {
+        Self { input: Lines { bytes: Box::new(input), line: 1 }, place: Place::Outside }
     }
 
     /// Passes over what lies between objects, and tells whether one follows.
@@ -92,14 +95,16 @@ impl<'a> JsonInput<'a> {
 
     /// Takes the next object if it is sound and wholly in the buffer, which is much faster than reading it by bytes.
     fn buffered_object(&mut self) -> Option<Value> {
-        let buffer = self.input.bytes.buffer();
+        let buffer = self.input.bytes.fill_buf().ok()?;
+        let buffer = &buffer[..buffer.len().min(BUFFER_BYTES)];
         let (mut objects, mut counted) =
             (serde_json::Deserializer::from_slice(buffer).into_iter(), Counted::new(()));
         let (object, text) = (objects.next()?.ok()?, &buffer[..objects.byte_offset()]);
         counted.count(text).ok()?;
         counted.check_keys(&object).ok()?;
         self.input.line += text.iter().filter(|&&byte| byte == b'\n').count();
-        self.input.bytes.consume(objects.byte_offset());
+        let length = text.len();
+        self.input.bytes.consume(length);
         Some(object)
     }
 
@@ -170,7 +175,8 @@ mod tests {
 
     #[test]
     fn objects_that_straddle_the_buffer_read_like_the_others() {
-        let input: String = (0..3000).map(|number| format!("{{\"n\":\n{number}}}\n")).collect();
+        let pad = " ".repeat(1000);
+        let input: String = (0..3000).map(|number| format!("{{\"n\":\n{pad}{number}}}\n")).collect();
         let expected = (0..3000).map(|number| format!("{}: {{\"n\":{number}}}", 2 * number + 1));
         assert_eq!(read(input.as_bytes()), Vec::from_iter(expected));
     }
