@@ -80,8 +80,11 @@ class Node(Child):
         lines = self.request("/metrics")[1].splitlines()
         return next(float(line.split()[-1]) for line in lines if line.startswith(f"cosnotify_{series} "))
 
+    def reference(self, key):
+        return ORB.string_to_object(f"corbaloc::1.2@127.0.0.1:{self.ports['iiop']}/{key}")
+
     def resolve(self, key, interface):
-        return ORB.string_to_object(f"corbaloc::1.2@127.0.0.1:{self.ports['iiop']}/{key}")._narrow(interface)
+        return self.reference(key)._narrow(interface)
 
     def factory(self):
         return self.resolve("NotificationService", CosNotifyChannelAdmin.EventChannelFactory)

@@ -101,6 +101,7 @@ def test_a_best_effort_channel_ends_with_its_node_unless_it_is_declared(cluster)
     for owner in {cluster.owner("ticks"), cluster.owner(number)}:
         owner.kill()
         owner.start()
+        reconnect(owner.reference("NotificationService"))
     assert eventually(lambda: second.factory().get_all_channels() == [0], PATIENCE)
     assert second.resolve("ticks", CosNotifyChannelAdmin.EventChannel).get_all_consumeradmins() == [0]
     with pytest.raises(CORBA.OBJECT_NOT_EXIST):
