@@ -28,7 +28,11 @@ class Logbook:
         numbers = logs.infos(logs.gather(records, iterator))
         if tidy:
             iterator.destroy()
-        assert numbers == list(range(numbers[0], numbers[-1] + 1)), f"the log has a gap: {numbers}"
+        # The writer may wrap the log past the reader, so only what it still has must be there.
+        oldest = logs.infos(self._log.retrieve(0, 1)[0])[0]
+        kept = [number for number in numbers if number >= oldest]
+        assert kept == list(range(oldest, numbers[-1] + 1)), f"the log has a gap from {oldest} on: {numbers}"
+        assert numbers == sorted(set(numbers)), f"the log repeats or reorders: {numbers}"
         assert numbers[-1] >= written - 1, f"the log ends at {numbers[-1]}, after {written} records"
         assert self._log.get_current_size() <= SIZE
         time.sleep(random.uniform(0.5, 1.5))
